@@ -1,0 +1,71 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+SUITE ?= ../shared/conformance
+PAGILA ?= ../shared/pagila
+TEST_TIMEOUT ?= 15m
+# Pairs of major versions, as source:target.
+MATRIX ?= 14:15 15:16 16:17 17:18 18:14
+
+OPTIONAL_TAGS := pagila,bench,soak
+SHELL_SCRIPTS := .ci/run
+LOCATE := go run ./internal/pgserver/locate
+
+.PHONY: build install test demo lint test-matrix conformance test-pagila clean help
+
+build: ## Build bin/pgratchet
+	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/pgratchet ./cmd/pgratchet
+
+install: build ## Install into PREFIX/bin (/usr/local for root, ~/.local otherwise); honours DESTDIR
+	mkdir -p '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 bin/pgratchet '$(DESTDIR)$(PREFIX)/bin/pgratchet'
+
+test: ## Run the tests against throwaway servers
+	go test -timeout $(TEST_TIMEOUT) ./...
+
+demo: build ## Replicate a live database between two throwaway servers
+	go run ./internal/demo
+
+lint: ## Check formatting and run the linters
+	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted >&2; exit 1; }
+	go vet -tags $(OPTIONAL_TAGS) ./...
+	go tool -modfile=tools/go.mod golangci-lint run --build-tags $(OPTIONAL_TAGS) ./...
+	$(if $(shell command -v shellcheck),shellcheck $(SHELL_SCRIPTS),@echo 'shellcheck is not installed; not checked: $(SHELL_SCRIPTS)')
+
+test-matrix: ## Run the end-to-end tests for each pair of versions in MATRIX
+	@status=0; summary=; \
+	for pair in $(MATRIX); do \
+		source=$${pair%:*}; target=$${pair#*:}; verdict='ok  '; \
+		echo "== PostgreSQL $$source to $$target"; \
+		PGRATCHET_TEST_SOURCE=$$source PGRATCHET_TEST_TARGET=$$target \
+			go test -count=1 -timeout $(TEST_TIMEOUT) ./tests/ || { verdict=FAIL; status=1; }; \
+		summary="$$summary$$verdict $$source to $$target\n"; \
+	done; \
+	printf '\n%b' "$$summary"; exit $$status
+
+conformance: build ## Run the SQL cases in SUITE from 18 and from 14 into 18, live and as a backlog
+	@test -x '$(SUITE)/run' || { echo 'no conformance suite in $(SUITE); set SUITE to its directory' >&2; exit 1; }
+	@command -v python3 >/dev/null || { echo 'the conformance suite needs python3 on PATH' >&2; exit 1; }
+	@test "$$(id -u)" != 0 || id postgres >/dev/null 2>&1 || \
+		{ echo 'as root, the suite runs its servers as postgres; run: useradd --system postgres' >&2; exit 1; }
+	@target_bin=$$($(LOCATE) 18) || exit 1; status=0; summary=; \
+	for source in 18 14; do \
+		source_bin=$$($(LOCATE) $$source) || exit 1; \
+		for mode in '' --backlog; do \
+			verdict='ok  '; \
+			echo "== PostgreSQL $$source to 18 $$mode"; \
+			'$(SUITE)/run' --engine bin/pgratchet --pg "$$target_bin" --source-pg "$$source_bin" $$mode || \
+				{ verdict=FAIL; status=1; }; \
+			summary="$$summary$$verdict $$source to 18 $$mode\n"; \
+		done; \
+	done; \
+	printf '\n%b' "$$summary"; exit $$status
+
+test-pagila: ## Replicate the Pagila sample database in PAGILA
+	@test -f '$(PAGILA)/schema.sql' || { echo 'no Pagila in $(PAGILA); set PAGILA to its directory' >&2; exit 1; }
+	PGRATCHET_PAGILA="$$(cd '$(PAGILA)' && pwd)" go test -count=1 -timeout $(TEST_TIMEOUT) -tags pagila -run Pagila ./tests/
+
+clean: ## Delete what was built
+	rm -rf bin
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
