@@ -17,9 +17,12 @@ var (
 	target = sharedServer{majorVariable: "PGRATCHET_TEST_TARGET", defaultMajor: 18}
 )
 
-// Main runs the tests, closes the shared servers and exits. Call it from TestMain.
-func Main(m *testing.M) {
+// Main runs the tests and then the cleanups, closes the shared servers and exits. Call it from TestMain.
+func Main(m *testing.M, cleanups ...func()) {
 	code := m.Run()
+	for _, cleanup := range cleanups {
+		cleanup()
+	}
 	if err := errors.Join(source.close(), target.close()); err != nil {
 		fmt.Fprintln(os.Stderr, "close the shared servers:", err)
 		code = max(code, 1)

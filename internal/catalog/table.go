@@ -1,0 +1,130 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// Table is an ordinary or a partitioned table.
+type Table struct {
+	OID         uint32
+	Name        pg.Name
+	Partitioned bool
+	Unlogged    bool
+	// Ancestors are the partitioned tables above a partition, nearest first.
+	Ancestors []uint32
+	// Bytes is the planner's estimate, partitions and TOAST included.
+	Bytes int64
+	// FullIdentity is REPLICA IDENTITY FULL.
+	FullIdentity bool
+	// Key holds the columns of the replica identity index, if there is one.
+	Key     []string
+	Columns []Column
+	// Indexes are the valid B-tree indexes on plain columns that cover every row.
+	Indexes []Index
+	// ReactsToReplicas is set when a trigger or rule, here or on a partition, fires for replicated writes.
+	ReactsToReplicas bool
+	// ForcesRowSecurity applies policies to the owner too; HidesRows says that they apply to this role.
+	ForcesRowSecurity, HidesRows bool
+	// What the connected role is or may do.
+	Owned, Readable, Writable bool
+}
+
+// Column is one live column of a table.
+type Column struct {
+	Name   string
+	Number int16
+	// Type is the declared type, with its modifier, as SQL.
+	Type    string
+	TypeOID uint32
+	// BaseType has no modifier and no domain. A cast to it never truncates, so assigning
+	// the result still checks the length.
+	BaseType string
+	Domain   bool
+	Array    bool
+	// Equals is the equality operator for BaseType, as SQL that works on any search path.
+	Equals    string
+	Collation string
+	NotNull   bool
+	// HasDefault is set when an INSERT may leave the column out and still get a value.
+	HasDefault     bool
+	Generated      bool
+	Virtual        bool
+	IdentityAlways bool
+}
+
+// Index is an index that can find rows by equality on its columns.
+type Index struct {
+	Columns []string
+	// Unique is false for a deferrable constraint, which a replica does not enforce.
+	Unique bool
+}
+
+// Column returns the named column, or nil.
+func (t *Table) Column(name string) *Column {
+	if i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name }); i >= 0 {
+		return &t.Columns[i]
+	}
+	return nil
+}
+
+// Only names the table in SQL so that inheritance children are left out but partitions are not.
+func (t *Table) Only() string {
+	if t.Partitioned {
+		return t.Name.Quoted()
+	}
+	return "ONLY " + t.Name.Quoted()
+}
+
+// IndexWithin returns the best index whose columns are all among the given ones, or nil.
+func (t *Table) IndexWithin(columns []string) *Index {
+	var best *Index
+	for i := range t.Indexes {
+		index := &t.Indexes[i]
+		outside := slices.ContainsFunc(index.Columns, func(name string) bool { return !slices.Contains(columns, name) })
+		if !outside && (best == nil || (index.Unique && !best.Unique)) {
+			best = index
+		}
+	}
+	return best
+}
+
+// KeyWithin returns some of the given columns that are together unique and never NULL,
+// preferably the replica identity, or nil.
+func (t *Table) KeyWithin(columns []string) []string {
+	unfit := func(name string) bool { return !slices.Contains(columns, name) || !t.Column(name).NotNull }
+	for _, index := range append([]Index{{Columns: t.Key, Unique: len(t.Key) > 0}}, t.Indexes...) {
+		if index.Unique && !slices.ContainsFunc(index.Columns, unfit) {
+			return index.Columns
+		}
+	}
+	return nil
+}
+
+// Of returns the column of a table alias as a value of BaseType: a domain over an enum has no operators.
+func (c *Column) Of(alias string) string {
+	reference := alias + "." + pg.Ident(c.Name)
+	if c.Domain {
+		return reference + "::" + c.BaseType
+	}
+	return reference
+}
+
+// ByName indexes tables by their names.
+func ByName(tables []*Table) map[pg.Name]*Table {
+	index := make(map[pg.Name]*Table, len(tables))
+	for _, table := range tables {
+		index[table.Name] = table
+	}
+	return index
+}
+
+// ByOID indexes tables by their OIDs.
+func ByOID(tables []*Table) map[uint32]*Table {
+	index := make(map[uint32]*Table, len(tables))
+	for _, table := range tables {
+		index[table.OID] = table
+	}
+	return index
+}

@@ -1,0 +1,78 @@
+package change
+
+import (
+	"time"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// Op is what a change does. The values are pgoutput's message types.
+type Op byte
+
+// The kinds of change.
+const (
+	Insert   Op = 'I'
+	Update   Op = 'U'
+	Delete   Op = 'D'
+	Truncate Op = 'T'
+)
+
+func (o Op) String() string {
+	return map[Op]string{Insert: "INSERT", Update: "UPDATE", Delete: "DELETE", Truncate: "TRUNCATE"}[o]
+}
+
+// Change is one row change, or the truncation of one table.
+type Change struct {
+	Op Op
+	// Commit is where the commit record of its transaction starts.
+	Commit   pg.LSN
+	Relation *Relation
+	// Old is sent for a delete, and for an update that changes the key or has a full identity.
+	Old Tuple
+	New Tuple
+}
+
+// overhead is about what a change costs beyond its tuples, from queue to fold.
+const overhead = 128
+
+// Size estimates the memory that the change holds.
+func (c *Change) Size() int { return overhead + len(c.Old) + len(c.New) }
+
+// Identity returns the tuple that tells which row is meant.
+func (c *Change) Identity() Tuple {
+	if c.Old != nil {
+		return c.Old
+	}
+	return c.New
+}
+
+// Relation is a table as the source described it at one point in the stream. It is immutable;
+// a table that changes gets a new Relation.
+type Relation struct {
+	OID          uint32
+	Name         pg.Name
+	FullIdentity bool
+	Columns      []Column
+	// wire is the message it was decoded from.
+	wire []byte
+}
+
+// Column is one streamed column.
+type Column struct {
+	Name     string
+	Key      bool
+	TypeOID  uint32
+	Modifier int32
+}
+
+// Batch is a run of changes in commit order.
+type Batch struct {
+	Changes []Change
+	// End is the stream position after the batch. It is zero for a piece of a large
+	// transaction whose commit is still to come.
+	End pg.LSN
+	// CommitTime is when the last transaction in it committed.
+	CommitTime time.Time
+	// Barrier is set when someone waits for this point, sequences included.
+	Barrier bool
+}

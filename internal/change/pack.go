@@ -1,0 +1,52 @@
+package change
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// Pack serialises changes that share one Relation. This is a stored format:
+//
+//	length:4 relation-message-body { op:1 commit:8 ['O' tuple] ['N' tuple] }...
+func Pack(changes []Change) []byte {
+	packed := appendSized(nil, changes[0].Relation.wire)
+	for i := range changes {
+		c := &changes[i]
+		packed = binary.BigEndian.AppendUint64(append(packed, byte(c.Op)), uint64(c.Commit))
+		if c.Old != nil {
+			packed = append(append(packed, 'O'), c.Old...)
+		}
+		if c.New != nil {
+			packed = append(append(packed, 'N'), c.New...)
+		}
+	}
+	return packed
+}
+
+// Unpack appends what Pack serialised to changes. The tuples point into packed.
+func Unpack(changes []Change, packed []byte) ([]Change, error) {
+	r := reader{data: packed}
+	header := reader{data: r.sized()}
+	relation := header.relation()
+	if len(changes) > 0 && bytes.Equal(changes[len(changes)-1].Relation.wire, relation.wire) {
+		relation = changes[len(changes)-1].Relation
+	}
+	for r.failed = r.failed || header.failed; len(r.data) > 0 && !r.failed; {
+		c := Change{Op: Op(r.byte()), Commit: pg.LSN(r.uint64()), Relation: relation}
+		switch c.Op {
+		case Insert, Update, Delete:
+			r.rows(&c)
+		case Truncate:
+		default:
+			r.failed = true
+		}
+		changes = append(changes, c)
+	}
+	if r.failed {
+		return nil, fmt.Errorf("%w in the spool", ErrMalformed)
+	}
+	return changes, nil
+}

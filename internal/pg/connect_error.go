@@ -1,0 +1,76 @@
+package pg
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/pgratchet/pgratchet/internal/problem"
+)
+
+// ErrUnreachable is wrapped by a failure to reach a server at all.
+var ErrUnreachable = errors.New("cannot be reached")
+
+// explain turns a failure to connect into one message with its fix.
+func (e *Endpoint) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	refusal := &problem.Problem{Object: e.String(), Cause: "refused the connection"}
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
+		refusal.Err = server
+		refusal.Fix = e.fixFor(server)
+		if problem.Transient(server) {
+			return problem.Retry(refusal)
+		}
+		return refusal
+	}
+	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		refusal.Cause, refusal.Err = "has a certificate that cannot be verified", certificate
+		refusal.Fix = "point sslrootcert at the certificate that signed it, and connect by the host name it was issued for"
+		return refusal
+	}
+	return problem.Retry(&problem.Problem{
+		Object: e.String(),
+		Err:    fmt.Errorf("%w: %w", ErrUnreachable, firstReason(err)),
+		Fix: "check the host, port and sslmode in --" + string(e.side) +
+			", that the server is running, and that its listen_addresses and any firewall let this machine in",
+	})
+}
+
+func (e *Endpoint) fixFor(server *pgconn.PgError) string {
+	flag := "--" + string(e.side)
+	switch server.Code {
+	case pgerrcode.InvalidPassword:
+		return "correct the user and password in " + flag + ", PGPASSWORD or ~/.pgpass"
+	case pgerrcode.InvalidAuthorizationSpecification:
+		return "check the user in " + flag + ", and that pg_hba.conf admits it from this machine"
+	case pgerrcode.InvalidCatalogName:
+		return "correct the database in " + flag + ", or run: CREATE DATABASE " + Ident(e.config.Database)
+	case pgerrcode.InsufficientPrivilege:
+		return "run `pgratchet check` for the grants that the role lacks"
+	case pgerrcode.TooManyConnections:
+		return "raise max_connections or max_wal_senders, or lower --table-jobs"
+	}
+	return ""
+}
+
+// firstReason drops the driver's repetition of the same failure for each address and TLS mode.
+func firstReason(err error) error {
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return network
+	}
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		return lookup
+	}
+	if connect, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		err = connect.Unwrap()
+	}
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return errors.New(line)
+}

@@ -1,0 +1,56 @@
+package pg
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+)
+
+// Name is a schema-qualified table or sequence.
+type Name struct {
+	Schema string `json:"schema"`
+	Name   string `json:"name"`
+}
+
+// Quoted returns the name for use in SQL.
+func (n Name) Quoted() string { return Ident(n.Schema) + "." + Ident(n.Name) }
+
+// String returns the name for people, quoted only where it would be ambiguous.
+func (n Name) String() string { return Display(n.Schema) + "." + Display(n.Name) }
+
+// Compare orders by schema, then by name.
+func (n Name) Compare(other Name) int {
+	return cmp.Or(cmp.Compare(n.Schema, other.Schema), cmp.Compare(n.Name, other.Name))
+}
+
+var plainIdentifier = regexp.MustCompile(`^[a-z_][a-z0-9_$]*$`)
+
+// Display quotes an identifier for a message if it needs it. SQL uses Ident.
+func Display(identifier string) string {
+	if plainIdentifier.MatchString(identifier) {
+		return identifier
+	}
+	return Ident(identifier)
+}
+
+// Ident quotes an identifier.
+func Ident(identifier string) string {
+	return `"` + strings.ReplaceAll(identifier, `"`, `""`) + `"`
+}
+
+// Idents quotes identifiers and joins them with commas.
+func Idents(identifiers []string) string { return List(identifiers, Ident) }
+
+// Literal quotes a string. It relies on standard_conforming_strings, which every connection pins.
+func Literal(text string) string {
+	return `'` + strings.ReplaceAll(text, `'`, `''`) + `'`
+}
+
+// List renders each item and joins them with commas.
+func List[T any](items []T, render func(T) string) string {
+	parts := make([]string, len(items))
+	for i, item := range items {
+		parts[i] = render(item)
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,73 @@
+package pg
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// Querier is a connection or a transaction.
+type Querier interface {
+	Exec(ctx context.Context, sql string, arguments ...any) (pgconn.CommandTag, error)
+	Query(ctx context.Context, sql string, arguments ...any) (pgx.Rows, error)
+	QueryRow(ctx context.Context, sql string, arguments ...any) pgx.Row
+}
+
+// Collect runs a query and converts each row.
+func Collect[T any](ctx context.Context, db Querier, convert pgx.RowToFunc[T], sql string, arguments ...any) ([]T, error) {
+	rows, err := db.Query(ctx, sql, arguments...)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.CollectRows(rows, convert)
+}
+
+// Script runs one or more statements in a single round trip, without preparing them.
+func Script(ctx context.Context, conn *pgx.Conn, sql string) error {
+	return conn.PgConn().Exec(ctx, sql).Close()
+}
+
+// Major returns the server's major version.
+func Major(conn *pgx.Conn) int { return major(conn.PgConn()) }
+
+func major(conn *pgconn.PgConn) int {
+	version := conn.ParameterStatus("server_version")
+	digits := len(version) - len(strings.TrimLeft(version, "0123456789"))
+	number, _ := strconv.Atoi(version[:digits])
+	return number
+}
+
+// Close says goodbye to the server, without waiting long for one that is gone.
+func Close(conn interface{ Close(context.Context) error }) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = conn.Close(ctx)
+}
+
+// Pause waits for the duration, or until ctx ends.
+func Pause(ctx context.Context, duration time.Duration) error {
+	timer := time.NewTimer(duration)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Poll calls done, ever less often up to slowest, until it says yes or fails.
+func Poll(ctx context.Context, slowest time.Duration, done func() (bool, error)) error {
+	for pause := time.Millisecond; ; pause = min(pause+pause/2, slowest) {
+		if finished, err := done(); finished || err != nil {
+			return err
+		}
+		if err := Pause(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
