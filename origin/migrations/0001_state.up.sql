@@ -1,0 +1,103 @@
+-- There are no foreign keys: the workers write as replicas, for whom they do nothing.
+CREATE TABLE pgratchet.subscription (
+	name              text PRIMARY KEY,
+	phase             text NOT NULL,
+	source_system     text NOT NULL,
+	source_database   oid NOT NULL,
+	slot              text NOT NULL,
+	owns_slot         boolean NOT NULL,
+	publications      text[] NOT NULL,
+	owns_publications boolean NOT NULL,
+	include           text[] NOT NULL,
+	exclude           text[] NOT NULL,
+	-- Every sequence has been advanced to what the source had at this position.
+	sequences_lsn     pg_lsn,
+	source_lsn        pg_lsn,
+	heartbeat_at      timestamptz,
+	waiting           text NOT NULL DEFAULT '',
+	last_error        text NOT NULL DEFAULT '',
+	last_error_at     timestamptz,
+	-- The transaction that stopped the run, and those the user asked to pass over.
+	failed_lsn        pg_lsn,
+	skip_lsns         pg_lsn[] NOT NULL DEFAULT '{}'
+);
+
+-- Apart from the subscription, so that a long batch never blocks the heartbeat.
+CREATE TABLE pgratchet.position (
+	subscription text PRIMARY KEY,
+	lsn          pg_lsn NOT NULL,
+	timeline     integer NOT NULL,
+	commit_time  timestamptz
+) WITH (fillfactor = 10);
+
+CREATE TABLE pgratchet.object (
+	subscription text,
+	source_oid   oid,
+	kind         text NOT NULL CHECK (kind IN ('table', 'sequence')),
+	schema_name  text NOT NULL,
+	name         text NOT NULL,
+	state        text NOT NULL,
+	lsn1         pg_lsn NOT NULL,
+	lsn2         pg_lsn,
+	lsn3         pg_lsn,
+	-- The rows on the target are pgratchet's, so it may remove them to copy again.
+	written      boolean NOT NULL DEFAULT false,
+	resync       boolean NOT NULL DEFAULT false,
+	rows_copied  bigint NOT NULL DEFAULT 0,
+	-- The source's file and columns that the copied ranges came from.
+	layout       text NOT NULL DEFAULT '',
+	-- For a table without a replica identity: the source's count of updates and deletes before its copy.
+	edits        bigint,
+	-- For a sequence: the target is further than the source.
+	ahead        boolean NOT NULL DEFAULT false,
+	PRIMARY KEY (subscription, source_oid)
+);
+
+CREATE INDEX ON pgratchet.object (subscription) WHERE resync;
+
+-- Blocks of a source table whose rows are on the target as they were at the table's lsn2.
+CREATE TABLE pgratchet.copied_range (
+	subscription text,
+	source_oid   oid,
+	first_block  bigint,
+	end_block    bigint NOT NULL,
+	PRIMARY KEY (subscription, source_oid, first_block)
+);
+
+-- Changes to tables that are not ready yet.
+CREATE TABLE pgratchet.spool (
+	subscription text,
+	source_oid   oid,
+	id           bigint GENERATED ALWAYS AS IDENTITY,
+	changes      bytea NOT NULL,
+	PRIMARY KEY (subscription, source_oid, id)
+);
+ALTER TABLE pgratchet.spool ALTER changes SET STORAGE EXTERNAL;
+
+-- Statements from the source's schema that have yet to run. Each is deleted as it commits.
+CREATE TABLE pgratchet.schema_step (
+	subscription text,
+	place        integer,
+	stage        text NOT NULL,
+	source_oid   oid NOT NULL,
+	title        text NOT NULL,
+	statement    text NOT NULL,
+	optional     boolean NOT NULL,
+	PRIMARY KEY (subscription, place)
+);
+CREATE INDEX ON pgratchet.schema_step (subscription, source_oid);
+
+-- Whatever was overwritten or passed over.
+CREATE TABLE pgratchet.conflict (
+	subscription text,
+	id           bigint GENERATED ALWAYS AS IDENTITY,
+	recorded_at  timestamptz NOT NULL DEFAULT now(),
+	lsn          pg_lsn NOT NULL,
+	schema_name  text NOT NULL,
+	name         text NOT NULL,
+	operation    text NOT NULL,
+	resolution   text NOT NULL,
+	source_row   text NOT NULL,
+	target_row   text NOT NULL,
+	PRIMARY KEY (subscription, id)
+);

@@ -1,0 +1,136 @@
+package origin
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// Objects returns the subscription's objects, tables first, each kind by name.
+func (s Store) Objects(ctx context.Context, db pg.Querier) ([]Object, error) {
+	return pg.Collect(ctx, db, func(row pgx.CollectableRow) (o Object, err error) {
+		return o, row.Scan(&o.Kind, &o.OID, &o.Name.Schema, &o.Name.Name, &o.State, &o.LSN1, &o.LSN2, &o.LSN3,
+			&o.Written, &o.Resync, &o.RowsCopied, &o.Layout, &o.Edits, &o.Ahead)
+	}, `SELECT kind, source_oid, schema_name, name, state, lsn1, lsn2, lsn3, written, resync, rows_copied, layout, edits, ahead
+		FROM pgratchet.object WHERE subscription = $1 ORDER BY kind DESC, schema_name COLLATE "C", name COLLATE "C"`, s.Name)
+}
+
+// Register adds objects whose changes are kept from lsn1 on.
+func (s Store) Register(ctx context.Context, tx pgx.Tx, objects []Object, lsn1 pg.LSN) error {
+	var batch pgx.Batch
+	for _, o := range objects {
+		batch.Queue(`INSERT INTO pgratchet.object (subscription, source_oid, kind, schema_name, name, state, lsn1, edits)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`, s.Name, o.OID, o.Kind, o.Name.Schema, o.Name.Name, Registered, lsn1, o.Edits)
+	}
+	return tx.SendBatch(ctx, &batch).Close()
+}
+
+// BeginCopy moves a table to Copying under the snapshot at lsn2. Unless resumed, its earlier ranges are forgotten.
+func (s Store) BeginCopy(ctx context.Context, db pg.Querier, oid uint32, lsn2 pg.LSN, layout string, resumed bool) error {
+	_, err := db.Exec(ctx, `
+		WITH forgotten AS (DELETE FROM pgratchet.copied_range WHERE subscription = $1 AND source_oid = $2 AND NOT $6)
+		UPDATE pgratchet.object SET state = $3, lsn2 = $4, layout = $5, written = true,
+			rows_copied = CASE WHEN $6 THEN rows_copied ELSE 0 END
+		WHERE subscription = $1 AND source_oid = $2`, s.Name, oid, Copying, lsn2, layout, resumed)
+	return err
+}
+
+// Range is the blocks of a source table from First up to, but without, End.
+type Range struct{ First, End int64 }
+
+// RecordRange notes a copied range, in the transaction that holds its rows.
+func (s Store) RecordRange(ctx context.Context, db pg.Querier, oid uint32, blocks Range, rows int64) error {
+	_, err := db.Exec(ctx, `WITH noted AS (INSERT INTO pgratchet.copied_range VALUES ($1, $2, $3, $4))
+		UPDATE pgratchet.object SET rows_copied = rows_copied + $5 WHERE subscription = $1 AND source_oid = $2`,
+		s.Name, oid, blocks.First, blocks.End, rows)
+	return err
+}
+
+// CopiedRanges returns a table's copied ranges in order.
+func (s Store) CopiedRanges(ctx context.Context, db pg.Querier, oid uint32) ([]Range, error) {
+	return pg.Collect(ctx, db, pgx.RowToStructByPos[Range], `SELECT first_block, end_block FROM pgratchet.copied_range
+		WHERE subscription = $1 AND source_oid = $2 ORDER BY first_block`, s.Name, oid)
+}
+
+// Advance moves a table from one state to the next. It fails if someone else has moved it.
+func (s Store) Advance(ctx context.Context, db pg.Querier, table *Object, to State) error {
+	tag, err := db.Exec(ctx, `
+		WITH forgotten AS (DELETE FROM pgratchet.copied_range WHERE subscription = $1 AND source_oid = $2)
+		UPDATE pgratchet.object SET state = $4, lsn3 = nullif($5, '0/0'::pg_lsn)
+		WHERE subscription = $1 AND source_oid = $2 AND state = $3`, s.Name, table.OID, table.State, to, table.LSN3)
+	if err != nil {
+		return err
+	}
+	if tag.RowsAffected() != 1 {
+		return fmt.Errorf("%s is no longer %s: %w", table.Name, table.State, ErrOvertaken)
+	}
+	table.State = to
+	return nil
+}
+
+// SaveSequences stores the state, LSN2, LSN3 and Ahead of sequences.
+func (s Store) SaveSequences(ctx context.Context, conn *pgx.Conn, sequences []Object) error {
+	var batch pgx.Batch
+	for _, o := range sequences {
+		batch.Queue(`UPDATE pgratchet.object SET state = $3, lsn2 = $4, lsn3 = $5, ahead = $6
+			WHERE subscription = $1 AND source_oid = $2`, s.Name, o.OID, o.State, o.LSN2, o.LSN3, o.Ahead)
+	}
+	return conn.SendBatch(ctx, &batch).Close()
+}
+
+// RequestResync asks for objects to be copied again. A non-nil edits replaces their count of edits.
+func (s Store) RequestResync(ctx context.Context, db pg.Querier, oids []uint32, edits *int64) error {
+	_, err := db.Exec(ctx, `UPDATE pgratchet.object SET resync = true, edits = coalesce($3, edits)
+		WHERE subscription = $1 AND source_oid = ANY ($2)`, s.Name, oids, edits)
+	return err
+}
+
+// BeginResyncs registers afresh, at the stream's position, each object that is to be copied again.
+// No worker may be running.
+func (s Store) BeginResyncs(ctx context.Context, db pg.Querier) error {
+	_, err := db.Exec(ctx, `WITH begun AS (
+			UPDATE pgratchet.object SET resync = false, state = $2, lsn2 = NULL, lsn3 = NULL, rows_copied = 0, layout = '',
+				lsn1 = (SELECT lsn FROM pgratchet.position WHERE subscription = $1)
+			WHERE subscription = $1 AND resync RETURNING source_oid
+		), unspooled AS (
+			DELETE FROM pgratchet.spool WHERE subscription = $1 AND source_oid IN (TABLE begun)
+		)
+		UPDATE pgratchet.subscription SET phase = $3 WHERE name = $1 AND EXISTS (TABLE begun)`, s.Name, Registered, PhaseCopying)
+	return err
+}
+
+// Outstanding counts the objects that are not ready, and those waiting to be copied again.
+func (s Store) Outstanding(ctx context.Context, db pg.Querier) (unready, resyncs int, err error) {
+	err = db.QueryRow(ctx, `SELECT count(*) FILTER (WHERE state <> $2), count(*) FILTER (WHERE resync)
+		FROM pgratchet.object WHERE subscription = $1`, s.Name, Ready).Scan(&unready, &resyncs)
+	return unready, resyncs, err
+}
+
+// TablesOfOthers maps each target table that another subscription writes to that subscription's name.
+func (s Store) TablesOfOthers(ctx context.Context, db pg.Querier) (map[pg.Name]string, error) {
+	taken := map[pg.Name]string{}
+	if version, err := storedVersion(ctx, db); err != nil || version < 1 {
+		return taken, err
+	}
+	var (
+		table pg.Name
+		owner string
+	)
+	rows, _ := db.Query(ctx, `SELECT schema_name, name, subscription FROM pgratchet.object
+		WHERE subscription <> $1 AND kind = $2`, s.Name, Table)
+	_, err := pgx.ForEachRow(rows, []any{&table.Schema, &table.Name, &owner}, func() error {
+		taken[table] = owner
+		return nil
+	})
+	return taken, err
+}
+
+// ResyncDue reports whether an object is to be copied again, and no other copy is under way that would be cut short.
+func (s Store) ResyncDue(ctx context.Context, db pg.Querier) (due bool, err error) {
+	err = db.QueryRow(ctx, `SELECT phase = $2 AND EXISTS (SELECT FROM pgratchet.object WHERE subscription = $1 AND resync)
+		FROM pgratchet.subscription WHERE name = $1`, s.Name, PhaseStreaming).Scan(&due)
+	return due, err
+}

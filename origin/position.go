@@ -1,0 +1,40 @@
+package origin
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
+)
+
+// ErrOvertaken means that another writer changed the state first. Starting again from
+// what is stored cures it.
+var ErrOvertaken = problem.Retry(errors.New("another writer has moved the subscription on"))
+
+// ErrResync asks for the workers to start again, so that a requested resync can begin.
+var ErrResync = problem.Retry(errors.New("starting a resync"))
+
+// Start stores the first position.
+func (s Store) Start(ctx context.Context, db pg.Querier, position pg.LSN, timeline int32) error {
+	_, err := db.Exec(ctx, "INSERT INTO pgratchet.position (subscription, lsn, timeline) VALUES ($1, $2, $3)", s.Name, position, timeline)
+	return err
+}
+
+// SetTimeline records the source's timeline, once it is known to contain the position.
+func (s Store) SetTimeline(ctx context.Context, db pg.Querier, timeline int32) error {
+	_, err := db.Exec(ctx, "UPDATE pgratchet.position SET timeline = $2 WHERE subscription = $1", s.Name, timeline)
+	return err
+}
+
+// Move returns the statement that moves the position, for a pipeline. It affects one row,
+// or none if the position is no longer from: then the transaction must not commit.
+func (s Store) Move(from, to pg.LSN, commitTime time.Time) (sql string, arguments [][]byte) {
+	var at []byte
+	if !commitTime.IsZero() {
+		at = commitTime.UTC().AppendFormat(nil, time.RFC3339Nano)
+	}
+	return `UPDATE pgratchet.position SET lsn = $3, commit_time = coalesce($4, commit_time) WHERE subscription = $1 AND lsn = $2`,
+		[][]byte{[]byte(s.Name), []byte(from.String()), []byte(to.String()), at}
+}

@@ -1,0 +1,170 @@
+package origin
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// Phase is how far a subscription as a whole has come.
+type Phase string
+
+// The phases, in order.
+const (
+	PhaseSetup     Phase = "setup"
+	PhaseCopying   Phase = "copying"
+	PhaseFinishing Phase = "finishing"
+	PhaseStreaming Phase = "streaming"
+)
+
+// ErrNotFound means that the target holds no subscription of that name.
+var ErrNotFound = errors.New("no such subscription")
+
+// Store reads and writes one subscription's rows, over whichever connection or transaction it is given.
+type Store struct{ Name string }
+
+// Definition is what is fixed when a subscription is created.
+type Definition struct {
+	SourceSystem   string
+	SourceDatabase uint32
+	Slot           string
+	Publications   []string
+	// What pgratchet owns it created, or was about to, and drops in the end.
+	OwnsSlot, OwnsPublications bool
+	Include, Exclude           []string
+}
+
+// Subscription is everything stored about a subscription, except its objects.
+type Subscription struct {
+	Definition
+	Phase Phase
+	// Position is zero until set-up has finished.
+	Position   pg.LSN
+	Timeline   int32
+	CommitTime *time.Time
+	// Sequences is a source position as of which every sequence has been advanced.
+	Sequences pg.LSN
+	// SourceLSN and Waiting are as of the last heartbeat.
+	SourceLSN   pg.LSN
+	HeartbeatAt *time.Time
+	Waiting     string
+	LastError   string
+	LastErrorAt *time.Time
+	FailedLSN   pg.LSN
+	SkipLSNs    []pg.LSN
+}
+
+// Load returns the subscription, or ErrNotFound.
+func (s Store) Load(ctx context.Context, db pg.Querier) (*Subscription, error) {
+	version, err := storedVersion(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	if version < 1 {
+		return nil, ErrNotFound
+	}
+	var sub Subscription
+	err = db.QueryRow(ctx, `SELECT source_system, source_database, slot, publications, owns_slot, owns_publications,
+			include, exclude, phase, p.lsn, coalesce(p.timeline, 0), p.commit_time, sequences_lsn, source_lsn, heartbeat_at,
+			waiting, last_error, last_error_at, failed_lsn, skip_lsns::text[]
+		FROM pgratchet.subscription s LEFT JOIN pgratchet.position p ON p.subscription = s.name WHERE s.name = $1`, s.Name,
+	).Scan(&sub.SourceSystem, &sub.SourceDatabase, &sub.Slot, &sub.Publications, &sub.OwnsSlot, &sub.OwnsPublications,
+		&sub.Include, &sub.Exclude, &sub.Phase, &sub.Position, &sub.Timeline, &sub.CommitTime, &sub.Sequences, &sub.SourceLSN,
+		&sub.HeartbeatAt, &sub.Waiting, &sub.LastError, &sub.LastErrorAt, &sub.FailedLSN, &sub.SkipLSNs)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, ErrNotFound
+	}
+	return &sub, err
+}
+
+// Names lists the subscriptions that the target holds.
+func Names(ctx context.Context, db pg.Querier) ([]string, error) {
+	if version, err := storedVersion(ctx, db); err != nil || version < 1 {
+		return nil, err
+	}
+	return pg.Collect(ctx, db, pgx.RowTo[string], "SELECT name FROM pgratchet.subscription ORDER BY name")
+}
+
+// Create stores a subscription in PhaseSetup. It comes before anything is created on the
+// source, so that whatever a crash leaves there is known to be ours.
+func (s Store) Create(ctx context.Context, db pg.Querier, d Definition) error {
+	_, err := db.Exec(ctx, `INSERT INTO pgratchet.subscription
+		(name, phase, source_system, source_database, slot, publications, owns_slot, owns_publications, include, exclude)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, coalesce($9, '{}'::text[]), coalesce($10, '{}'::text[]))`,
+		s.Name, PhaseSetup, d.SourceSystem, d.SourceDatabase, d.Slot, d.Publications, d.OwnsSlot, d.OwnsPublications, d.Include, d.Exclude)
+	return err
+}
+
+// SetPublications replaces the list of publications.
+func (s Store) SetPublications(ctx context.Context, db pg.Querier, names []string) error {
+	_, err := db.Exec(ctx, "UPDATE pgratchet.subscription SET publications = $2 WHERE name = $1", s.Name, names)
+	return err
+}
+
+// SetPhase records a new phase.
+func (s Store) SetPhase(ctx context.Context, db pg.Querier, phase Phase) error {
+	_, err := db.Exec(ctx, "UPDATE pgratchet.subscription SET phase = $2 WHERE name = $1", s.Name, phase)
+	return err
+}
+
+// SetSequences records that every sequence has been advanced as of a source position.
+func (s Store) SetSequences(ctx context.Context, db pg.Querier, covered pg.LSN) error {
+	_, err := db.Exec(ctx, "UPDATE pgratchet.subscription SET sequences_lsn = $2 WHERE name = $1", s.Name, covered)
+	return err
+}
+
+// Heartbeat records that a run is alive, where the source is, and what the run waits for.
+func (s Store) Heartbeat(ctx context.Context, db pg.Querier, source pg.LSN, waiting string) error {
+	_, err := db.Exec(ctx, `UPDATE pgratchet.subscription SET heartbeat_at = now(), source_lsn = greatest(source_lsn, $2), waiting = $3
+		WHERE name = $1`, s.Name, source, waiting)
+	return err
+}
+
+// SetError records why a run stopped or is retrying, and the transaction to blame if there is one.
+// An empty message clears both.
+func (s Store) SetError(ctx context.Context, db pg.Querier, message string, failed pg.LSN) error {
+	_, err := db.Exec(ctx, `UPDATE pgratchet.subscription
+		SET last_error = $2, last_error_at = CASE WHEN $2 <> '' THEN now() END, failed_lsn = nullif($3, '0/0'::pg_lsn), waiting = ''
+		WHERE name = $1`, s.Name, message, failed)
+	return err
+}
+
+// AddSkip asks apply to pass over the transaction that commits at the position.
+func (s Store) AddSkip(ctx context.Context, db pg.Querier, commit pg.LSN) error {
+	_, err := db.Exec(ctx, `UPDATE pgratchet.subscription SET skip_lsns = array_append(array_remove(skip_lsns, $2::pg_lsn), $2::pg_lsn)
+		WHERE name = $1`, s.Name, commit)
+	return err
+}
+
+// Delete removes the subscription's rows and, with the last subscription, the pgratchet schema.
+func (s Store) Delete(ctx context.Context, conn *pgx.Conn) error {
+	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
+		if err := LockSchema(ctx, tx); err != nil {
+			return err
+		}
+		var batch pgx.Batch
+		for _, table := range []string{"conflict", "schema_step", "spool", "copied_range", "object", "position"} {
+			batch.Queue("DELETE FROM pgratchet."+table+" WHERE subscription = $1", s.Name)
+		}
+		batch.Queue("DELETE FROM pgratchet.subscription WHERE name = $1", s.Name)
+		if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+			return err
+		}
+		if others, err := Names(ctx, tx); err != nil || len(others) > 0 {
+			return err
+		}
+		// No CASCADE: whatever a user put in the schema, or built on it, stays.
+		_, err := tx.Exec(ctx, `DO $$ BEGIN
+			DROP TABLE pgratchet.conflict, pgratchet.schema_step, pgratchet.spool, pgratchet.copied_range,
+				pgratchet.object, pgratchet.position, pgratchet.subscription, pgratchet.version;
+			BEGIN
+				DROP SCHEMA pgratchet;
+			EXCEPTION WHEN dependent_objects_still_exist OR insufficient_privilege THEN NULL; END;
+		EXCEPTION WHEN dependent_objects_still_exist THEN NULL; END $$`)
+		return err
+	})
+}
