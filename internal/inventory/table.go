@@ -1,0 +1,77 @@
+package inventory
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/publication"
+)
+
+// Table is a source table as it is replicated.
+type Table struct {
+	*catalog.Table
+	// Sent are the columns that the stream carries.
+	Sent      []string
+	RowFilter string
+	// Edits says that updates or deletes are streamed, and Everything that all operations are.
+	Edits, Everything bool
+	// Keyless says that it, or a partition it stands for, has no usable replica identity.
+	Keyless bool
+}
+
+// Published describes those of the publications' tables that have the given OIDs.
+func Published(ctx context.Context, source *pgx.Conn, publications []string, oids []uint32) (map[uint32]*Table, error) {
+	members, err := publication.Members(ctx, source, publications)
+	if err != nil {
+		return nil, err
+	}
+	tables, err := catalog.TablesWithOIDs(ctx, source, oids)
+	if err != nil {
+		return nil, err
+	}
+	byOID := catalog.ByOID(tables)
+	published := map[uint32]*Table{}
+	for _, member := range members {
+		if table := byOID[member.OID]; table != nil {
+			published[member.OID] = describe(table, member, pg.Major(source))
+		}
+	}
+	return published, nil
+}
+
+func describe(table *catalog.Table, member publication.Member, major int) *Table {
+	described := &Table{Table: table, RowFilter: member.RowFilter, Edits: member.Edits, Everything: member.Everything}
+	for _, column := range table.Columns {
+		listed := member.Columns == nil || slices.Contains(member.Columns, column.Name)
+		if listed && sendable(column, major) {
+			described.Sent = append(described.Sent, column.Name)
+		}
+	}
+	return described
+}
+
+// sendable reports whether a source of that version can stream the column at all.
+func sendable(column catalog.Column, major int) bool {
+	return !column.Generated || (major >= 18 && !column.Virtual)
+}
+
+// Identified reports whether the stream can say which row of the table an update or delete means.
+func Identified(table *catalog.Table, major int) bool {
+	if table.FullIdentity {
+		// PostgreSQL 18 refuses UPDATE and DELETE on such a table once it is published.
+		return !slices.ContainsFunc(table.Columns, func(c catalog.Column) bool { return c.Virtual })
+	}
+	return len(table.Key) > 0 && !slices.ContainsFunc(table.Key, func(name string) bool { return !sendable(*table.Column(name), major) })
+}
+
+// EditCounts returns how many rows of each table the source's statistics have seen updated or deleted.
+func EditCounts(ctx context.Context, source pg.Querier, oids []uint32) ([]int64, error) {
+	return pg.Collect(ctx, source, pgx.RowTo[int64], `SELECT (
+			SELECT sum(pg_stat_get_tuples_updated(member) + pg_stat_get_tuples_deleted(member))::bigint
+			FROM (SELECT t.oid UNION SELECT relid FROM pg_partition_tree(t.oid)) AS family(member))
+		FROM unnest($1::oid[]) WITH ORDINALITY AS t(oid, place) ORDER BY place`, oids)
+}

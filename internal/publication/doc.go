@@ -1,0 +1,2 @@
+// Package publication creates, reads and drops publications on the source.
+package publication

@@ -1,0 +1,71 @@
+package publication
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// Member is a table as a publication sends it.
+type Member struct {
+	OID uint32
+	// Columns is nil before PostgreSQL 15, which has no column lists.
+	Columns   []string
+	RowFilter string
+	// Edits says that updates or deletes are published, and Everything that all four operations are.
+	Edits, Everything bool
+}
+
+// Exists reports whether the source's database has the publication.
+func Exists(ctx context.Context, source pg.Querier, name string) (exists bool, err error) {
+	err = source.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_publication WHERE pubname = $1)", name).Scan(&exists)
+	return exists, err
+}
+
+// Members returns the tables under whose names the publications send changes.
+func Members(ctx context.Context, source *pgx.Conn, names []string) ([]Member, error) {
+	details := "t.attnames::text[], coalesce(t.rowfilter, '')"
+	if pg.Major(source) < 15 {
+		details = "NULL::text[], ''"
+	}
+	members, err := pg.Collect(ctx, source, pgx.RowToStructByPos[Member], `SELECT c.oid, `+details+`,
+			p.pubupdate OR p.pubdelete, p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate
+		FROM pg_publication_tables t JOIN pg_publication p USING (pubname)
+		JOIN pg_namespace n ON n.nspname = t.schemaname JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.tablename
+		WHERE t.pubname = ANY ($1)`, names)
+	if err != nil {
+		return nil, fmt.Errorf("read publications: %w", err)
+	}
+	return members, nil
+}
+
+// InsertsName names the companion publication for tables without a replica identity.
+func InsertsName(name string) string { return name + "_inserts" }
+
+// CreateSQL returns the statement that publishes tables.
+//
+// A partitioned table listed here sends its partitions' changes as its own, while a partition
+// listed here sends them itself. With insertsOnly the application's UPDATE and DELETE keep
+// working on a table without a replica identity.
+func CreateSQL(name string, tables []*catalog.Table, insertsOnly bool, major int) string {
+	sql := "CREATE PUBLICATION " + pg.Ident(name)
+	if len(tables) > 0 {
+		sql += " FOR TABLE " + pg.List(tables, (*catalog.Table).Only)
+	}
+	sql += " WITH (publish_via_partition_root = true"
+	if insertsOnly {
+		sql += ", publish = 'insert, truncate'"
+	}
+	if major >= 18 {
+		// Without this, a generated column in the replica identity makes UPDATE and DELETE fail.
+		sql += ", publish_generated_columns = stored"
+	}
+	return sql + ")"
+}
+
+// DropSQL returns the statement that drops those of the publications that exist.
+func DropSQL(names []string) string { return "DROP PUBLICATION IF EXISTS " + pg.Idents(names) }

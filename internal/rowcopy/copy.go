@@ -1,0 +1,119 @@
+package rowcopy
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/inventory"
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// Pair is a source table and the target table that receives its rows.
+type Pair struct {
+	Source *inventory.Table
+	Target *catalog.Table
+	// Columns are those the source sends and the target does not generate itself.
+	Columns []string
+	// Key holds sent columns that tell the source's rows apart, or nothing.
+	Key []string
+}
+
+// NewPair matches the two tables' columns by name.
+func NewPair(source *inventory.Table, target *catalog.Table) (*Pair, error) {
+	pair := &Pair{Source: source, Target: target, Key: source.KeyWithin(source.Sent)}
+	for _, name := range source.Sent {
+		switch column := target.Column(name); {
+		case column == nil:
+			return nil, catalog.MissingColumn(target.Name, name, source.Column(name).Type)
+		case !column.Generated:
+			pair.Columns = append(pair.Columns, name)
+		}
+	}
+	return pair, nil
+}
+
+// Copy copies the rows that meet the SQL condition, or all rows for "", and returns their number.
+func (p *Pair) Copy(ctx context.Context, source, target *pgx.Conn, condition string) (int64, error) {
+	rows := p.Source.Only() + p.Where(condition)
+	if len(p.Columns) == 0 {
+		return p.copyBareRows(ctx, source, target, rows)
+	}
+	columns, format := pg.Idents(p.Columns), ""
+	if p.Binary() {
+		format = " (FORMAT binary)"
+	}
+	out := fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT%s", columns, rows, format)
+	return Pipe(ctx, source, target, out, fmt.Sprintf("COPY %s (%s) FROM STDIN%s", p.Target.Name.Quoted(), columns, format))
+}
+
+// Where returns the clause that keeps the source rows that are published and meet the condition.
+func (p *Pair) Where(condition string) string {
+	conditions := slices.DeleteFunc([]string{p.Source.RowFilter, condition}, func(c string) bool { return c == "" })
+	if len(conditions) == 0 {
+		return ""
+	}
+	return " WHERE (" + strings.Join(conditions, ") AND (") + ")"
+}
+
+// copyBareRows serves a table with no column to write, which COPY cannot express.
+func (p *Pair) copyBareRows(ctx context.Context, source, target *pgx.Conn, rows string) (count int64, err error) {
+	if err := source.QueryRow(ctx, "SELECT count(*) FROM "+rows).Scan(&count); err != nil {
+		return 0, err
+	}
+	_, err = target.Exec(ctx, "INSERT INTO "+p.Target.Name.Quoted()+" SELECT FROM generate_series(1, $1::bigint)", count)
+	return count, err
+}
+
+const pipeBuffer = 64 << 10
+
+// Pipe feeds one COPY statement's output to another.
+func Pipe(ctx context.Context, source, target *pgx.Conn, out, in string) (int64, error) {
+	reader, writer := io.Pipe()
+	read := make(chan error, 1)
+	go func() {
+		// The source sends a message per row; the target is better fed in large ones.
+		buffered := bufio.NewWriterSize(writer, pipeBuffer)
+		_, err := source.PgConn().CopyTo(ctx, buffered, out)
+		if err == nil {
+			err = buffered.Flush()
+		}
+		read <- err
+		writer.CloseWithError(err)
+	}()
+	tag, writeErr := target.PgConn().CopyFrom(ctx, reader, in)
+	reader.CloseWithError(errTargetStopped)
+	if readErr := <-read; readErr != nil && !errors.Is(readErr, errTargetStopped) {
+		return 0, fmt.Errorf("read from the source: %w", readErr)
+	}
+	if writeErr != nil {
+		return 0, fmt.Errorf("write to the target: %w", writeErr)
+	}
+	return tag.RowsAffected(), nil
+}
+
+var errTargetStopped = errors.New("the target stopped reading")
+
+// portable are the built-in types whose binary form means the same on every server.
+var portable = []uint32{
+	pgtype.BoolOID, pgtype.ByteaOID, pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.Float4OID, pgtype.Float8OID,
+	pgtype.NumericOID, pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID, pgtype.UUIDOID, pgtype.JSONOID, pgtype.JSONBOID,
+	pgtype.DateOID, pgtype.TimeOID, pgtype.TimetzOID, pgtype.TimestampOID, pgtype.TimestamptzOID, pgtype.InetOID,
+	pgtype.Int4ArrayOID, pgtype.Int8ArrayOID, pgtype.TextArrayOID, pgtype.VarcharArrayOID, pgtype.UUIDArrayOID,
+}
+
+// Binary reports whether every column has the same portable type on both sides.
+func (p *Pair) Binary() bool {
+	return !slices.ContainsFunc(p.Columns, func(name string) bool {
+		oid := p.Source.Column(name).TypeOID
+		return oid != p.Target.Column(name).TypeOID || !slices.Contains(portable, oid)
+	})
+}

@@ -1,0 +1,42 @@
+package rowcopy
+
+import (
+	"context"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
+)
+
+// Empty removes every row of the tables, and of no other, inside conn's open transaction.
+//
+// TRUNCATE refuses a table that a foreign key from elsewhere points at. A replica session
+// may still delete from it, and does not cascade.
+func Empty(ctx context.Context, conn *pgx.Conn, tables []*catalog.Table) error {
+	err := pg.Script(ctx, conn, "SAVEPOINT empty; TRUNCATE "+pg.List(tables, (*catalog.Table).Only)+"; RELEASE empty")
+	if code := problem.Code(err); code != pgerrcode.FeatureNotSupported && code != pgerrcode.ObjectInUse {
+		return err
+	}
+	sql := "ROLLBACK TO empty; RELEASE empty"
+	for _, table := range tables {
+		sql += "; DELETE FROM " + table.Only()
+	}
+	return pg.Script(ctx, conn, sql)
+}
+
+// HoldsRows reports whether the table has any row.
+func HoldsRows(ctx context.Context, db pg.Querier, table *catalog.Table) (holds bool, err error) {
+	err = db.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+table.Only()+")", pgx.QueryExecModeExec).Scan(&holds)
+	return holds, err
+}
+
+// NotEmpty is the problem of a target table whose rows are not pgratchet's to remove.
+func NotEmpty(table *catalog.Table) *problem.Problem {
+	return &problem.Problem{
+		Object: "table " + table.Name.String(), Cause: "already holds rows on the target",
+		Fix: "if they can go, run on the target: TRUNCATE " + table.Only() + "; otherwise leave it out with --exclude",
+	}
+}

@@ -1,0 +1,3 @@
+// Package slot creates, inspects and drops replication slots, takes the snapshots that tables
+// are copied under, and decides whether the source can still serve the stream without a gap.
+package slot

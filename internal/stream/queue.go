@@ -1,0 +1,152 @@
+package stream
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pgratchet/pgratchet/internal/change"
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// idleInterval spaces out batches that only move the position. Storing one writes WAL, which
+// moves the position again when both databases share a server.
+const idleInterval = time.Second
+
+// Queue gathers what has been decoded until apply takes it: much under a backlog,
+// a single transaction when apply is waiting.
+type Queue struct {
+	limit int
+	// ready and room each hold at most one wake-up.
+	ready, room chan struct{}
+
+	mutex sync.Mutex
+	// batch.Changes[:whole] belong to committed transactions, and the rest to the open one.
+	batch             change.Batch
+	whole             int
+	bytes, wholeBytes int
+	openBarrier       bool
+	// split is set from the first piece of a large transaction until its last is taken.
+	split bool
+	// taken is the end of the last batch, and wanted a position that someone is waiting for.
+	taken, wanted pg.LSN
+}
+
+// NewQueue returns a queue that holds about limit bytes, for a stream that starts at start.
+func NewQueue(start pg.LSN, limit int) *Queue {
+	return &Queue{limit: limit, taken: start, ready: make(chan struct{}, 1), room: make(chan struct{}, 1)}
+}
+
+// Change implements change.Sink.
+func (q *Queue) Change(c change.Change) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	q.batch.Changes = append(q.batch.Changes, c)
+	q.bytes += c.Size()
+}
+
+// Message implements change.Sink.
+func (q *Queue) Message(prefix string, _ []byte) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	q.openBarrier = q.openBarrier || prefix == markerPrefix
+}
+
+// Commit implements change.Sink. Between transactions it also takes a keepalive's position, with no time.
+func (q *Queue) Commit(end pg.LSN, at time.Time) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	if end <= max(q.taken, q.batch.End) {
+		return
+	}
+	q.batch.End, q.whole, q.wholeBytes = end, len(q.batch.Changes), q.bytes
+	q.batch.Barrier, q.openBarrier = q.batch.Barrier || q.openBarrier, false
+	if !at.IsZero() {
+		q.batch.CommitTime = at
+	}
+	if q.urgent() {
+		wake(q.ready)
+	}
+}
+
+// Hurry has the position delivered as soon as it is reached, even if no change comes with it.
+func (q *Queue) Hurry(position pg.LSN) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	q.wanted = max(q.wanted, position)
+	wake(q.ready)
+}
+
+func (q *Queue) urgent() bool {
+	if q.batch.End == 0 {
+		return q.full()
+	}
+	return q.whole > 0 || q.batch.Barrier || q.taken < q.wanted || q.full()
+}
+
+// full also holds once a split transaction has committed: its last piece travels alone.
+func (q *Queue) full() bool { return q.bytes >= q.limit || (q.split && q.batch.End != 0) }
+
+// awaitRoom blocks the reader while the queue is full.
+func (q *Queue) awaitRoom(ctx context.Context) error {
+	for {
+		q.mutex.Lock()
+		full := q.full()
+		q.mutex.Unlock()
+		if !full {
+			return nil
+		}
+		wake(q.ready)
+		select {
+		case <-q.room:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Take waits for whole transactions, for a piece of one that fills the queue, or for a new position.
+func (q *Queue) Take(ctx context.Context) (change.Batch, error) {
+	idle := time.NewTicker(idleInterval)
+	defer idle.Stop()
+	for patient := true; ; {
+		if batch, ok := q.take(patient); ok {
+			wake(q.room)
+			return batch, nil
+		}
+		select {
+		case <-q.ready:
+		case <-idle.C:
+			patient = false
+		case <-ctx.Done():
+			return change.Batch{}, ctx.Err()
+		}
+	}
+}
+
+func (q *Queue) take(patient bool) (change.Batch, bool) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	if !q.urgent() && (patient || q.batch.End == 0) {
+		return change.Batch{}, false
+	}
+	batch := q.batch
+	if q.split = batch.End == 0; q.split {
+		q.whole, q.wholeBytes = len(batch.Changes), q.bytes
+	} else {
+		q.taken = batch.End
+	}
+	// The next batch is likely to be as large as this one.
+	q.batch = change.Batch{Changes: append(make([]change.Change, 0, len(batch.Changes)), batch.Changes[q.whole:]...)}
+	batch.Changes = slices.Clip(batch.Changes[:q.whole])
+	q.bytes, q.whole, q.wholeBytes = q.bytes-q.wholeBytes, 0, 0
+	return batch, true
+}
+
+func wake(signal chan struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,70 @@
+package stream
+
+import (
+	"io"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	socketBuffer = 256 << 10
+	// The source sends one packet per message. Waking for each costs both ends more than the
+	// message does, so after a small read in a burst the reader naps and lets them pile up.
+	smallRead = 32 << 10
+	nap       = time.Millisecond
+	// burstReads reads in a row, each within burstGap of the last, make a burst.
+	burstReads = 8
+	burstGap   = 200 * time.Microsecond
+)
+
+// socket reads the replication connection in large pieces, and knows how long it has been waiting.
+type socket struct {
+	source io.Reader
+	buffer []byte
+	unread []byte
+	// quick counts consecutive reads that hardly had to wait.
+	quick int
+	small bool
+	// waitingSince is in Unix nanoseconds, or zero while not reading.
+	waitingSince atomic.Int64
+}
+
+func (s *socket) Read(into []byte) (int, error) {
+	if len(s.unread) == 0 {
+		if err := s.fill(); err != nil {
+			return 0, err
+		}
+	}
+	count := copy(into, s.unread)
+	s.unread = s.unread[count:]
+	return count, nil
+}
+
+func (s *socket) fill() error {
+	if s.buffer == nil {
+		s.buffer = make([]byte, socketBuffer)
+	}
+	if s.small && s.quick >= burstReads {
+		time.Sleep(nap)
+	}
+	start := time.Now()
+	s.waitingSince.Store(start.UnixNano())
+	count, err := s.source.Read(s.buffer)
+	s.waitingSince.Store(0)
+	if s.quick++; time.Since(start) > burstGap {
+		s.quick = 0
+	}
+	s.unread, s.small = s.buffer[:count], count < smallRead
+	if count > 0 {
+		return nil
+	}
+	return err
+}
+
+// silence returns how long the current read has been waiting.
+func (s *socket) silence() time.Duration {
+	if since := s.waitingSince.Load(); since != 0 {
+		return time.Since(time.Unix(0, since))
+	}
+	return 0
+}
