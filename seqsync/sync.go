@@ -1,0 +1,124 @@
+package seqsync
+
+import (
+	"context"
+	"slices"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// readGroup bounds the locks that one read holds, and how long a batch waits for a poll.
+const readGroup = 1000
+
+// pass says how thorough a sync is.
+type pass struct {
+	// exactly chooses the uncalled sequences, by source OID, whose pending value is read.
+	exactly func(uncalled []uint32) []uint32
+	// distrust forgets what the target was seen to hold, in case someone has set it back.
+	distrust bool
+	durable  bool
+}
+
+// sync reads sequences on the source and advances them on the target.
+// It returns those that a lock on either side kept it from covering.
+func (s *Syncer) sync(ctx context.Context, sequences []*sequence, how pass) (blocked []*sequence, err error) {
+	for group := range slices.Chunk(sequences, readGroup) {
+		err := s.inTurn(ctx, func() error {
+			err := s.observer.Span(ctx, "sequence sync", func(ctx context.Context) error {
+				return s.syncGroup(ctx, group, how)
+			}, attribute.Int("sequences", len(group)))
+			for _, member := range group {
+				if member.blocked != "" {
+					blocked = append(blocked, new(*member))
+				}
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return blocked, nil
+}
+
+func (s *Syncer) syncGroup(ctx context.Context, group []*sequence, how pass) error {
+	oids := make([]uint32, len(group))
+	for i, member := range group {
+		oids[i] = member.OID
+	}
+	source, err := read(ctx, s.source, oids, how.exactly)
+	if err != nil {
+		return problem.Explain(err, "a sequence", "cannot be read on the source", "grant the source's role SELECT on it")
+	}
+	if err := s.lookAtTarget(ctx, group, source, how.distrust); err != nil {
+		return err
+	}
+	var moves []move
+	for _, member := range group {
+		state, present := source.values[member.OID]
+		switch {
+		case source.locked[member.OID]:
+			member.blocked = "open DDL on the source"
+		case present && (member.onTarget == nil || member.follows(*member.onTarget, state)):
+			moves = append(moves, move{member, state})
+		default:
+			member.blocked = ""
+		}
+	}
+	if err := s.advance(ctx, moves, how.durable); err != nil {
+		return err
+	}
+	return s.record(ctx, group, source)
+}
+
+// lookAtTarget learns, without a lock that anyone would feel, which sequences are behind.
+func (s *Syncer) lookAtTarget(ctx context.Context, group []*sequence, source reading, distrust bool) error {
+	var unknown []uint32
+	for _, member := range group {
+		if _, present := source.values[member.OID]; present && (distrust || member.onTarget == nil) {
+			member.onTarget, unknown = nil, append(unknown, member.definition.OID)
+		}
+	}
+	if len(unknown) == 0 {
+		return nil
+	}
+	target, err := read(ctx, s.target, unknown, everyOne)
+	for _, member := range group {
+		if state, present := target.values[member.definition.OID]; present {
+			member.onTarget = &state
+		}
+	}
+	return problem.Explain(err, "a sequence", "cannot be read on the target", "grant the target's role SELECT on it")
+}
+
+// record notes what a reading has covered, and stores what status shows of it.
+func (s *Syncer) record(ctx context.Context, group []*sequence, source reading) error {
+	var changed []origin.Object
+	for _, member := range group {
+		if member.blocked != "" {
+			continue
+		}
+		if member.covered = source.at; source.uncalled[member.OID] {
+			continue
+		}
+		member.exact = source.at
+		before := member.Object
+		if state, present := source.values[member.OID]; present {
+			member.followed = &state
+			member.Ahead = !member.cycles && advances(state, *member.onTarget, member.definition.Increment)
+		}
+		if member.State != origin.Ready {
+			member.State, member.LSN2, member.LSN3 = origin.Ready, source.at, s.position()
+		}
+		if member.Object != before {
+			changed = append(changed, member.Object)
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	return s.store.SaveSequences(ctx, s.target, changed)
+}

@@ -1,0 +1,175 @@
+package seqsync
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/telemetry"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+const (
+	pollInterval = 500 * time.Millisecond
+	// restFactor keeps polling to a small share of the time, however many sequences there are.
+	restFactor = 50
+	retryPause = 50 * time.Millisecond
+	// A read gives up quickly on a sequence under DDL, and goes on with the others.
+	readSettings = "SET lock_timeout = '20ms'"
+)
+
+// Config is what a Syncer needs.
+type Config struct {
+	Source, Target *pg.Endpoint
+	Store          origin.Store
+	Sequences      []origin.Object
+	// Position returns where apply stands.
+	Position func() pg.LSN
+	Observer *telemetry.Observer
+}
+
+// Syncer syncs a subscription's sequences. What it has covered is forgotten with it, since
+// after a reconnect the source may be another server.
+type Syncer struct {
+	store    origin.Store
+	position func() pg.LSN
+	observer *telemetry.Observer
+	poke     chan struct{}
+
+	all     []*sequence
+	untied  []*sequence
+	byTable map[uint32][]*sequence
+
+	// turn guards the connections and every sequence's state.
+	turn           chan struct{}
+	source, target *pgx.Conn
+}
+
+// Open connects and reads the sequences' definitions. The caller must Close the syncer.
+func Open(ctx context.Context, config Config) (_ *Syncer, err error) {
+	s := &Syncer{
+		store: config.Store, position: config.Position, observer: config.Observer,
+		poke: make(chan struct{}, 1), turn: make(chan struct{}, 1), byTable: map[uint32][]*sequence{},
+	}
+	if s.source, err = config.Source.WithSetup(readSettings).Connect(ctx); err != nil {
+		return nil, err
+	}
+	if s.target, err = config.Target.WithSetup(readSettings).Connect(ctx); err != nil {
+		pg.Close(s.source)
+		return nil, err
+	}
+	if err := s.load(ctx, config.Sequences); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close closes the connections.
+func (s *Syncer) Close() {
+	pg.Close(s.source)
+	pg.Close(s.target)
+}
+
+func (s *Syncer) load(ctx context.Context, objects []origin.Object) error {
+	onSource, err := catalog.Sequences(ctx, s.source)
+	if err != nil {
+		return err
+	}
+	onTarget, err := catalog.Sequences(ctx, s.target)
+	if err != nil {
+		return err
+	}
+	sources := make(map[uint32]*catalog.Sequence, len(onSource))
+	for _, definition := range onSource {
+		sources[definition.OID] = definition
+	}
+	targets := catalog.SequencesByName(onTarget)
+	for _, object := range objects {
+		member := &sequence{Object: object, definition: targets[object.Name]}
+		if member.definition == nil {
+			return catalog.MissingSequence(object.Name)
+		}
+		if source := sources[object.OID]; source != nil {
+			member.tables, member.cycles = source.Tables, source.Cycle
+		}
+		s.all = append(s.all, member)
+		if len(member.tables) == 0 {
+			s.untied = append(s.untied, member)
+		}
+		for _, table := range member.tables {
+			s.byTable[table] = append(s.byTable[table], member)
+		}
+	}
+	return nil
+}
+
+func (s *Syncer) inTurn(ctx context.Context, work func() error) error {
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+		return work()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Poke asks for a full poll now.
+func (s *Syncer) Poke() {
+	select {
+	case s.poke <- struct{}{}:
+	default:
+	}
+}
+
+// Run gives each sequence its first sync, then polls them all until ctx ends.
+func (s *Syncer) Run(ctx context.Context) error {
+	waiter := s.observer.Waiter()
+	defer waiter.Set("")
+	var recorded pg.LSN
+	for poked := false; ; {
+		started := time.Now()
+		blocked, err := s.sync(ctx, s.all, pass{exactly: everyOne, distrust: poked, durable: true})
+		if err != nil {
+			return err
+		}
+		rest := max(pollInterval, restFactor*time.Since(started))
+		if waiter.Set(blockage(blocked)); len(blocked) > 0 {
+			rest = max(pollInterval, time.Since(started))
+		} else if err := s.inTurn(ctx, func() error { return s.recordPoll(ctx, &recorded) }); err != nil {
+			return err
+		}
+		select {
+		case <-s.poke:
+			poked = true
+		case <-time.After(rest):
+			poked = false
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// recordPoll stores the position as of which every sequence is exact, if it has moved.
+func (s *Syncer) recordPoll(ctx context.Context, recorded *pg.LSN) error {
+	position, err := pg.Flushed(ctx, s.source)
+	for _, member := range s.all {
+		position = min(position, member.exact)
+	}
+	if err != nil || position == *recorded {
+		return err
+	}
+	*recorded = position
+	return s.store.SetSequences(ctx, s.target, position)
+}
+
+func blockage(blocked []*sequence) string {
+	if len(blocked) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("sequence %s is locked by %s", blocked[0].Name, blocked[0].blocked)
+}
