@@ -1,0 +1,148 @@
+package apply
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	"github.com/pgratchet/pgratchet/internal/change"
+)
+
+// netEffect is what a run of changes does to one table, with each key at most once per list,
+// in key order. Writing the deletes, the updates and then the inserts has the same result.
+type netEffect struct {
+	deletes, updates, inserts []change.Tuple
+}
+
+// keyedChange is a change and the key of its row, in a form that sorts integers by value.
+type keyedChange struct {
+	key   []byte
+	place int
+}
+
+// fold reduces one table's changes to their net effect on the rows identified by the key columns.
+// It declines if a key changes: the row's unsent values would have to move with it.
+func fold(changes []*change.Change, key []int) (net netEffect, ok bool) {
+	keyed, ok := sortByKey(changes, key)
+	if !ok {
+		return net, false
+	}
+	var f folder
+	for i, next := range keyed {
+		if !f.add(changes[next.place]) {
+			return net, false
+		}
+		if i+1 == len(keyed) || !bytes.Equal(next.key, keyed[i+1].key) {
+			f.finishRow(&net)
+		}
+	}
+	return net, true
+}
+
+func sortByKey(changes []*change.Change, key []int) ([]keyedChange, bool) {
+	var (
+		keyed          = make([]keyedChange, len(changes))
+		keys           = make([]byte, 0, 12*len(key)*len(changes))
+		before, result []change.Value
+	)
+	for i, c := range changes {
+		before = c.Identity().Values(before)
+		if c.Op == change.Update && c.Old != nil {
+			if result = c.New.Values(result); keyChanges(before, result, key) {
+				return nil, false
+			}
+		}
+		start := len(keys)
+		for _, column := range key {
+			if before[column].Kind != change.Text {
+				return nil, false
+			}
+			keys = append(binary.BigEndian.AppendUint32(keys, uint32(len(before[column].Data))), before[column].Data...)
+		}
+		keyed[i] = keyedChange{key: keys[start:], place: i}
+	}
+	slices.SortFunc(keyed, func(a, b keyedChange) int {
+		if order := bytes.Compare(a.key, b.key); order != 0 {
+			return order
+		}
+		return cmp.Compare(a.place, b.place)
+	})
+	return keyed, true
+}
+
+// keyChanges reports whether an update gives any of the columns another value.
+func keyChanges(before, after []change.Value, key []int) bool {
+	return slices.ContainsFunc(key, func(column int) bool {
+		was, is := before[column], after[column]
+		return is.Kind != change.Unchanged && (is.Kind != was.Kind || !bytes.Equal(is.Data, was.Data))
+	})
+}
+
+// folder follows one row through its changes.
+type folder struct {
+	seen bool
+	// removed identifies the row that the target holds, once that has been deleted.
+	removed change.Tuple
+	// row is the latest version, or nil if there is none; fresh says that it was inserted here.
+	row   change.Tuple
+	fresh bool
+
+	values, earlier []change.Value
+}
+
+// add reports false for a change that cannot follow the earlier ones.
+func (f *folder) add(c *change.Change) bool {
+	if f.seen && (f.row == nil) != (c.Op == change.Insert) {
+		return false
+	}
+	f.seen = true
+	switch c.Op {
+	case change.Insert:
+		f.row, f.fresh = c.New, true
+	case change.Update:
+		f.row = f.merge(c)
+	default:
+		if !f.fresh {
+			f.removed = c.Old
+		}
+		f.row, f.fresh = nil, false
+	}
+	return true
+}
+
+// merge returns an update's row with the values it left out taken from what is known of them.
+func (f *folder) merge(update *change.Change) change.Tuple {
+	if f.row == nil && update.Old == nil {
+		return update.New
+	}
+	if f.values = update.New.Values(f.values); !change.Incomplete(f.values) {
+		return update.New
+	}
+	if f.row != nil {
+		f.earlier = f.row.Values(f.earlier)
+		change.FillUnchanged(f.values, f.earlier)
+	}
+	if update.Old != nil {
+		// A large key is sent only in the old row.
+		f.earlier = update.Old.Values(f.earlier)
+		for i, value := range f.earlier {
+			if f.values[i].Kind == change.Unchanged && value.Kind == change.Text {
+				f.values[i] = value
+			}
+		}
+	}
+	return change.NewTuple(f.values)
+}
+
+func (f *folder) finishRow(net *netEffect) {
+	if f.removed != nil {
+		net.deletes = append(net.deletes, f.removed)
+	}
+	if f.fresh {
+		net.inserts = append(net.inserts, f.row)
+	} else if f.row != nil {
+		net.updates = append(net.updates, f.row)
+	}
+	f.seen, f.fresh, f.removed, f.row = false, false, nil, nil
+}

@@ -1,0 +1,84 @@
+package apply
+
+import (
+	"context"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/change"
+	"github.com/pgratchet/pgratchet/internal/rowcopy"
+)
+
+// writeOrdered writes changes one statement each, in source order.
+func (w *writer) writeOrdered(ctx context.Context, changes []change.Change) error {
+	return w.aroundTruncates(ctx, changes, func(rows []change.Change) error {
+		for i := range rows {
+			if err := w.queueRow(ctx, &rows[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// aroundTruncates performs the truncates, and hands each run of row changes between them to write.
+// Truncates in a row go together, since tables linked by foreign keys can only be truncated so.
+func (w *writer) aroundTruncates(ctx context.Context, changes []change.Change, write func([]change.Change) error) error {
+	for len(changes) > 0 {
+		truncating, count := changes[0].Op == change.Truncate, 1
+		for count < len(changes) && (changes[count].Op == change.Truncate) == truncating {
+			count++
+		}
+		var err error
+		if truncating {
+			err = w.truncate(ctx, changes[:count])
+		} else {
+			err = write(changes[:count])
+		}
+		if err != nil {
+			return err
+		}
+		changes = changes[count:]
+	}
+	return nil
+}
+
+func (w *writer) truncate(ctx context.Context, truncates []change.Change) error {
+	if err := w.flush(ctx); err != nil {
+		return err
+	}
+	tables := make([]*catalog.Table, len(truncates))
+	for i, c := range truncates {
+		tables[i] = w.plans[c.Relation].table
+	}
+	return reject(&truncates[0], rowcopy.Empty(ctx, w.conn, tables))
+}
+
+func (w *writer) queueRow(ctx context.Context, c *change.Change) error {
+	p := w.plans[c.Relation]
+	w.before, w.after = c.Identity().Values(w.before), c.New.Values(w.after)
+	r := row{op: c.Op, before: w.before, after: w.after}
+	w.shape = p.shapeOf(w.shape[:0], r)
+	s := p.statements[string(w.shape)]
+	if s == nil {
+		s = p.rowStatement(r)
+		p.statements[string(w.shape)] = s
+	}
+	expect := expectation{rows: 1, change: c}
+	if c.Op == change.Insert {
+		// A replica trigger may turn a row away on purpose.
+		expect.rows = anyRows
+	}
+	return w.queue(ctx, s.sql, w.arguments(s, r), nil, expect)
+}
+
+func (w *writer) arguments(s *statement, r row) [][]byte {
+	w.bound = w.bound[:0]
+	for _, parameter := range s.parameters {
+		values := r.after
+		if parameter.before {
+			values = r.before
+		}
+		w.bound = append(w.bound, values[parameter.column].Data)
+	}
+	return w.bound
+}

@@ -1,0 +1,119 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/change"
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// planLifetime bounds how long an index or a trigger added on the target goes unnoticed.
+const planLifetime = 10 * time.Second
+
+// plan is how one streamed relation maps onto its target table. Columns go by their place in the relation.
+type plan struct {
+	relation *change.Relation
+	table    *catalog.Table
+	columns  []*catalog.Column
+	// written are the columns that the target does not generate itself.
+	written []int
+	// key finds a row. With wholeRow it is every column, and rows may have duplicates.
+	key      []int
+	wholeRow bool
+	// foldable says that the key is unique and indexed on the target.
+	foldable bool
+	// statements are by shape: see shapeOf.
+	statements map[string]*statement
+}
+
+func newPlan(relation *change.Relation, table *catalog.Table) *plan {
+	p := &plan{relation: relation, table: table, statements: map[string]*statement{}}
+	var keyNames []string
+	for i, streamed := range relation.Columns {
+		column := table.Column(streamed.Name)
+		if p.columns = append(p.columns, column); !column.Generated {
+			p.written = append(p.written, i)
+		}
+		if streamed.Key {
+			keyNames = append(keyNames, streamed.Name)
+		}
+	}
+	if relation.FullIdentity {
+		if unique := table.KeyWithin(keyNames); unique != nil {
+			keyNames = unique
+		} else {
+			p.wholeRow = true
+		}
+	}
+	for _, name := range keyNames {
+		p.key = append(p.key, p.place(name))
+	}
+	index := table.IndexWithin(keyNames)
+	p.foldable = !p.wholeRow && index != nil && index.Unique && !slices.ContainsFunc(p.key, func(i int) bool { return p.columns[i].Array })
+	return p
+}
+
+// place returns where a column is in the relation, or -1.
+func (p *plan) place(name string) int {
+	return slices.IndexFunc(p.columns, func(c *catalog.Column) bool { return c.Name == name })
+}
+
+func (p *plan) names(columns []int) string {
+	return pg.List(columns, func(i int) string { return pg.Ident(p.columns[i].Name) })
+}
+
+// loadPlans makes sure that there is a current plan for each change.
+func (w *writer) loadPlans(ctx context.Context, changes []change.Change) error {
+	if time.Since(w.planned) > planLifetime {
+		w.forgetPlans()
+	}
+	var (
+		missing []*change.Relation
+		names   []pg.Name
+	)
+	for i := range changes {
+		relation := changes[i].Relation
+		if _, known := w.plans[relation]; !known {
+			w.plans[relation] = nil
+			missing, names = append(missing, relation), append(names, w.targetName(relation.OID))
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	tables, err := catalog.TablesNamed(ctx, w.conn, names)
+	if err != nil {
+		return err
+	}
+	byName := catalog.ByName(tables)
+	for i, relation := range missing {
+		table := byName[names[i]]
+		if table == nil {
+			return catalog.MissingTable(names[i])
+		}
+		for _, column := range relation.Columns {
+			if table.Column(column.Name) == nil {
+				return catalog.MissingColumn(table.Name, column.Name, w.sourceType(ctx, column))
+			}
+		}
+		w.plans[relation] = newPlan(relation, table)
+	}
+	return nil
+}
+
+func (w *writer) forgetPlans() {
+	w.plans, w.planned = map[*change.Relation]*plan{}, time.Now()
+}
+
+// sourceType names a column's type for a message, as well as it can.
+func (w *writer) sourceType(ctx context.Context, column change.Column) string {
+	name := fmt.Sprintf("<type %d of the source>", column.TypeOID)
+	if source, err := w.sourceConn(ctx); err == nil {
+		_ = source.QueryRow(ctx, "SELECT format_type($1, $2)", column.TypeOID, column.Modifier).Scan(&name)
+	}
+	return name
+}

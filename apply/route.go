@@ -1,0 +1,56 @@
+package apply
+
+import (
+	"context"
+	"slices"
+
+	"github.com/pgratchet/pgratchet/internal/change"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// routes is a batch's changes by where they go.
+type routes struct {
+	written, spooled []change.Change
+	// tables are those of written.
+	tables []uint32
+}
+
+// route drops the changes that a table's copy already holds, and sets aside those of tables that are not ready.
+func (w *Worker) route(ctx context.Context, changes []change.Change) (routed routes, err error) {
+	// Usually every change is written, and then nothing is copied.
+	routed.written = changes[:0:0]
+	allWritten := true
+	seen := map[uint32]*origin.Object{}
+	for i, c := range changes {
+		table, known := seen[c.Relation.OID]
+		if !known {
+			if table, err = w.table(ctx, c.Relation); err != nil {
+				return routed, err
+			}
+			if seen[c.Relation.OID] = table; table != nil && table.State == origin.Ready {
+				routed.tables = append(routed.tables, table.OID)
+			}
+		}
+		wanted := table != nil && !table.Skips(c.Commit)
+		written := wanted && table.State == origin.Ready
+		switch {
+		case written && allWritten:
+			routed.written = slices.Clip(changes[:i+1])
+		case written:
+			routed.written = append(routed.written, c)
+		case wanted:
+			routed.spooled = append(routed.spooled, c)
+		}
+		allWritten = allWritten && written
+	}
+	return routed, nil
+}
+
+func (w *Worker) table(ctx context.Context, relation *change.Relation) (*origin.Object, error) {
+	table, known := w.tables[relation.OID]
+	if known {
+		return table, nil
+	}
+	w.tables[relation.OID] = nil
+	return nil, w.config.Unknown(ctx, relation)
+}

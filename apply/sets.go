@@ -1,0 +1,165 @@
+package apply
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/change"
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// copyRows is where COPY becomes worth a round trip of its own.
+const copyRows = 64
+
+// writeSets writes each table's net effect. No table may have a trigger that fires here.
+func (w *writer) writeSets(ctx context.Context, changes []change.Change) error {
+	return w.aroundTruncates(ctx, changes, func(rows []change.Change) error {
+		// A table whose definition changed has a group for each, and they come in order.
+		var order []*change.Relation
+		groups := map[*change.Relation][]*change.Change{}
+		for i := range rows {
+			relation := rows[i].Relation
+			group := groups[relation]
+			if group == nil {
+				order = append(order, relation)
+			}
+			groups[relation] = append(group, &rows[i])
+		}
+		for _, relation := range order {
+			if err := w.writeTable(ctx, w.plans[relation], groups[relation]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (w *writer) writeTable(ctx context.Context, p *plan, changes []*change.Change) error {
+	var (
+		net    netEffect
+		folded bool
+	)
+	switch {
+	case len(changes) == 1 || len(p.written) == 0:
+	case !slices.ContainsFunc(changes, func(c *change.Change) bool { return c.Op != change.Insert }):
+		net.inserts, folded = make([]change.Tuple, len(changes)), true
+		for i, c := range changes {
+			net.inserts[i] = c.New
+		}
+	case p.foldable:
+		net, folded = fold(changes, p.key)
+	}
+	if !folded {
+		for _, c := range changes {
+			if err := w.queueRow(ctx, c); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := w.queueSet(ctx, p, row{op: change.Delete}, net.deletes); err != nil {
+		return err
+	}
+	if err := w.queueUpdates(ctx, p, net.updates); err != nil {
+		return err
+	}
+	if len(net.inserts) >= copyRows {
+		return w.copyIn(ctx, p, net.inserts)
+	}
+	return w.queueSet(ctx, p, row{op: change.Insert}, net.inserts)
+}
+
+// queueUpdates queues one statement for each pattern of unsent values.
+func (w *writer) queueUpdates(ctx context.Context, p *plan, updates []change.Tuple) error {
+	var groups [][]change.Tuple
+	byPattern := map[string]int{}
+	for _, tuple := range updates {
+		w.after, w.shape = tuple.Values(w.after), w.shape[:0]
+		for i, value := range w.after {
+			if value.Kind == change.Unchanged {
+				w.shape = append(w.shape, byte(i>>8), byte(i))
+			}
+		}
+		group, known := byPattern[string(w.shape)]
+		if !known {
+			group, groups = len(groups), append(groups, nil)
+			byPattern[string(w.shape)] = group
+		}
+		groups[group] = append(groups[group], tuple)
+	}
+	for _, group := range groups {
+		sample := group[0].Values(nil)
+		if err := w.queueSet(ctx, p, row{op: change.Update, before: sample, after: sample}, group); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var allBinary = []int16{pgx.BinaryFormatCode}
+
+// queueSet queues one statement for rows that are all like the sample.
+func (w *writer) queueSet(ctx context.Context, p *plan, sample row, tuples []change.Tuple) error {
+	if len(tuples) == 0 {
+		return nil
+	}
+	w.shape = p.shapeOf(append(w.shape[:0], 'S'), sample)
+	s := p.statements[string(w.shape)]
+	if s == nil {
+		s = p.setStatement(sample)
+		p.statements[string(w.shape)] = s
+	}
+	return w.queue(ctx, s.sql, w.encoder.arrays(tuples, s.parameters), allBinary, expectation{rows: int64(len(tuples))})
+}
+
+// setStatement builds a statement that takes one text array for each column it uses.
+func (p *plan) setStatement(sample row) *statement {
+	s := &statement{}
+	var arrays []string
+	element := func(i int) string {
+		arrays = append(arrays, fmt.Sprintf("pg_catalog.unnest(%s) AS c%d", s.bind(false, i, "pg_catalog.text[]"), i))
+		return fmt.Sprintf("u.c%d::%s", i, p.columns[i].BaseType)
+	}
+	from := func() string { return "(SELECT " + strings.Join(arrays, ", ") + ") AS u" }
+	if sample.op == change.Insert {
+		values := pg.List(p.written, element)
+		s.sql = p.insertSQL("SELECT " + values + " FROM " + from())
+		return s
+	}
+	var match, assignments []string
+	for _, i := range p.key {
+		// Unlike plain equality, ANY can only be planned as one index lookup per row, whatever
+		// the statistics said of the table when the statement was prepared.
+		match = append(match, fmt.Sprintf("%s %s ANY (ARRAY[%s])", p.columns[i].Of("t"), p.columns[i].Equals, element(i)))
+	}
+	if sample.op == change.Delete {
+		s.sql = fmt.Sprintf("DELETE FROM %s AS t USING %s WHERE %s", p.table.Only(), from(), strings.Join(match, " AND "))
+		return s
+	}
+	for i, column := range p.columns {
+		switch p.treatment(sample, i) {
+		case assign:
+			assignments = append(assignments, pg.Ident(column.Name)+" = "+element(i))
+		case renumber:
+			// A changed number makes the count fall short, and the ordered way deals with it.
+			match = append(match, fmt.Sprintf("(%s %s %s) IS TRUE", column.Of("t"), column.Equals, element(i)))
+		case leave:
+		}
+	}
+	s.sql = p.touchSQL(assignments, from(), strings.Join(match, " AND "))
+	return s
+}
+
+func (w *writer) copyIn(ctx context.Context, p *plan, tuples []change.Tuple) error {
+	if err := w.flush(ctx); err != nil {
+		return err
+	}
+	sql := fmt.Sprintf("COPY %s (%s) FROM STDIN", p.table.Name.Quoted(), p.names(p.written))
+	_, err := w.conn.PgConn().CopyFrom(ctx, bytes.NewReader(w.encoder.copyText(tuples, p.written)), sql)
+	return reject(nil, err)
+}

@@ -1,0 +1,228 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/pgratchet/pgratchet/internal/change"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/spool"
+	"github.com/pgratchet/pgratchet/internal/telemetry"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// Stream delivers the source's transactions.
+type Stream interface {
+	Take(ctx context.Context) (change.Batch, error)
+	// Hurry asks for a position to be delivered even if no change comes with it.
+	Hurry(position pg.LSN)
+	Acknowledge(position pg.LSN)
+}
+
+// Sequences keeps sequences ahead of the rows.
+type Sequences interface {
+	// Cover returns once rows that the transaction wrote to the tables may be written. nil means any table.
+	Cover(ctx context.Context, commit pg.LSN, tables []uint32) error
+	// Poke asks for all of them to be brought up to date soon.
+	Poke()
+}
+
+// Config is what a Worker needs.
+type Config struct {
+	Source, Target *pg.Endpoint
+	Store          origin.Store
+	Position       pg.LSN
+	Tables         []origin.Object
+	// Skip holds the commit positions of transactions to pass over.
+	Skip       []pg.LSN
+	SourceWins bool
+	// Unknown is told once of each streamed table that is not among Tables. Unless it
+	// returns an error, the table's changes are dropped.
+	Unknown  func(ctx context.Context, relation *change.Relation) error
+	Observer *telemetry.Observer
+}
+
+// Worker is the apply worker.
+type Worker struct {
+	config    Config
+	stream    Stream
+	sequences Sequences
+	spool     spool.Spool
+	names     map[uint32]pg.Name
+	position  atomic.Uint64
+
+	// turn is held for each target transaction, and guards what follows.
+	turn   chan struct{}
+	writer *writer
+	// tables holds nil for a table whose changes are dropped.
+	tables map[uint32]*origin.Object
+}
+
+// Open connects to the target. The caller must Close the worker.
+func Open(ctx context.Context, config Config, stream Stream, sequences Sequences) (*Worker, error) {
+	conn, err := config.Target.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w := &Worker{
+		config: config, stream: stream, sequences: sequences, spool: spool.Spool{Subscription: config.Store.Name},
+		names: map[uint32]pg.Name{}, tables: map[uint32]*origin.Object{}, turn: make(chan struct{}, 1),
+	}
+	for _, table := range config.Tables {
+		w.tables[table.OID], w.names[table.OID] = &table, table.Name
+	}
+	w.position.Store(uint64(config.Position))
+	w.writer = newWriter(conn, &w.config, w.targetName)
+	return w, nil
+}
+
+// Close closes the worker's connections.
+func (w *Worker) Close() {
+	w.writer.close()
+	pg.Close(w.writer.conn)
+}
+
+func (w *Worker) targetName(oid uint32) pg.Name { return w.names[oid] }
+
+// Position returns how far the target durably is.
+func (w *Worker) Position() pg.LSN { return pg.LSN(w.position.Load()) }
+
+// AwaitPosition returns once the target has reached the position.
+func (w *Worker) AwaitPosition(ctx context.Context, position pg.LSN) error {
+	w.stream.Hurry(position)
+	return pg.Poll(ctx, 20*time.Millisecond, func() (bool, error) { return w.Position() >= position, nil })
+}
+
+// Between runs work between two batches. It may change the target's tables.
+func (w *Worker) Between(ctx context.Context, work func() error) error {
+	return w.inTurn(ctx, func() error {
+		w.writer.forgetPlans()
+		return work()
+	})
+}
+
+func (w *Worker) inTurn(ctx context.Context, work func() error) error {
+	select {
+	case w.turn <- struct{}{}:
+		defer func() { <-w.turn }()
+		return work()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Run applies the stream until ctx ends or something fails.
+func (w *Worker) Run(ctx context.Context) error {
+	for {
+		batch, err := w.stream.Take(ctx)
+		if err != nil {
+			return err
+		}
+		if err := w.inTurn(ctx, func() error { return w.applyUpToConflict(ctx, batch) }); err != nil {
+			return err
+		}
+	}
+}
+
+// applyUpToConflict leaves the target right before the transaction that does not fit, if one does not.
+func (w *Worker) applyUpToConflict(ctx context.Context, batch change.Batch) error {
+	err := w.config.Observer.Span(ctx, "apply", func(ctx context.Context) error {
+		return w.apply(ctx, batch)
+	}, attribute.Int("changes", len(batch.Changes)), attribute.Stringer("lsn", batch.End))
+	conflict, ok := errors.AsType[*Conflict](err)
+	if !ok {
+		return err
+	}
+	if before, _ := splitAt(batch, conflict.Commit); len(before.Changes) > 0 {
+		if err := w.applyUpToConflict(ctx, before); err != nil {
+			return err
+		}
+	}
+	return conflict
+}
+
+// splitAt divides a batch into the transactions that commit before the position, and the rest.
+func splitAt(batch change.Batch, position pg.LSN) (before, rest change.Batch) {
+	count := slices.IndexFunc(batch.Changes, func(c change.Change) bool { return !origin.Holds(position, c.Commit) })
+	if count < 0 {
+		count = len(batch.Changes)
+	}
+	before, rest = change.Batch{Changes: batch.Changes[:count], End: position}, batch
+	rest.Changes = batch.Changes[count:]
+	return before, rest
+}
+
+// apply commits one batch. The order is the promise: rows before sequences would let the target
+// hand out an id that is taken, and acknowledging before the commit would lose rows in a crash.
+func (w *Worker) apply(ctx context.Context, batch change.Batch) error {
+	routed, err := w.route(ctx, batch.Changes)
+	if err != nil {
+		return err
+	}
+	if err := w.advanceSequences(ctx, batch, routed); err != nil {
+		return err
+	}
+	if err := w.writer.transaction(ctx, func() (err error) {
+		batch, err = w.writeWithPosition(ctx, batch, routed)
+		return err
+	}); err != nil {
+		return err
+	}
+	w.position.Store(uint64(batch.End))
+	w.stream.Acknowledge(batch.End)
+	if batch.Barrier {
+		w.sequences.Poke()
+	}
+	return nil
+}
+
+func (w *Worker) advanceSequences(ctx context.Context, batch change.Batch, routed routes) error {
+	switch {
+	case batch.End == 0:
+		// The pieces to come may write any table, and by then our own locks could block a sequence.
+		return w.sequences.Cover(ctx, batch.Changes[0].Commit, nil)
+	case len(routed.written) > 0:
+		return w.sequences.Cover(ctx, routed.written[len(routed.written)-1].Commit, routed.tables)
+	}
+	return nil
+}
+
+// writeWithPosition writes a batch and, if it is a piece, all that follow up to its commit.
+// It returns the last.
+func (w *Worker) writeWithPosition(ctx context.Context, batch change.Batch, routed routes) (change.Batch, error) {
+	for position := w.Position(); ; {
+		// The position goes first, so that a second writer stops here and not at a row it takes for a conflict.
+		sql, arguments := w.config.Store.Move(position, max(position, batch.End), batch.CommitTime)
+		if err := w.writer.queue(ctx, sql, arguments, nil, expectation{rows: 1, otherwise: origin.ErrOvertaken}); err != nil {
+			return batch, err
+		}
+		if err := w.write(ctx, routed); err != nil || batch.End != 0 {
+			return batch, err
+		}
+		var err error
+		if batch, err = w.stream.Take(ctx); err != nil {
+			return batch, err
+		}
+		if routed, err = w.route(ctx, batch.Changes); err != nil {
+			return batch, err
+		}
+	}
+}
+
+func (w *Worker) write(ctx context.Context, routed routes) error {
+	defer w.config.Observer.WaitIfSlow("the target is writing a batch")()
+	if len(routed.spooled) > 0 {
+		if err := w.writer.flush(ctx); err != nil {
+			return err
+		}
+		if err := w.spool.Append(ctx, w.writer.conn, routed.spooled); err != nil {
+			return err
+		}
+	}
+	return w.writer.write(ctx, routed.written)
+}

@@ -1,0 +1,137 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/change"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// beginSQL also steers the planner: every statement here finds rows by key, and its plan is
+// kept while the table grows from nothing.
+var beginSQL = []string{"BEGIN", "SET LOCAL enable_seqscan = off", "SET LOCAL plan_cache_mode = force_generic_plan"}
+
+// writer writes changes over one connection to the target.
+type writer struct {
+	*pipeline
+	config     *Config
+	targetName func(sourceOID uint32) pg.Name
+	// source is opened when a change first turns out to need it.
+	source *pgx.Conn
+
+	plans   map[*change.Relation]*plan
+	planned time.Time
+	// unreleased saves a round trip: the next attempt or the commit releases the last savepoint.
+	unreleased bool
+
+	// Scratch space.
+	encoder       encoder
+	before, after []change.Value
+	shape         []byte
+	bound         [][]byte
+}
+
+func newWriter(conn *pgx.Conn, config *Config, targetName func(uint32) pg.Name) *writer {
+	return &writer{pipeline: newPipeline(conn), config: config, targetName: targetName}
+}
+
+// close releases what the writer opened itself.
+func (w *writer) close() {
+	if w.source != nil {
+		pg.Close(w.source)
+	}
+}
+
+func (w *writer) sourceConn(ctx context.Context) (_ *pgx.Conn, err error) {
+	if w.source == nil {
+		w.source, err = w.config.Source.Connect(ctx)
+	}
+	return w.source, err
+}
+
+// transaction commits what work writes, or nothing.
+func (w *writer) transaction(ctx context.Context, work func() error) error {
+	w.unreleased = false
+	for _, sql := range beginSQL {
+		w.command(sql)
+	}
+	err := work()
+	if err == nil {
+		// Every count is checked before the commit is sent.
+		err = w.flush(ctx)
+	}
+	if err == nil {
+		return pg.Script(ctx, w.conn, "COMMIT")
+	}
+	w.discard()
+	_ = pg.Script(ctx, w.conn, "ROLLBACK") // If this fails, so does the next use of the connection.
+	if lacking, ok := errors.AsType[*lackingValues](err); ok {
+		w.config.Observer.Log.Warn("copying a table again: a change lacks a value that the source no longer has", "table", w.targetName(lacking.oid))
+		if err := w.config.Store.RequestResync(ctx, w.conn, []uint32{lacking.oid}, nil); err != nil {
+			return err
+		}
+		return origin.ErrResync
+	}
+	return err
+}
+
+// write applies changes inside the open transaction, in the fastest way that works.
+func (w *writer) write(ctx context.Context, changes []change.Change) error {
+	if err := w.loadPlans(ctx, changes); err != nil {
+		return err
+	}
+	changes, err := w.passOverSkipped(ctx, changes)
+	if err != nil || len(changes) == 0 {
+		return err
+	}
+	if err := w.completeInserts(ctx, changes); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(changes, func(c change.Change) bool { return w.plans[c.Relation].table.ReactsToReplicas }) {
+		if rejected, err := w.attempt(ctx, func() error { return w.writeSets(ctx, changes) }); rejected == nil {
+			return err
+		}
+		// The target's tables may have changed under the plans.
+		w.forgetPlans()
+		if err := w.loadPlans(ctx, changes); err != nil {
+			return err
+		}
+	}
+	if w.config.SourceWins {
+		return w.writeResolving(ctx, changes)
+	}
+	rejected, err := w.attempt(ctx, func() error { return w.writeOrdered(ctx, changes) })
+	if rejected != nil {
+		return w.conflict(rejected)
+	}
+	return err
+}
+
+// attempt runs work in a savepoint, and undoes it if the target rejects any of it.
+func (w *writer) attempt(ctx context.Context, work func() error) (*rejection, error) {
+	if w.unreleased {
+		w.command("RELEASE attempt")
+	}
+	w.unreleased = false
+	w.command("SAVEPOINT attempt")
+	err := work()
+	if err == nil {
+		err = w.flush(ctx)
+	}
+	rejected, ok := errors.AsType[*rejection](err)
+	if !ok {
+		w.unreleased = true
+		return nil, err
+	}
+	w.discard()
+	if pg.Script(ctx, w.conn, "ROLLBACK TO attempt; RELEASE attempt") != nil {
+		return nil, err
+	}
+	return rejected, nil
+}
