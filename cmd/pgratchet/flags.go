@@ -1,0 +1,84 @@
+package main
+
+import (
+	"errors"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/pgratchet/pgratchet/subscriber"
+)
+
+func (a *app) addCommonFlags(flags *pflag.FlagSet) {
+	c := &a.config
+	flags.StringVar(&c.Source, "source", "", "the database to replicate, as a `URL` or key=value string")
+	flags.StringVar(&c.Target, "target", "", "the database to replicate into, as a `URL` or key=value string")
+	flags.StringVar(&c.Name, "name", subscriber.DefaultName, "the subscription's `name`; also names its slot and publication")
+	flags.StringVar(&c.Slot, "slot", "", "use this replication slot if it exists, or else create it (`name`)")
+	flags.StringVar(&c.Publication, "publication", "", "use this publication if it exists, or else create it (`name`)")
+	flags.StringVar(&a.configFile, "config", "", "read flags from this YAML `file`")
+	flags.BoolVar(&a.json, "json", false, "print the report as JSON")
+	flags.StringVar(&a.logFormat, "log-format", "text", "text or json (`format`)")
+	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error (`level`)")
+}
+
+// addRunFlags adds those of run. check takes them too, so that the same command line can be tried first.
+func (a *app) addRunFlags(flags *pflag.FlagSet) {
+	c := &a.config
+	flags.SortFlags = false
+	flags.StringArrayVar(&c.Include, "include", nil, "replicate only the schemas, tables and sequences that match this `pattern` (repeatable)")
+	flags.StringArrayVar(&c.Exclude, "exclude", nil, "leave out those that match this `pattern` (repeatable)")
+	flags.StringVar((*string)(&c.Schema), "schema", string(subscriber.SchemaAuto), "auto: create what the target lacks; none: use its tables as they are (`mode`)")
+	flags.BoolVar(&c.NoOwner, "no-owner", false, "do not copy owners: the target's role owns what is created")
+	flags.BoolVar(&c.NoACL, "no-acl", false, "do not copy grants")
+	flags.StringVar(&c.PGBin, "pg-bin", "", "the `directory` of pg_dump and pg_restore (default: the best installed)")
+	flags.StringVar((*string)(&c.Keyless), "keyless", "",
+		"for tables with no replica identity, refuse, or stream only their inserts (`policy`; default refuse, or inserts with --schema none)")
+	flags.StringVar((*string)(&c.OnConflict), "on-conflict", string(subscriber.ConflictStop), "stop or source-wins (`policy`)")
+	flags.IntVar(&c.TableJobs, "table-jobs", subscriber.DefaultJobs, "how many tables, or ranges of one, to copy at once")
+	flags.IntVar(&c.IndexJobs, "index-jobs", subscriber.DefaultJobs, "how many indexes to build at once")
+	flags.DurationVar(&c.MaxSnapshotAge, "max-snapshot-age", subscriber.DefaultMaxSnapshotAge, "take a new snapshot for the copy after this long")
+	c.MaxMemory = subscriber.DefaultMaxMemory
+	flags.Var((*size)(&c.MaxMemory), "max-memory", "memory for streamed changes; larger transactions flow through in pieces")
+}
+
+// size is a number of bytes, written with PostgreSQL's units.
+type size int64
+
+var sizeText = regexp.MustCompile(`(?i)^\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?\s*$`)
+
+func (s *size) Type() string   { return "size" }
+func (s *size) String() string { return formatBytes(int64(*s)) }
+
+func (s *size) Set(text string) error {
+	match := sizeText.FindStringSubmatch(text)
+	if match == nil {
+		return errors.New("write a size such as 512MB or 2GB")
+	}
+	bytes, err := strconv.ParseFloat(match[1], 64)
+	if match[2] != "" {
+		bytes *= math.Pow(1024, float64(1+strings.Index("kmgt", strings.ToLower(match[2]))))
+	}
+	if err != nil || bytes >= 1<<50 {
+		return errors.New("the size must be under 1024TB")
+	}
+	*s = size(bytes)
+	return nil
+}
+
+// splitPatterns lets one value hold several patterns, with commas between them outside double quotes.
+func splitPatterns(values []string) (patterns []string) {
+	for _, value := range values {
+		start, quoted := 0, false
+		for i, char := range value {
+			if quoted = quoted != (char == '"'); char == ',' && !quoted {
+				patterns, start = append(patterns, strings.TrimSpace(value[start:i])), i+1
+			}
+		}
+		patterns = append(patterns, strings.TrimSpace(value[start:]))
+	}
+	return patterns
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/pgratchet/pgratchet/subscriber"
+)
+
+// The exit codes.
+const (
+	exitYes    = 0
+	exitFailed = 1
+	exitUsage  = 2
+	exitNo     = 3
+)
+
+// errNo ends a command whose report, already printed, is a definite no.
+var errNo = errors.New("no")
+
+// usageError is a mistake on the command line or in its configuration.
+type usageError struct{ error }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	app := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv}
+	os.Exit(app.execute(ctx, os.Args[1:]))
+}
+
+func (a *app) execute(ctx context.Context, arguments []string) int {
+	root := a.newRoot()
+	root.SetArgs(arguments)
+	command, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return exitYes
+	case errors.Is(err, errNo):
+		return exitNo
+	}
+	a.printError(err)
+	_, usage := errors.AsType[usageError](err)
+	switch {
+	case usage || !a.started || errors.Is(err, subscriber.ErrInvalidConfig):
+		fmt.Fprintf(a.stderr, "See: %s --help\n", command.CommandPath())
+		return exitUsage
+	case errors.Is(err, subscriber.ErrBlocked):
+		return exitNo
+	}
+	return exitFailed
+}

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pgratchet/pgratchet/subscriber"
+)
+
+// version is set by the build.
+var version string
+
+// app is one invocation.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	getenv         func(string) string
+
+	config              subscriber.Config
+	configFile          string
+	json                bool
+	logFormat, logLevel string
+	// started is set once the command line has been understood.
+	started bool
+}
+
+func (a *app) newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "pgratchet",
+		Short: "Replicate a live PostgreSQL database into another, tables and sequences",
+		Long: `Replicate a live PostgreSQL database into another, tables and sequences.
+
+Every flag can also be set as a variable (--table-jobs is PGRATCHET_TABLE_JOBS) or in a YAML
+file given with --config. Flags beat variables, and variables beat the file.
+
+Exit codes: 0 yes or done; 1 failed or could not tell; 2 bad usage; 3 a definite no.`,
+		Example: `  export PGRATCHET_SOURCE=postgresql://app@old.example/shop
+  export PGRATCHET_TARGET=postgresql://app@new.example/shop
+  pgratchet check
+  pgratchet run &
+  pgratchet wait && pgratchet status`,
+		Version:           buildVersion(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: a.configure,
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	a.addCommonFlags(root.PersistentFlags())
+	cobra.EnableCommandSorting = false
+	root.AddCommand(a.newCheck(), a.newRun(), a.newWait(), a.newStatus(), a.newSkip(), a.newDrop(), a.newVersion())
+	return root
+}
+
+func (a *app) configure(command *cobra.Command, _ []string) (err error) {
+	if err := a.applySettings(command); err != nil {
+		return err
+	}
+	a.config.Include, a.config.Exclude = splitPatterns(a.config.Include), splitPatterns(a.config.Exclude)
+	if a.config.Logger, err = a.newLogger(); err != nil {
+		return err
+	}
+	a.started = true
+	return nil
+}
+
+// noArguments does not repeat the argument, which is most likely a connection string.
+func noArguments(command *cobra.Command, arguments []string) error {
+	if len(arguments) > 0 {
+		return errors.New(command.CommandPath() + " takes no arguments: give the databases with --source and --target, and quote values that have spaces")
+	}
+	return nil
+}
+
+// credentials finds passwords in what the flag parser repeats of a command line.
+var credentials = regexp.MustCompile(`(?i)(://[^:/@\s]*:)\S*(@)|(password\s*=\s*)(?:'[^']*'|\S+)`)
+
+func (a *app) printError(err error) {
+	message := err.Error()
+	if !a.started {
+		message = credentials.ReplaceAllString(message, "$1$3***$2")
+	}
+	if a.started && a.logsJSON() {
+		a.config.Logger.Error(message)
+		return
+	}
+	fmt.Fprintln(a.stderr, "pgratchet: "+message)
+}
+
+func (a *app) newVersion() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Args: noArguments,
+		RunE: func(*cobra.Command, []string) error {
+			return report(a, map[string]string{"version": buildVersion()}, func() { fmt.Fprintln(a.stdout, "pgratchet", buildVersion()) })
+		},
+	}
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jedib0t/go-pretty/v6/table"
+
+	"github.com/pgratchet/pgratchet/subscriber"
+)
+
+// shownObjects keeps the status of a large database on one screen.
+const shownObjects = 40
+
+func printStatus(out io.Writer, status *subscriber.StatusReport, all bool) {
+	line := func(label, text string) {
+		if text != "" {
+			fmt.Fprintf(out, "%-13s %s\n", label, strings.ReplaceAll(text, "\n", "\n            "))
+		}
+	}
+	line("Subscription", status.Name)
+	line("Run", describeRun(status))
+	line("Phase", status.Phase+describeReadiness(status.Objects))
+	if status.AppliedLSN != 0 {
+		lag := fmt.Sprintf("%s (applied %s)", formatBytes(status.LagBytes), status.AppliedLSN)
+		if !status.Running && status.Slot == nil {
+			lag += " when last seen; give --source for the present lag"
+		}
+		line("Lag", lag)
+	}
+	line("Slot", describeSlot(status.Slot))
+	line("Waiting", status.Waiting)
+	if status.Conflicts+status.Skipped > 0 {
+		line("Conflicts", fmt.Sprintf("%d resolved, %s skipped; see the table pgratchet.conflict", status.Conflicts, plural(status.Skipped, "change")))
+	}
+	line("Last error", status.LastError)
+	for _, warning := range status.Warnings {
+		line("Warning", warning)
+	}
+	printObjects(out, status.Objects, all)
+}
+
+func describeRun(status *subscriber.StatusReport) string {
+	switch {
+	case status.Running && status.LastError != "":
+		return "running, and retrying after an error"
+	case status.Running:
+		return "running"
+	case status.HeartbeatAt == nil:
+		return "not running: no `pgratchet run` is alive"
+	}
+	return "not running: no `pgratchet run` is alive; last seen " + status.HeartbeatAt.Format(time.DateTime+" MST")
+}
+
+func describeReadiness(objects []subscriber.ObjectStatus) string {
+	total, ready := map[string]int{}, map[string]int{}
+	for _, object := range objects {
+		if total[object.Kind]++; object.State == "ready" {
+			ready[object.Kind]++
+		}
+	}
+	if len(objects) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (%d/%d tables and %d/%d sequences ready)", ready["table"], total["table"], ready["sequence"], total["sequence"])
+}
+
+func describeSlot(slot *subscriber.SlotStatus) string {
+	switch {
+	case slot == nil:
+		return ""
+	case !slot.Exists:
+		return slot.Name + " does not exist"
+	case slot.Invalidated != "":
+		return slot.Name + " was invalidated: " + slot.Invalidated
+	}
+	text := slot.Name + " keeps " + formatBytes(slot.RetainedBytes) + " of WAL"
+	if slot.SafeBytes != nil {
+		text += "; the source gives it up after " + formatBytes(*slot.SafeBytes) + " more"
+	}
+	return text
+}
+
+func printObjects(out io.Writer, objects []subscriber.ObjectStatus, all bool) {
+	if len(objects) == 0 {
+		return
+	}
+	shown := objects
+	if !all && len(objects) > shownObjects {
+		shown = slices.Clone(objects)
+		slices.SortStableFunc(shown, func(a, b subscriber.ObjectStatus) int { return interest(b) - interest(a) })
+		shown = shown[:shownObjects]
+	}
+	writer := table.NewWriter()
+	writer.Style().Options = table.OptionsNoBordersAndSeparators
+	writer.SuppressEmptyColumns()
+	writer.SuppressTrailingSpaces()
+	writer.AppendHeader(table.Row{"kind", "name", "state", "copied", "lsn1", "lsn2", "lsn3", "note"})
+	for _, o := range shown {
+		copied := ""
+		if o.Kind == "table" {
+			copied = plural(o.RowsCopied, "row")
+		}
+		writer.AppendRow(table.Row{o.Kind, o.String(), o.State, copied, position(o.LSN1), position(o.LSN2), position(o.LSN3), note(o)})
+	}
+	fmt.Fprintf(out, "\n%s\n", writer.Render())
+	if hidden := len(objects) - len(shown); hidden > 0 {
+		fmt.Fprintf(out, " and %d more; --all lists them\n", hidden)
+	}
+}
+
+// interest ranks what is under way above what is waiting, and both above what is simply ready.
+func interest(o subscriber.ObjectStatus) int {
+	switch {
+	case o.State == "registered":
+		return 2
+	case o.State != "ready":
+		return 3
+	case note(o) != "":
+		return 1
+	}
+	return 0
+}
+
+func note(o subscriber.ObjectStatus) string {
+	switch {
+	case o.Ahead:
+		return "ahead on the target"
+	case o.InsertsOnly:
+		return "inserts only"
+	}
+	return ""
+}
+
+func position(lsn *subscriber.LSN) string {
+	if lsn == nil {
+		return "-"
+	}
+	return lsn.String()
+}

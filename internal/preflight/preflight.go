@@ -1,0 +1,119 @@
+package preflight
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/inventory"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// Request is the subscription to check.
+type Request struct {
+	Source, Target *pgx.Conn
+	Store          origin.Store
+	// Stored is nil for a subscription that does not exist yet.
+	Stored *origin.Subscription
+	// Slot and Publication are names; the flags say that the user gave them, and so may have made them.
+	Slot, Publication           string
+	NamedSlot, NamedPublication bool
+	Include, Exclude            []string
+	// CreateSchema says that the schema is still to be copied.
+	CreateSchema   bool
+	PGBin          string
+	NoOwner, NoACL bool
+	// AllowKeyless accepts tables without a replica identity, for their inserts only.
+	AllowKeyless bool
+}
+
+// Result is what the checks found, and what they learnt on the way.
+type Result struct {
+	Blockers, Warnings []*problem.Problem
+	// OwnsSlot and OwnsPublication say that they are pgratchet's to create.
+	OwnsSlot, OwnsPublication bool
+	Inventory                 *inventory.Inventory
+	// Scope and Tools are set if the schema is to be copied.
+	Scope *schema.Scope
+	Tools string
+}
+
+type checker struct {
+	Request
+	Result
+	source, target server
+}
+
+// Run runs every check. An error means that it could not tell.
+func Run(ctx context.Context, request Request) (*Result, error) {
+	c := &checker{Request: request}
+	if c.checkVersions(); len(c.Blockers) > 0 {
+		return &c.Result, nil
+	}
+	for _, check := range []func(context.Context) error{
+		c.checkServers, c.checkSlot, c.checkPublication, c.takeInventory, c.checkSourceTables, c.checkTargetTables,
+		c.checkSequences, c.checkSchemaCopy, c.checkUnstreamed,
+	} {
+		if err := check(ctx); err != nil {
+			return nil, fmt.Errorf("check the databases: %w", err)
+		}
+	}
+	return &c.Result, nil
+}
+
+// Err joins the blockers, or returns nil if there are none.
+func (r *Result) Err() error {
+	errs := make([]error, len(r.Blockers))
+	for i, blocker := range r.Blockers {
+		errs[i] = blocker
+	}
+	return errors.Join(errs...)
+}
+
+func (c *checker) block(object, cause, fix string) {
+	c.Blockers = append(c.Blockers, &problem.Problem{Object: object, Cause: cause, Fix: fix})
+}
+
+func (c *checker) warn(object, cause, fix string) {
+	c.Warnings = append(c.Warnings, &problem.Problem{Object: object, Cause: cause, Fix: fix})
+}
+
+// started reports whether set-up is over, so that the slot, the publication and the target's rows are ours.
+func (c *checker) started() bool { return c.Stored != nil && c.Stored.Phase != origin.PhaseSetup }
+
+func (c *checker) takeInventory(ctx context.Context) (err error) {
+	request := inventory.Request{Include: c.Include, Exclude: c.Exclude, CreateSchema: c.CreateSchema}
+	if !c.OwnsPublication {
+		request.Publication = c.Publication
+	}
+	if c.Inventory, err = inventory.Take(ctx, c.Source, c.Target, request); err != nil {
+		return err
+	}
+	if !c.started() {
+		c.Blockers = append(c.Blockers, c.Inventory.Selection.Unmatched()...)
+	}
+	if len(c.Inventory.Tables)+len(c.Inventory.Sequences) == 0 {
+		c.warn("the source", "has no table or sequence to replicate", "check the database in --source, the patterns and the publication")
+	}
+	return nil
+}
+
+// some names the first few of a long list.
+func some(names []string) string {
+	const shown = 10
+	slices.Sort(names)
+	list := pg.List(names[:min(len(names), shown)], func(name string) string { return name })
+	if len(names) > shown {
+		list += fmt.Sprintf(" and %d more", len(names)-shown)
+	}
+	return list
+}
+
+func onSource(sql string) string { return "on the source: " + sql + ";" }
+func onTarget(sql string) string { return "on the target: " + sql + ";" }

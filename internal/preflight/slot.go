@@ -1,0 +1,105 @@
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/publication"
+	"github.com/pgratchet/pgratchet/internal/slot"
+)
+
+// oldTransaction is the age from which an open transaction is worth a warning.
+const oldTransaction = 5 * time.Second
+
+func (c *checker) checkSlot(ctx context.Context) error {
+	existing, err := slot.Inspect(ctx, c.Source, c.Slot)
+	if err != nil {
+		return err
+	}
+	if c.OwnsSlot = existing == nil || !c.NamedSlot; c.Stored != nil {
+		c.OwnsSlot = c.Stored.OwnsSlot
+	}
+	if c.started() {
+		return nil
+	}
+	object, drop := "slot "+c.Slot, "SELECT pg_drop_replication_slot("+pg.Literal(c.Slot)+")"
+	switch {
+	case existing == nil || (c.Stored != nil && c.OwnsSlot):
+	case !c.NamedSlot:
+		c.block(object, "already exists on the source, and does not belong to this target",
+			"choose another --name; or use it with --slot "+c.Slot+"; or, if it is left over, "+onSource(drop))
+	case existing.Plugin != slot.Plugin || !existing.ThisDatabase:
+		c.block(object, "is not a pgoutput slot of the source database",
+			"name another, made "+onSource("SELECT pg_create_logical_replication_slot('...', 'pgoutput')"))
+	case existing.Invalidated != "":
+		c.block(object, "was invalidated by the source ("+existing.Invalidated+")", onSource(drop))
+	case existing.ActivePID != 0:
+		c.block(object, fmt.Sprintf("is in use by pid %d", existing.ActivePID), "stop that consumer, or name another slot")
+	}
+	if err := c.checkCapacity(ctx, existing == nil); err != nil {
+		return err
+	}
+	blockers, err := slot.Blockers(ctx, c.Source)
+	for _, blocker := range blockers {
+		if blocker.Seconds >= oldTransaction.Seconds() || blocker.PID == 0 {
+			c.warn(blocker.String(), fmt.Sprintf("is %.0f s old, and the copy cannot start until it ends", blocker.Seconds),
+				"let it finish, or "+onSource(blocker.Fix()))
+		}
+	}
+	return err
+}
+
+func (c *checker) checkCapacity(ctx context.Context, needsSlot bool) error {
+	var slots, usedSlots, senders, usedSenders int
+	err := c.Source.QueryRow(ctx, `SELECT current_setting('max_replication_slots')::int, (SELECT count(*) FROM pg_replication_slots),
+		current_setting('max_wal_senders')::int, (SELECT count(*) FROM pg_stat_replication)`).Scan(&slots, &usedSlots, &senders, &usedSenders)
+	if err != nil {
+		return err
+	}
+	raise := func(setting string, to int) string {
+		return onSource(fmt.Sprintf("ALTER SYSTEM SET %s = %d", setting, to)) + " then restart it"
+	}
+	if free := slots - usedSlots; free < 1 && needsSlot {
+		c.block("the source", fmt.Sprintf("has no free replication slot: all %d are in use", slots),
+			"drop one that is not needed, or "+raise("max_replication_slots", slots+4))
+	}
+	if senders-usedSenders < 1 {
+		c.block("the source", fmt.Sprintf("has no free WAL sender: all %d are in use", senders), raise("max_wal_senders", senders+4))
+	}
+	return nil
+}
+
+func (c *checker) checkPublication(ctx context.Context) error {
+	exists, err := publication.Exists(ctx, c.Source, c.Publication)
+	if err != nil {
+		return err
+	}
+	if c.OwnsPublication = !exists || !c.NamedPublication; c.Stored != nil {
+		c.OwnsPublication = c.Stored.OwnsPublications
+	}
+	object := "publication " + pg.Display(c.Publication)
+	switch {
+	case c.started() && !exists:
+		c.block(object, "no longer exists on the source", "run `pgratchet drop`, empty the target, and start again")
+	case c.started() || !c.OwnsPublication:
+	case exists && c.Stored == nil:
+		c.block(object, "already exists on the source, and does not belong to this target",
+			"choose another --name; or use it with --publication "+pg.Display(c.Publication)+
+				"; or, if it is left over, "+onSource(publication.DropSQL([]string{c.Publication})))
+	case c.source.standby:
+		c.block(object, "cannot be created on a standby", "create it on the primary, and name it with --publication")
+	case !c.source.mayCreate:
+		c.block("role "+pg.Display(c.source.role), "may not create a publication on the source",
+			onSource(c.source.grantCreate())+" or have the tables' owner create one, and name it with --publication")
+	}
+	if c.Stored != nil || !c.OwnsPublication || exists {
+		return nil
+	}
+	companion := publication.InsertsName(c.Publication)
+	if exists, err = publication.Exists(ctx, c.Source, companion); exists {
+		c.block("publication "+pg.Display(companion), "already exists on the source, and does not belong to this target", "choose another --name")
+	}
+	return err
+}

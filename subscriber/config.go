@@ -1,0 +1,143 @@
+package subscriber
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/pgratchet/pgratchet/internal/selection"
+)
+
+// Config describes a subscription. Only Source and Target are required.
+type Config struct {
+	// Source and Target are connection strings, as URLs or key=value pairs. What they leave out
+	// comes from the PG* variables, ~/.pgpass and service files, as in libpq.
+	Source, Target string
+	// Name tells subscriptions in one target apart. It also names the slot and the publication,
+	// unless those are given. The default is DefaultName.
+	Name string
+	// Slot and Publication are used, and never dropped, if they exist; otherwise they are created.
+	Slot, Publication string
+	// Include and Exclude are patterns such as "sales.*" or "audit_log". They are fixed at set-up.
+	Include, Exclude []string
+
+	// Schema defaults to SchemaAuto.
+	Schema SchemaMode
+	// NoOwner and NoACL leave owners and grants out of the copied schema.
+	NoOwner, NoACL bool
+	// PGBin is the directory of pg_dump and pg_restore. By default the best installed is found.
+	PGBin string
+	// Keyless defaults to KeylessRefuse, or to KeylessInserts with SchemaNone.
+	Keyless KeylessPolicy
+	// OnConflict defaults to ConflictStop.
+	OnConflict ConflictPolicy
+
+	// TableJobs and IndexJobs are how many copies and index builds run at once.
+	TableJobs, IndexJobs int
+	// MaxSnapshotAge is how long a copy begins new ranges under one snapshot before it takes another.
+	MaxSnapshotAge time.Duration
+	// MaxMemory is about how many bytes streamed changes may take. Larger transactions flow through in pieces.
+	MaxMemory int64
+
+	// Logger and TracerProvider default to none.
+	Logger         *slog.Logger
+	TracerProvider trace.TracerProvider
+}
+
+// Defaults and limits of Config.
+const (
+	DefaultName           = "pgratchet"
+	DefaultJobs           = 4
+	DefaultMaxSnapshotAge = time.Hour
+	DefaultMaxMemory      = 256 << 20
+
+	maxJobs      = 256
+	minMaxMemory = 16 << 10
+	// maxNameLength leaves room for a suffix within PostgreSQL's 63 bytes.
+	maxNameLength = 55
+)
+
+// SchemaMode says who creates the target's schema.
+type SchemaMode string
+
+// The schema modes.
+const (
+	// SchemaAuto creates what the target lacks, with pg_dump.
+	SchemaAuto SchemaMode = "auto"
+	// SchemaNone uses the tables that are there, and never alters them.
+	SchemaNone SchemaMode = "none"
+)
+
+// KeylessPolicy says what to do with a table that has no replica identity.
+type KeylessPolicy string
+
+// The keyless policies. Neither ever makes the application's UPDATE or DELETE fail.
+const (
+	// KeylessRefuse makes such a table a blocker.
+	KeylessRefuse KeylessPolicy = "refuse"
+	// KeylessInserts streams its inserts and truncates, with a warning.
+	KeylessInserts KeylessPolicy = "inserts"
+)
+
+// ConflictPolicy says what to do with a change that does not fit the target.
+type ConflictPolicy string
+
+// The conflict policies.
+const (
+	// ConflictStop ends Run with a *ConflictError.
+	ConflictStop ConflictPolicy = "stop"
+	// ConflictSourceWins overwrites what is in the way, inserts what is missing, and records both.
+	ConflictSourceWins ConflictPolicy = "source-wins"
+)
+
+var slotName = regexp.MustCompile(`^[a-z0-9_]*$`)
+
+// withDefaults fills in what is unset, and checks the result.
+func (c Config) withDefaults() (Config, error) {
+	c.Name = cmp.Or(c.Name, DefaultName)
+	c.TableJobs, c.IndexJobs = cmp.Or(c.TableJobs, DefaultJobs), cmp.Or(c.IndexJobs, DefaultJobs)
+	c.MaxSnapshotAge, c.MaxMemory = cmp.Or(c.MaxSnapshotAge, DefaultMaxSnapshotAge), cmp.Or(c.MaxMemory, DefaultMaxMemory)
+	errs := []error{
+		choose("--schema", &c.Schema, SchemaAuto, SchemaNone),
+		choose("--on-conflict", &c.OnConflict, ConflictStop, ConflictSourceWins),
+	}
+	if c.Schema == SchemaNone {
+		c.Keyless = cmp.Or(c.Keyless, KeylessInserts)
+	}
+	errs = append(errs, choose("--keyless", &c.Keyless, KeylessRefuse, KeylessInserts))
+	require := func(ok bool, message string) {
+		if !ok {
+			errs = append(errs, errors.New(message))
+		}
+	}
+	const nameRule = " may only have lower-case letters, digits and underscores, as a replication slot's name may, and at most %d of them"
+	require(slotName.MatchString(c.Name) && len(c.Name) <= maxNameLength, fmt.Sprintf("--name"+nameRule, maxNameLength))
+	require(slotName.MatchString(c.Slot) && len(c.Slot) <= 63, fmt.Sprintf("--slot"+nameRule, 63))
+	require(len(c.Publication) <= 63 && !strings.ContainsRune(c.Publication, 0), "--publication must be a name of at most 63 bytes")
+	require(c.TableJobs >= 1 && c.TableJobs <= maxJobs, fmt.Sprintf("--table-jobs must be from 1 to %d", maxJobs))
+	require(c.IndexJobs >= 1 && c.IndexJobs <= maxJobs, fmt.Sprintf("--index-jobs must be from 1 to %d", maxJobs))
+	require(c.MaxSnapshotAge > 0, "--max-snapshot-age must be positive")
+	require(c.MaxMemory >= minMaxMemory, fmt.Sprintf("--max-memory must be at least %dkB", minMaxMemory>>10))
+	for _, pattern := range slices.Concat(c.Include, c.Exclude) {
+		_, err := selection.Parse(pattern)
+		errs = append(errs, err)
+	}
+	return c, errors.Join(errs...)
+}
+
+// choose accepts one of the allowed values in any letter case. The first is the default.
+func choose[T ~string](flag string, value *T, allowed ...T) error {
+	chosen := cmp.Or(T(strings.ToLower(strings.TrimSpace(string(*value)))), allowed[0])
+	if !slices.Contains(allowed, chosen) {
+		return fmt.Errorf("%s is %q, and must be one of %q", flag, *value, allowed)
+	}
+	*value = chosen
+	return nil
+}

@@ -1,0 +1,97 @@
+package subscriber
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v7"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+const (
+	firstRetry   = 100 * time.Millisecond
+	slowestRetry = 10 * time.Second
+)
+
+// runner is one call of Run.
+type runner struct {
+	*client
+	// workers is the target as everything that writes to it connects.
+	workers *pg.Endpoint
+	// established is set once the addresses are known to be right, so that a failure to connect is an outage.
+	established atomic.Bool
+	// sourceLSN is the source's position when last seen.
+	sourceLSN atomic.Uint64
+}
+
+// Run sets a subscription up if it is new, copies what has not been copied, and streams until
+// ctx ends; then it returns nil. Outages are waited out for as long as they last. Anything that
+// retrying cannot fix is returned, and after the fix the same call carries on where it stopped.
+//
+// While another Run of the same name is alive, this one waits to take over.
+func Run(ctx context.Context, config Config) error {
+	c, err := newClient(config, sourceRequired)
+	if err != nil {
+		return err
+	}
+	r := &runner{client: c, workers: c.target.WithSetup(pg.AsReplica).WithSetup(c.store.WorkerSQL())}
+	if err = r.persist(ctx, r.lead); ctx.Err() != nil {
+		return nil //nolint:nilerr // Whatever failed did so because it was stopped.
+	}
+	return err
+}
+
+// persist repeats attempt, with backoff, until it fails in a way that retrying cannot fix.
+func (r *runner) persist(ctx context.Context, attempt func(context.Context) error) error {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.MaxInterval = firstRetry, slowestRetry
+	for {
+		started := time.Now()
+		err := attempt(ctx)
+		if ctx.Err() != nil || !r.worthRetrying(err) {
+			return err
+		}
+		if errors.Is(err, origin.ErrResync) {
+			continue
+		}
+		if time.Since(started) > slowestRetry {
+			pauses.Reset()
+		}
+		pause := pauses.NextBackOff()
+		r.observer.Log.Warn("will try again", "in", pause.Round(time.Millisecond), "error", err)
+		if err := pg.Pause(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *runner) worthRetrying(err error) bool {
+	return problem.Transient(err) && (r.established.Load() || !errors.Is(err, pg.ErrUnreachable))
+}
+
+// lead becomes the one run of this name, and stays so across the workers' restarts.
+func (r *runner) lead(ctx context.Context) error {
+	lease, err := r.acquireLease(ctx)
+	if err != nil {
+		return err
+	}
+	defer lease.release()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return lease.keep(ctx) })
+	group.Go(func() error {
+		return r.persist(ctx, func(ctx context.Context) error {
+			err := r.session(ctx, lease)
+			if ctx.Err() == nil && err != nil && !errors.Is(err, origin.ErrResync) {
+				lease.recordError(ctx, err)
+			}
+			return err
+		})
+	})
+	return group.Wait()
+}

@@ -1,0 +1,204 @@
+package subscriber
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/inventory"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/preflight"
+	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/publication"
+	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/slot"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// setUp takes a subscription that is new, or was stopped during set-up, to its first position.
+// The source is touched last, so that a mistake on the target leaves no slot behind.
+func (r *runner) setUp(ctx context.Context, lease *lease, source, target *pgx.Conn, sub *origin.Subscription) (*slot.CopyPoint, error) {
+	var (
+		checked *preflight.Result
+		err     error
+	)
+	if sub == nil {
+		if checked, err = r.create(ctx, source, target); err != nil {
+			return nil, err
+		}
+		lease.stored.Store(true)
+		if sub, err = r.store.Load(ctx, target); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.createTables(ctx, target); err != nil {
+		return nil, err
+	}
+	if checked == nil || checked.Scope != nil {
+		if checked, err = r.requireNoBlocker(ctx, source, target, sub); err != nil {
+			return nil, err
+		}
+	}
+	objects, err := objectsOf(ctx, source, checked)
+	if err != nil {
+		return nil, err
+	}
+	// The slot reads the publication as of its own start, so the publication comes first.
+	if sub.OwnsPublications {
+		if err := r.publish(ctx, source, target, sub, checked.Inventory); err != nil {
+			return nil, err
+		}
+	}
+	return r.start(ctx, source, target, sub, objects)
+}
+
+func (r *runner) requireNoBlocker(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) (*preflight.Result, error) {
+	checked, err := r.preflight(ctx, source, target, sub)
+	if err != nil {
+		return nil, err
+	}
+	return checked, classify(checked.Err(), ErrBlocked)
+}
+
+// create checks and stores the subscription. The first of its tables are created in the
+// same transaction, so that for most schemas a failure leaves nothing at all.
+func (r *runner) create(ctx context.Context, source, target *pgx.Conn) (*preflight.Result, error) {
+	checked, err := r.requireNoBlocker(ctx, source, target, nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range checked.Warnings {
+		r.observer.Log.Warn(warning.Object+" "+warning.Cause, "fix", warning.Fix)
+	}
+	plan := &schema.Plan{}
+	if checked.Scope != nil {
+		options := schema.Options{Tools: checked.Tools, NoOwner: r.NoOwner, NoACL: r.NoACL}
+		if plan, err = schema.NewPlan(ctx, r.source, source, checked.Inventory, checked.Scope, options); err != nil {
+			return nil, err
+		}
+	}
+	for _, title := range plan.Omitted {
+		r.observer.Log.Warn("not created on the target, since it needs a table that is left out", "object", title)
+	}
+	identity, err := slot.Identify(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	return checked, pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
+		if err := origin.Migrate(ctx, tx); err != nil {
+			return err
+		}
+		if err := r.store.Create(ctx, tx, origin.Definition{
+			SourceSystem: identity.System, SourceDatabase: identity.Database,
+			Slot: cmp.Or(r.Slot, r.Name), OwnsSlot: checked.OwnsSlot,
+			Publications: []string{cmp.Or(r.Publication, r.Name)}, OwnsPublications: checked.OwnsPublication,
+			Include: r.Include, Exclude: r.Exclude,
+		}); err != nil {
+			return err
+		}
+		if err := r.steps.Save(ctx, tx, plan.Steps); err != nil {
+			return err
+		}
+		steps, err := r.steps.Pending(ctx, tx, 0, schema.Tables)
+		if err != nil {
+			return err
+		}
+		return r.steps.Run(ctx, tx, steps[:min(len(steps), schema.PerTransaction)])
+	})
+}
+
+func (r *runner) createTables(ctx context.Context, target *pgx.Conn) error {
+	steps, err := r.steps.Pending(ctx, target, 0, schema.Tables)
+	if err != nil {
+		return err
+	}
+	for some := range slices.Chunk(steps, schema.PerTransaction) {
+		if err := pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
+			// Another subscription may be creating the same types and functions.
+			if err := origin.LockSchema(ctx, tx); err != nil {
+				return err
+			}
+			return r.steps.Run(ctx, tx, some)
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func objectsOf(ctx context.Context, source *pgx.Conn, checked *preflight.Result) ([]origin.Object, error) {
+	var objects []origin.Object
+	for _, table := range checked.Inventory.Tables {
+		object := origin.Object{Kind: origin.Table, OID: table.OID, Name: table.Name}
+		if table.Keyless && checked.OwnsPublication {
+			counts, err := inventory.EditCounts(ctx, source, []uint32{table.OID})
+			if err != nil {
+				return nil, err
+			}
+			object.Edits = &counts[0]
+		}
+		objects = append(objects, object)
+	}
+	for _, sequence := range checked.Inventory.Sequences {
+		objects = append(objects, origin.Object{Kind: origin.Sequence, OID: sequence.OID, Name: sequence.Name})
+	}
+	return objects, nil
+}
+
+// publish creates the subscription's own publications, replacing any that an earlier attempt left.
+func (r *runner) publish(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription, inv *inventory.Inventory) error {
+	var keyed, keyless []*catalog.Table
+	for _, table := range inv.Tables {
+		if table.Keyless {
+			keyless = append(keyless, table.Table)
+		} else {
+			keyed = append(keyed, table.Table)
+		}
+	}
+	name, major := sub.Publications[0], pg.Major(source)
+	create := publication.CreateSQL(name, keyed, false, major)
+	if len(keyless) > 0 || len(sub.Publications) > 1 {
+		sub.Publications = []string{name, publication.InsertsName(name)}
+		create += ";" + publication.CreateSQL(sub.Publications[1], keyless, true, major)
+		if err := r.store.SetPublications(ctx, target, sub.Publications); err != nil {
+			return err
+		}
+	}
+	defer r.observer.WaitIfSlow("creating the publication, which waits for VACUUM and DDL on its tables")()
+	return problem.Explain(pg.Script(ctx, source, publication.DropSQL(sub.Publications)+";"+create),
+		"publication "+pg.Display(name), "cannot be created on the source", "run `pgratchet check`")
+}
+
+// start takes the first copy point, and registers every object at it.
+func (r *runner) start(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription, objects []origin.Object) (*slot.CopyPoint, error) {
+	history, err := slot.ReadHistory(ctx, r.source)
+	if err != nil {
+		return nil, err
+	}
+	var point *slot.CopyPoint
+	if !sub.OwnsSlot {
+		point, err = slot.TakeCopyPoint(ctx, r.source, r.observer)
+	} else if err = slot.Drop(ctx, source, sub.Slot); err == nil {
+		// One left by an earlier attempt had lost its snapshot.
+		point, err = slot.Create(ctx, r.source, sub.Slot, r.observer)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
+		if err := r.store.Register(ctx, tx, objects, point.LSN); err != nil {
+			return err
+		}
+		if err := r.store.Start(ctx, tx, point.LSN, history.Timeline); err != nil {
+			return err
+		}
+		return r.store.SetPhase(ctx, tx, origin.PhaseCopying)
+	}); err != nil {
+		point.Close()
+		return nil, err
+	}
+	return point, nil
+}

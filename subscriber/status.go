@@ -1,0 +1,179 @@
+package subscriber
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/slot"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// StatusReport is where a subscription stands.
+type StatusReport struct {
+	Name string `json:"name"`
+	// Phase is setup, copying, finishing or streaming.
+	Phase string `json:"phase"`
+	// Running says whether a run is alive, and HeartbeatAt when one last was.
+	Running     bool       `json:"running"`
+	HeartbeatAt *time.Time `json:"heartbeat_at"`
+	// Waiting is what the run is waiting for, if anything.
+	Waiting     string     `json:"waiting"`
+	LastError   string     `json:"last_error"`
+	LastErrorAt *time.Time `json:"last_error_at"`
+	// FailedLSN is the transaction that stopped the run, which Skip can pass over.
+	FailedLSN *LSN `json:"failed_lsn"`
+
+	AppliedLSN LSN `json:"applied_lsn"`
+	// SourceLSN and LagBytes are as of the last heartbeat, unless the source was asked.
+	SourceLSN LSN   `json:"source_lsn"`
+	LagBytes  int64 `json:"lag_bytes"`
+	// Slot is nil unless the source was asked.
+	Slot *SlotStatus `json:"slot"`
+
+	// Conflicts counts those resolved in the source's favour, and Skipped the changes passed over.
+	Conflicts int64          `json:"conflicts"`
+	Skipped   int64          `json:"skipped"`
+	Objects   []ObjectStatus `json:"objects"`
+	Warnings  []string       `json:"warnings"`
+}
+
+// SlotStatus is the replication slot as the source shows it.
+type SlotStatus struct {
+	Name   string `json:"name"`
+	Exists bool   `json:"exists"`
+	Active bool   `json:"active"`
+	// Invalidated is the source's reason for giving the slot up, or "".
+	Invalidated string `json:"invalidated"`
+	// RetainedBytes is the WAL that the slot keeps on the source. SafeBytes is how much more
+	// it may keep before it is given up, or nil if there is no limit.
+	RetainedBytes int64  `json:"retained_bytes"`
+	SafeBytes     *int64 `json:"safe_bytes"`
+}
+
+// ObjectStatus is where one table or sequence stands.
+type ObjectStatus struct {
+	// Kind is table or sequence.
+	Kind   string `json:"kind"`
+	Schema string `json:"schema"`
+	Name   string `json:"name"`
+	// State is registered, copying, indexing, replaying or ready.
+	State string `json:"state"`
+	// From LSN1 its changes are kept, as of LSN2 it was copied, and at LSN3 its sync finished.
+	// Each is nil until it is reached.
+	LSN1       *LSN  `json:"lsn1"`
+	LSN2       *LSN  `json:"lsn2"`
+	LSN3       *LSN  `json:"lsn3"`
+	RowsCopied int64 `json:"rows_copied"`
+	// InsertsOnly marks a table without a replica identity.
+	InsertsOnly bool `json:"inserts_only"`
+	// Ahead marks a sequence that is further on the target than on the source.
+	Ahead bool `json:"ahead"`
+}
+
+// String returns the object's qualified name.
+func (o ObjectStatus) String() string { return pg.Name{Schema: o.Schema, Name: o.Name}.String() }
+
+// Status reports on a subscription. It needs only the target; given the source too, it adds
+// the present lag and the slot.
+func Status(ctx context.Context, config Config) (*StatusReport, error) {
+	c, err := newClient(config, sourceOptional)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		report  *StatusReport
+		sub     *origin.Subscription
+		objects []origin.Object
+	)
+	if err := c.onTarget(ctx, func(target *pgx.Conn) error {
+		return pgx.BeginTxFunc(ctx, target, pgx.TxOptions{IsoLevel: pgx.RepeatableRead}, func(tx pgx.Tx) error {
+			if sub, err = c.load(ctx, tx); err != nil {
+				return err
+			}
+			if objects, err = c.store.Objects(ctx, tx); err != nil {
+				return err
+			}
+			report = c.newStatusReport(sub, objects)
+			if report.Conflicts, report.Skipped, err = c.store.CountConflicts(ctx, tx); err != nil {
+				return err
+			}
+			report.Running, err = c.store.Running(ctx, tx)
+			return err
+		})
+	}); err != nil {
+		return nil, err
+	}
+	if c.source != nil {
+		// An outage of the source is just when status is wanted.
+		if err := c.addSourceStatus(ctx, report, sub, objects); err != nil {
+			report.Warnings = append(report.Warnings, err.Error())
+		}
+	}
+	if sub.Position != 0 {
+		report.LagBytes = report.SourceLSN.BytesAfter(sub.Position)
+	}
+	if !report.Running {
+		report.Waiting = ""
+	}
+	return report, nil
+}
+
+func (c *client) newStatusReport(sub *origin.Subscription, objects []origin.Object) *StatusReport {
+	report := &StatusReport{
+		Name: c.Name, Phase: string(sub.Phase), HeartbeatAt: sub.HeartbeatAt, Waiting: sub.Waiting,
+		LastError: sub.LastError, LastErrorAt: sub.LastErrorAt, FailedLSN: reached(sub.FailedLSN),
+		AppliedLSN: sub.Position, SourceLSN: max(sub.SourceLSN, sub.Position), Objects: []ObjectStatus{}, Warnings: []string{},
+	}
+	if slices.Contains(sub.SkipLSNs, sub.FailedLSN) {
+		report.Warnings = append(report.Warnings, "the transaction at "+sub.FailedLSN.String()+" will be passed over by the next run")
+	}
+	for _, o := range objects {
+		report.Objects = append(report.Objects, ObjectStatus{
+			Kind: string(o.Kind), Schema: o.Name.Schema, Name: o.Name.Name, State: string(o.State),
+			LSN1: reached(o.LSN1), LSN2: reached(o.LSN2), LSN3: reached(o.LSN3),
+			RowsCopied: o.RowsCopied, InsertsOnly: o.Edits != nil, Ahead: o.Ahead,
+		})
+	}
+	return report
+}
+
+func reached(position LSN) *LSN {
+	if position == 0 {
+		return nil
+	}
+	return &position
+}
+
+func (c *client) addSourceStatus(ctx context.Context, report *StatusReport, sub *origin.Subscription, objects []origin.Object) error {
+	source, err := c.source.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer pg.Close(source)
+	if err := c.requireSameSource(ctx, source, sub); err != nil {
+		return err
+	}
+	if report.SourceLSN, err = pg.Flushed(ctx, source); err != nil {
+		return err
+	}
+	current, err := slot.Inspect(ctx, source, sub.Slot)
+	if err != nil {
+		return err
+	}
+	if report.Slot = (&SlotStatus{Name: sub.Slot}); current != nil {
+		*report.Slot = SlotStatus{Name: sub.Slot, Exists: true, Active: current.ActivePID != 0, Invalidated: current.Invalidated, SafeBytes: current.SafeBytes}
+		if current.Restart != 0 {
+			report.Slot.RetainedBytes = report.SourceLSN.BytesAfter(current.Restart)
+		}
+	}
+	edited, err := editedKeyless(ctx, source, objects)
+	for _, table := range edited {
+		report.Warnings = append(report.Warnings, "table "+table.Name.String()+
+			" has no replica identity and was updated or deleted from, which is not streamed; `pgratchet wait` copies it again")
+	}
+	return err
+}

@@ -1,0 +1,139 @@
+package tests
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pgratchet/pgratchet/internal/pgserver"
+	"github.com/pgratchet/pgratchet/internal/pgtest"
+	"github.com/pgratchet/pgratchet/subscriber"
+)
+
+// pair is a source and a target database, and a subscription between them.
+type pair struct {
+	t              testing.TB
+	source, target *pgtest.Database
+	// config holds the name and the connection strings that pgratchet is given.
+	config subscriber.Config
+}
+
+// newPair makes two empty databases on the shared servers.
+func newPair(t testing.TB) *pair { return newPairOn(t, pgtest.Source(t), pgtest.Target(t)) }
+
+func newPairOn(t testing.TB, source, target *pgserver.Server) *pair {
+	p := &pair{t: t, source: pgtest.NewDatabase(t, source), target: pgtest.NewDatabase(t, target)}
+	// Slot names are shared by a whole server.
+	p.config = subscriber.Config{Source: p.source.URL, Target: p.target.URL, Name: p.source.Name}
+	return p
+}
+
+// newPrivatePair has a source server of its own. A test needs one to restart it, or to hold a
+// writing transaction open there, which would block every other test's new slot.
+func newPrivatePair(t testing.TB, settings map[string]string) *pair {
+	return newPairOn(t, pgtest.Private(t, pgtest.Source(t), pgserver.Options{Settings: settings}), pgtest.Target(t))
+}
+
+func (p *pair) onBoth(sql string) {
+	p.t.Helper()
+	p.source.Exec(sql)
+	p.target.Exec(sql)
+}
+
+// cli starts a pgratchet command for this subscription.
+func (p *pair) cli(arguments ...string) *process {
+	p.t.Helper()
+	return spawn(p.t, pgratchet(p.t, append(arguments, "--source", p.config.Source, "--target", p.config.Target, "--name", p.config.Name)...))
+}
+
+// run starts `pgratchet run`.
+func (p *pair) run(flags ...string) *process {
+	p.t.Helper()
+	return p.cli(append([]string{"run"}, flags...)...)
+}
+
+// replicate starts `pgratchet run` and waits until it has caught up.
+func (p *pair) replicate(flags ...string) *process {
+	p.t.Helper()
+	run := p.run(flags...)
+	wait := p.cli("wait", "--timeout", "2m")
+	select {
+	case <-run.exited:
+		require.FailNow(p.t, "the run ended", "%s", &run.stderr)
+	case <-wait.exited:
+		wait.requireExit(0)
+	}
+	return run
+}
+
+// wait waits until the target has caught up.
+func (p *pair) wait() {
+	p.t.Helper()
+	p.cli("wait", "--timeout", "2m").requireExit(0)
+}
+
+// status runs `pgratchet status --json`.
+func (p *pair) status() *subscriber.StatusReport {
+	p.t.Helper()
+	var report subscriber.StatusReport
+	require.NoError(p.t, json.Unmarshal([]byte(p.cli("status", "--json").requireExit(0).stdout.String()), &report))
+	return &report
+}
+
+// awaitStatus waits until the subscription exists and its status meets the condition.
+func (p *pair) awaitStatus(what string, condition func(*subscriber.StatusReport) bool) (report *subscriber.StatusReport) {
+	p.t.Helper()
+	pgtest.Eventually(p.t, what, func() bool {
+		var err error
+		report, err = subscriber.Status(context.Background(), subscriber.Config{Target: p.config.Target, Name: p.config.Name})
+		if !errors.Is(err, subscriber.ErrNotFound) {
+			require.NoError(p.t, err)
+		}
+		return err == nil && condition(report)
+	})
+	return report
+}
+
+// object returns the status of a table or sequence, or the zero value.
+func object(report *subscriber.StatusReport, name string) subscriber.ObjectStatus {
+	for _, o := range report.Objects {
+		if o.Name == name {
+			return o
+		}
+	}
+	return subscriber.ObjectStatus{}
+}
+
+// hold runs SQL in a transaction that stays open until the returned function commits it.
+func hold(t testing.TB, database *pgtest.Database, sql string) (commit func()) {
+	t.Helper()
+	conn := database.Connect()
+	exec := func(sql string) {
+		_, err := conn.Exec(context.Background(), sql, pgx.QueryExecModeSimpleProtocol)
+		require.NoError(t, err)
+	}
+	exec("BEGIN; " + sql)
+	return func() { exec("COMMIT") }
+}
+
+// requireEqual waits, and then requires every table and sequence of the source to be equal on the target.
+func (p *pair) requireEqual() {
+	p.t.Helper()
+	p.wait()
+	require.Equal(p.t, contents(p.source), contents(p.target))
+}
+
+// contents digests each table and sequence in plain SQL, so that it can judge pgratchet's own comparison too.
+func contents(database *pgtest.Database) []string {
+	return database.Texts(`SELECT c.oid::regclass, (xpath('//digest/text()', query_to_xml(format(CASE c.relkind
+			WHEN 'S' THEN 'SELECT last_value || '' '' || is_called AS digest FROM %s'
+			ELSE 'SELECT count(*) || '' rows '' || coalesce(sum(hashtextextended(ROW(t.*)::text, 0)), 0) AS digest FROM ONLY %s AS t'
+			END, c.oid::regclass), false, false, '')))[1]
+		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+		WHERE c.relkind IN ('r', 'S') AND n.nspname NOT IN ('pgratchet', 'information_schema') AND n.nspname !~ '^pg_'
+		ORDER BY c.oid::regclass::text COLLATE "C"`)
+}
