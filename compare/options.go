@@ -1,0 +1,33 @@
+package compare
+
+import "context"
+
+// Options says what [Databases] compares, and how. The zero value compares everything.
+type Options struct {
+	// Include and Exclude are patterns such as "public.order_*". One that matches nothing is an error.
+	Include, Exclude []string
+	// Only, if not nil, names exactly the tables and sequences to compare. It may be empty.
+	Only []Name
+	// Publications compares tables as these publications send them: with their row filters and
+	// column lists, and partitions through their root where they say so.
+	Publications []string
+
+	// SourceSnapshot and TargetSnapshot are exported snapshots to read under. By default each side
+	// takes one of its own, which all jobs share.
+	SourceSnapshot, TargetSnapshot string
+	// Settle, if set, is called after the source's sequences are read and before the target's are,
+	// so that a caller who replicates can let the target catch up.
+	Settle func(context.Context) error
+
+	// Jobs is the number of statements that run at once on each side. The default is 4.
+	Jobs int
+	// RowsPerSecond limits the rows read on each side, over all jobs. Zero is no limit.
+	RowsPerSecond int
+	// MaxRows is the number of differing rows listed per table. The default is 100. The counts in
+	// [Table] stay exact beyond it.
+	MaxRows int
+
+	// NoRows and NoSchema leave out the tables' contents and the schema. NoOwner and NoACL leave
+	// out just the owners and the grants.
+	NoRows, NoSchema, NoOwner, NoACL bool
+}

@@ -1,0 +1,106 @@
+package compare
+
+import "slices"
+
+// Values of [Row.Kind], [Sequence.State] and [Drift.Difference].
+const (
+	Missing   = "missing"   // the target lacks it
+	Extra     = "extra"     // only the target has it
+	Different = "different" // a row that both sides have, with other values
+	Changed   = "changed"   // a schema object that both sides have, defined otherwise
+	Equal     = "equal"     // a sequence that stands where the source's does
+	Ahead     = "ahead"     // a sequence that is further on the target, which is no difference
+	Behind    = "behind"    // a sequence that would issue a value again on the target
+)
+
+// Name is the name of a table or a sequence, unquoted.
+type Name struct {
+	Schema string `json:"schema"`
+	Name   string `json:"name"`
+}
+
+// String returns the name as schema.name.
+func (n Name) String() string { return n.Schema + "." + n.Name }
+
+// Report is the outcome of a comparison.
+type Report struct {
+	// Equal is true if no table differs or is stale, no sequence is behind or missing, and the
+	// schema has not drifted.
+	Equal     bool       `json:"equal"`
+	Tables    []Table    `json:"tables"`
+	Sequences []Sequence `json:"sequences"`
+	// Schema is in an order in which its SQL can be run.
+	Schema []Drift `json:"schema"`
+}
+
+// Judge recomputes Equal, after parts of the report have been merged or edited.
+func (r *Report) Judge() {
+	r.Equal = len(r.Schema) == 0 &&
+		!slices.ContainsFunc(r.Tables, func(t Table) bool { return !t.Equal() }) &&
+		!slices.ContainsFunc(r.Sequences, Sequence.differs)
+}
+
+// Table is the outcome for one table.
+type Table struct {
+	Name
+	// Rows is the number of rows on the source.
+	Rows      int64 `json:"rows"`
+	Missing   int64 `json:"missing"`
+	Extra     int64 `json:"extra"`
+	Different int64 `json:"different"`
+	// Problem says why the rows cannot be equal, such as a column that the target lacks.
+	Problem string `json:"problem,omitempty"`
+	// Stale is true if the table was truncated or rewritten on either side after that side's
+	// snapshot, and so was not compared. [Databases] tries again by itself if it took both snapshots.
+	Stale bool `json:"stale"`
+	// KeyColumns identify a row. A table without a key has none.
+	KeyColumns []string `json:"key_columns"`
+	// Differences holds up to [Options.MaxRows] of the rows that differ.
+	Differences []Row `json:"differences"`
+}
+
+// Equal reports whether the table was compared and found equal.
+func (t Table) Equal() bool {
+	return t.Missing == 0 && t.Extra == 0 && t.Different == 0 && t.Problem == "" && !t.Stale
+}
+
+// Row is a row that differs.
+type Row struct {
+	// Kind is [Missing], [Extra] or [Different].
+	Kind string `json:"kind"`
+	// Key is the text of each key column. Without a key it is the whole row.
+	Key []string `json:"key"`
+	// Count is the number of copies that are missing or extra. With a key it is normally 1.
+	Count int64 `json:"count"`
+	// Columns are the columns that differ, for the first 100 rows of a table.
+	Columns []Column `json:"columns"`
+}
+
+// Column is a value that differs. Nil stands for NULL, and long values are cut for display.
+type Column struct {
+	Name   string  `json:"name"`
+	Source *string `json:"source"`
+	Target *string `json:"target"`
+}
+
+// Sequence is the outcome for one sequence.
+type Sequence struct {
+	Name
+	// State is [Equal], [Ahead], [Behind] or [Missing].
+	State  string `json:"state"`
+	Source int64  `json:"source"`
+	Target int64  `json:"target"`
+}
+
+func (s Sequence) differs() bool { return s.State == Behind || s.State == Missing }
+
+// Drift is a difference in the schema.
+type Drift struct {
+	// Kind is the kind of object, such as "index" or "grant".
+	Kind   string `json:"kind"`
+	Object string `json:"object"`
+	// Difference is [Missing], [Changed] or [Extra].
+	Difference string `json:"difference"`
+	// SQL is what to run on the target, where that is known.
+	SQL string `json:"sql,omitempty"`
+}
