@@ -1,0 +1,44 @@
+package tests
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const keylessLog = "CREATE TABLE log (line text); INSERT INTO log VALUES ('first')"
+
+func TestKeylessTableIsRefusedAndStaysWritable(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec(keylessLog)
+	const fix = `ALTER TABLE "public"."log" REPLICA IDENTITY FULL`
+	requireRefusal(t, p.run(), 3, "table public.log has no replica identity", fix)
+	require.Empty(t, p.footprint())
+	p.source.Exec("UPDATE log SET line = 'second'")
+
+	p.source.Exec(fix)
+	p.replicate()
+	p.source.Exec("UPDATE log SET line = 'third'")
+	p.requireEqual()
+}
+
+func TestKeylessInsertsStreamAndWaitCopiesEditsAgain(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec(keylessLog)
+	run := p.replicate("--keyless", "inserts")
+	run.awaitLog("only its inserts and truncates are streamed")
+	require.True(t, object(p.status(), "log").InsertsOnly)
+
+	p.source.Exec("INSERT INTO log VALUES ('second'), ('third')")
+	p.target.Await("SELECT count(*) = 3 FROM log")
+
+	p.source.Exec("UPDATE log SET line = 'edited' WHERE line = 'first'; DELETE FROM log WHERE line = 'second'")
+	// Such edits are noticed through the source's statistics, which trail the commit.
+	p.source.Await("SELECT n_tup_upd = 1 AND n_tup_del = 1 FROM pg_stat_user_tables WHERE relname = 'log'")
+	require.Contains(t, p.cli("status").requireExit(0).stdout.String(), "`pgratchet wait` copies it again")
+	p.wait()
+	require.Equal(t, []string{"edited", "third"}, p.target.Texts("SELECT line FROM log ORDER BY line"))
+	require.Empty(t, p.status().Warnings)
+}
