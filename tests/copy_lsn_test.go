@@ -57,6 +57,21 @@ func TestSequenceReadAheadOfApplySkipsOlderChanges(t *testing.T) {
 	require.True(t, object(p.status(), "ticket_id_seq").Ahead)
 }
 
+func TestCopiedRowsWaitForTheirSequence(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.onBoth("CREATE TABLE ticket (id serial PRIMARY KEY); CREATE TABLE note (id int PRIMARY KEY)")
+	p.source.Exec("INSERT INTO ticket SELECT FROM generate_series(1, 10)")
+
+	releaseSequence := hold(t, p.target, "SELECT nextval('ticket_id_seq')")
+	run := p.run("--schema", "none")
+	p.awaitReady("note")
+	run.awaitLog("sequence public.ticket_id_seq is locked by an open transaction on the target")
+	require.Zero(t, p.target.Int("SELECT count(*) FROM ticket"), "the target would hand out these rows' ids again")
+	releaseSequence()
+	p.requireEqual()
+}
+
 func TestTableCopiedUnderALaterSnapshotSkipsWhatItHolds(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
