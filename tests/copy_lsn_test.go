@@ -11,14 +11,15 @@ func TestSequenceReadAheadOfApplySkipsOlderChanges(t *testing.T) {
 	p := newPrivatePair(t, nil)
 	p.onBoth("CREATE TABLE ticket (id serial PRIMARY KEY); CREATE TABLE note (id int PRIMARY KEY)")
 	const (
-		sell      = "INSERT INTO ticket SELECT FROM generate_series(1, 10)"
-		lastValue = "SELECT last_value FROM ticket_id_seq"
+		sell       = "INSERT INTO ticket SELECT FROM generate_series(1, 10)"
+		lastValue  = "SELECT last_value FROM ticket_id_seq"
+		blockReads = "ALTER SEQUENCE ticket_id_seq OWNER TO CURRENT_USER"
 	)
 	p.source.Exec(sell)
 
 	// An open nextval on the target delays the sequence's first sync, while apply moves past LSN1.
 	releaseSequence := hold(t, p.target, "SELECT nextval('ticket_id_seq')")
-	p.run("--schema", "none")
+	run := p.run("--schema", "none")
 	p.awaitReady("note")
 	p.source.Exec("INSERT INTO note VALUES (1)")
 	p.awaitApplied()
@@ -32,6 +33,10 @@ func TestSequenceReadAheadOfApplySkipsOlderChanges(t *testing.T) {
 	afterOlder := flushedLSN(t, p.source)
 	p.source.Exec("SELECT nextval('ticket_id_seq') FROM generate_series(1, 5); INSERT INTO note VALUES (3)")
 
+	// A read from before those writes may still be waiting for the target. Once a later one has failed, none is.
+	releaseSource := hold(t, p.source, blockReads)
+	run.awaitLog("locked by open DDL on the source")
+	releaseSource()
 	releaseSequence()
 	sequence := p.awaitReady("ticket_id_seq")
 	require.Less(t, *sequence.LSN1, *sequence.LSN3)
@@ -41,7 +46,7 @@ func TestSequenceReadAheadOfApplySkipsOlderChanges(t *testing.T) {
 	require.Zero(t, p.target.Int("SELECT count(*) FROM ticket WHERE id > 10"), "the older change is still to come")
 
 	// The skip rule: the source's sequence cannot be read now, so the rows arrive only if it is skipped.
-	releaseSource := hold(t, p.source, "ALTER SEQUENCE ticket_id_seq OWNER TO CURRENT_USER")
+	releaseSource = hold(t, p.source, blockReads)
 	releaseApply()
 	p.target.Await("SELECT count(*) = 20 FROM ticket")
 	require.EqualValues(t, 25, p.target.Int(lastValue), "a change that drew 20 must not take the sequence back")

@@ -82,7 +82,7 @@ func (d *demo) catchUp(ctx context.Context) error {
 }
 
 func (d *demo) drop(ctx context.Context) error {
-	fmt.Println("$ kill %pgratchet")
+	fmt.Println("$ kill", d.run.process.Pid)
 	if err := d.run.stop(); err != nil {
 		return fmt.Errorf("pgratchet run: %w", err)
 	}
@@ -100,7 +100,7 @@ func (d *demo) stopWriter(ctx context.Context) error {
 	if d.writer.alive.Err() != nil {
 		return errors.Join(errors.New("the writer ended early"), d.writer.wait())
 	}
-	fmt.Println("$ kill %psql")
+	fmt.Println("$ kill", d.writer.process.Pid)
 	_ = d.writer.stop() // It dies of the signal.
 	const endSession = "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE application_name = 'writer'"
 	return d.source.execute(ctx, database, endSession)
