@@ -1,0 +1,60 @@
+package tests
+
+import (
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// sqlCase is one file in testdata/cases. A line that starts with "--:" is a directive, and the
+// SQL below it is its section:
+//
+//	--: needs 15 14            the oldest source and target that it runs on
+//	--: encodings LATIN1 UTF8  of the source and the target
+//	--: flags --slot s         for `pgratchet run`
+//	--: only auto              the one --schema mode that suits it
+//	--: schema                 run on the source, and with --schema none on the target
+//	--: source, --: target     run on that side before the first copy
+//	--: change                 one transaction on the source after the copy; repeatable
+//	--: compare                a query that must give the same rows on both sides; repeatable
+//	--: expect                 a query that must be true on the target; repeatable
+//	--: unequal                the two sides' tables are not meant to be the same
+type sqlCase struct {
+	// arguments and sections are by directive.
+	arguments, sections map[string][]string
+}
+
+var (
+	caseDirective  = regexp.MustCompile(`(?m)^--: (\S+)(.*)\n`)
+	caseDirectives = []string{"needs", "encodings", "flags", "only", "schema", "source", "target", "change", "compare", "expect", "unequal"}
+)
+
+func readCase(t *testing.T, path string) sqlCase {
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	c := sqlCase{arguments: map[string][]string{}, sections: map[string][]string{}}
+	bodies := caseDirective.Split(string(content), -1)[1:]
+	for i, match := range caseDirective.FindAllStringSubmatch(string(content), -1) {
+		require.Contains(t, caseDirectives, match[1], path)
+		c.arguments[match[1]] = strings.Fields(match[2])
+		c.sections[match[1]] = append(c.sections[match[1]], bodies[i])
+	}
+	require.NotEmpty(t, c.sections["change"], path)
+	return c
+}
+
+// runsOn reports whether the source's and the target's major versions are new enough.
+func (c sqlCase) runsOn(t *testing.T, majors ...int) bool {
+	for i, text := range c.arguments["needs"] {
+		oldest, err := strconv.Atoi(text)
+		require.NoError(t, err)
+		if majors[i] < oldest {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,65 @@
+package tests
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// TestRandomWorkloadsEndEqual runs fixed seeds, or those listed in PGRATCHET_TEST_SEEDS.
+func TestRandomWorkloadsEndEqual(t *testing.T) {
+	t.Parallel()
+	seeds := strings.Fields(os.Getenv("PGRATCHET_TEST_SEEDS"))
+	if len(seeds) == 0 {
+		seeds = []string{"1", "2", "3", "4"}
+	}
+	for _, text := range seeds {
+		seed, err := strconv.ParseUint(text, 10, 64)
+		require.NoError(t, err)
+		t.Run("seed "+text, func(t *testing.T) {
+			t.Parallel()
+			replicateRandomly(newPair(t), seed)
+		})
+	}
+}
+
+// replicateRandomly varies where batches end: by the memory they may take, and by stopping and starting.
+func replicateRandomly(p *pair, seed uint64) {
+	var history strings.Builder
+	p.t.Cleanup(func() {
+		if p.t.Failed() {
+			p.t.Logf("repeat with PGRATCHET_TEST_SEEDS=%d\n%s", seed, &history)
+		}
+	})
+	w := &randomWorkload{Rand: rand.New(rand.NewPCG(seed, 0))}
+	exec := func(sql string) {
+		fmt.Fprintf(&history, "BEGIN;\n%sCOMMIT;\n", sql)
+		p.source.Exec(sql)
+	}
+	write := func() {
+		for range 3 + w.IntN(10) {
+			exec(w.transaction())
+		}
+	}
+	exec(w.schema())
+	for round := range 4 {
+		write()
+		memory := pickOne(w, "16kB", "100kB", "1MB", "256MB")
+		fmt.Fprintln(&history, "-- run --max-memory", memory)
+		run := p.run("--max-memory", memory)
+		if round == 0 {
+			p.target.Await("SELECT EXISTS (TABLE pgratchet.position)")
+		}
+		if write(); round == 3 || w.IntN(2) == 0 {
+			p.waitFor(run)
+			require.Equal(p.t, contents(p.source), contents(p.target))
+		}
+		require.True(p.t, run.alive(), "the run ended")
+		run.kill()
+	}
+}

@@ -1,0 +1,16 @@
+-- An update that enters a row filter arrives as an insert without its large value, which the source still has.
+--: needs 15 14
+--: flags --publication visible
+--: unequal
+--: schema
+CREATE TABLE note (id int, shown bool, title text, remark text, body text, PRIMARY KEY (id, shown));
+ALTER TABLE note ALTER body SET STORAGE EXTERNAL;
+--: source
+INSERT INTO note SELECT g, g = 1, '', NULL, repeat('b', 3000) || g FROM generate_series(1, 5) g;
+CREATE PUBLICATION visible FOR TABLE note WHERE (shown);
+--: change
+UPDATE note SET shown = NOT shown WHERE id <= 4;
+--: compare
+SELECT id, title, remark IS NULL, md5(body) FROM note WHERE shown ORDER BY id
+--: expect
+SELECT bool_and(shown) FROM note
