@@ -7,8 +7,17 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
+
+// childOptions pins what pg_dump leaves as it finds it, though it changes how constants are written.
+const childOptions = "-c standard_conforming_strings=on -c lc_monetary=C"
+
+// notForChildren are the secrets, and the keys that only the driver knows.
+var notForChildren = []string{
+	"password", "sslpassword", "replication", "database", "default_query_exec_mode", "statement_cache_capacity", "description_cache_capacity",
+}
 
 // Command prepares a libpq program to connect to this database. Passwords travel in its
 // environment or in a file under privateDir, never in its arguments.
@@ -24,8 +33,12 @@ func (e *Endpoint) Command(ctx context.Context, privateDir, program string, argu
 		}
 		// The driver takes unknown keys for server settings; libpq refuses them.
 		_, serverSetting := e.config.RuntimeParams[key]
-		return key == "options" || (!serverSetting && key != "password" && key != "sslpassword" && key != "replication")
+		return !serverSetting && !slices.Contains(notForChildren, key)
 	})
+	connString = withParameter(connString, "options", strings.TrimSpace(e.config.RuntimeParams["options"]+" "+childOptions))
+	if e.config.Database != "" {
+		environment = append(environment, "PGDATABASE="+e.config.Database)
+	}
 	if keyPassword != "" {
 		// No variable carries this one.
 		file := filepath.Join(privateDir, "service.conf")
@@ -61,6 +74,19 @@ func filterParameters(connString string, keep func(key, value string) bool) stri
 		}
 	}
 	return strings.Join(kept, " ")
+}
+
+// withParameter adds a parameter to a connection string of either form.
+func withParameter(connString, key, value string) string {
+	if scheme, _, ok := strings.Cut(connString, "://"); !ok || !isScheme(scheme) {
+		// It goes first, since a last key with no value would take it for one.
+		return key + "='" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(value) + "' " + connString
+	}
+	separator := "?"
+	if strings.Contains(connString, "?") {
+		separator = "&"
+	}
+	return connString + separator + key + "=" + strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
 }
 
 func filterURL(rest string, keep func(key, value string) bool) string {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"regexp"
 	"strings"
 	"time"
 
@@ -28,6 +29,13 @@ const (
 	defaultConnectTimeout = 10 * time.Second
 	keepAlive             = 10 * time.Second
 )
+
+// libpqTuning are libpq's keys that the driver would send as settings, which the server refuses.
+// None of them decides who is reached or how safely, so they can be passed over.
+var libpqTuning = []string{
+	"keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count",
+	"fallback_application_name", "load_balance_hosts", "sslcompression", "gsslib", "gssdelegation",
+}
 
 // Endpoint knows how to reach one database. It is immutable and never prints its password.
 type Endpoint struct {
@@ -62,6 +70,12 @@ func ParseEndpoint(side Side, connString string) (*Endpoint, error) {
 	}
 	// A string copied from a subscription or a replica may ask for a replication connection.
 	delete(config.RuntimeParams, "replication")
+	for _, key := range libpqTuning {
+		delete(config.RuntimeParams, key)
+	}
+	if config.RuntimeParams["gssencmode"] != "require" {
+		delete(config.RuntimeParams, "gssencmode")
+	}
 	return &Endpoint{side: side, connString: connString, config: config}, nil
 }
 
@@ -76,13 +90,16 @@ func tidy(connString string) string {
 
 func isScheme(text string) bool { return text == "postgres" || text == "postgresql" }
 
+// mayHoldPassword also matches a URL whose host was forgotten, so that its password stands where a port would.
+var mayHoldPassword = regexp.MustCompile(`(?i)@|pass|://[^/]*:\d*[^\d/?,]`)
+
 // withoutSecrets keeps the parser's reason only when it cannot quote a password:
 // in a malformed string there is no telling which part is one.
 func withoutSecrets(err error, connString string) error {
 	if missing, ok := errors.AsType[*fs.PathError](err); ok {
 		return missing
 	}
-	if strings.Contains(connString, "@") || strings.Contains(strings.ToLower(connString), "pass") {
+	if mayHoldPassword.MatchString(connString) {
 		return nil
 	}
 	return err
