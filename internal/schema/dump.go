@@ -22,7 +22,8 @@ type Options struct {
 }
 
 // dump returns the source's schema, less the given relations, as entries in the order to create them.
-func dump(ctx context.Context, source *pg.Endpoint, options Options, without []pg.Name) ([]entry, error) {
+// Their text is in the given encoding.
+func dump(ctx context.Context, source *pg.Endpoint, options Options, encoding string, without []pg.Name) ([]entry, error) {
 	directory, err := os.MkdirTemp("", "pgratchet-schema-")
 	if err != nil {
 		return nil, err
@@ -30,7 +31,7 @@ func dump(ctx context.Context, source *pg.Endpoint, options Options, without []p
 	defer os.RemoveAll(directory)
 	archive := filepath.Join(directory, "schema.dump")
 	arguments := []string{
-		"--format=custom", "--compress=0", "--schema-only", "--encoding=UTF8", "--file=" + archive,
+		"--format=custom", "--compress=0", "--schema-only", "--encoding=" + encoding, "--file=" + archive,
 		"--no-publications", "--no-subscriptions", "--exclude-schema=pgratchet",
 	}
 	for _, name := range without {

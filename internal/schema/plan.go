@@ -32,6 +32,8 @@ type planner struct {
 	omitted map[int]bool
 	// existing holds the source's relations that the target already has.
 	existing map[uint32]bool
+	// flattened holds the source's partitions whose rows go into one plain table on the target.
+	flattened map[uint32]bool
 	// replicatedAs maps a source table to the replicated table that brings its rows.
 	replicatedAs map[uint32]uint32
 	// followUps holds, for a foreign key or a materialized view, the slow half of its creation.
@@ -40,11 +42,14 @@ type planner struct {
 
 // NewPlan dumps the source's schema and arranges the part in scope into steps.
 func NewPlan(ctx context.Context, source *pg.Endpoint, conn *pgx.Conn, inv *inventory.Inventory, scope *Scope, options Options) (*Plan, error) {
-	entries, err := dump(ctx, source, options, scope.leftOut)
+	entries, err := dump(ctx, source, options, conn.PgConn().ParameterStatus("client_encoding"), scope.leftOut)
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{scope: scope, entries: map[int]*entry{}, omitted: map[int]bool{}, existing: map[uint32]bool{}, replicatedAs: map[uint32]uint32{}}
+	p := &planner{
+		scope: scope, entries: map[int]*entry{}, omitted: map[int]bool{},
+		existing: map[uint32]bool{}, flattened: map[uint32]bool{}, replicatedAs: map[uint32]uint32{},
+	}
 	if p.followUps, err = readFollowUps(ctx, conn); err != nil {
 		return nil, err
 	}
@@ -55,7 +60,8 @@ func NewPlan(ctx context.Context, source *pg.Endpoint, conn *pgx.Conn, inv *inve
 		p.existing[oid] = inv.TargetTables[table.Name] != nil
 		for _, ancestor := range table.Ancestors {
 			if p.replicatedAs[ancestor] == ancestor {
-				p.replicatedAs[oid] = ancestor
+				root := inv.TargetTables[inv.SourceTables[ancestor].Name]
+				p.replicatedAs[oid], p.flattened[oid] = ancestor, root != nil && !root.Partitioned
 			}
 		}
 	}
@@ -104,8 +110,11 @@ func readFollowUps(ctx context.Context, source *pgx.Conn) (map[Address]string, e
 
 func (p *planner) add(e *entry) {
 	address := Address{e.class, e.oid}
-	if p.scope.Omitted[address] || slices.ContainsFunc(e.dependsOn, func(id int) bool { return p.omitted[id] }) {
-		if p.omitted[e.id] = true; e.class != 0 {
+	flattened := e.kind == "TABLE" && p.flattened[e.oid]
+	if flattened || p.scope.Omitted[address] || slices.ContainsFunc(e.dependsOn, func(id int) bool { return p.omitted[id] }) {
+		// A table's own defaults and indexes are not missed without it.
+		_, index := tableStages[e.kind]
+		if p.omitted[e.id] = true; e.class != 0 && !flattened && !index && e.kind != "DEFAULT" {
 			p.Omitted = append(p.Omitted, e.title)
 		}
 		return
