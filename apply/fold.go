@@ -124,15 +124,20 @@ func (f *folder) merge(update *change.Change) change.Tuple {
 		change.FillUnchanged(f.values, f.earlier)
 	}
 	if update.Old != nil {
-		// A large key is sent only in the old row.
 		f.earlier = update.Old.Values(f.earlier)
-		for i, value := range f.earlier {
-			if f.values[i].Kind == change.Unchanged && value.Kind == change.Text {
-				f.values[i] = value
-			}
-		}
+		fillFromOld(f.values, f.earlier)
 	}
 	return change.NewTuple(f.values)
+}
+
+// fillFromOld takes unsent values from an update's old row, the only place where a large key is sent.
+// A NULL there only means that the column is not part of the identity.
+func fillFromOld(values, old []change.Value) {
+	for i, value := range old {
+		if values[i].Kind == change.Unchanged && value.Kind == change.Text {
+			values[i] = value
+		}
+	}
 }
 
 func (f *folder) finishRow(net *netEffect) {
