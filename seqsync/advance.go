@@ -136,7 +136,9 @@ func (s *Syncer) draw(ctx context.Context, m move) error {
 	}
 	if target := values[oid]; m.follows(target, m.source) {
 		sql := m.setSQL()
-		if count := draws(target, m.source, m.definition.Increment); count <= maxDraws && !m.cycles {
+		// Setting a value out of bounds fails and changes nothing; drawing towards it would use the sequence up.
+		fits := m.definition.Min <= m.source.last && m.source.last <= m.definition.Max
+		if count := draws(target, m.source, m.definition.Increment); count <= maxDraws && fits && !m.cycles {
 			sql = fmt.Sprintf("SELECT count(nextval(%d::oid)) FROM (SELECT generate_series(1, %d)) AS g; DISCARD SEQUENCES", oid, count)
 		}
 		if err := pg.Script(ctx, s.target, sql); err != nil {
