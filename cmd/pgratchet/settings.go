@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -51,19 +52,32 @@ func set(flag *pflag.Flag, values []string) error {
 		return errors.New("takes one value, not a list")
 	}
 	for _, value := range values {
-		if flag.Value.Type() == "bool" {
-			if value = booleans[strings.ToLower(value)]; value == "" {
-				return errors.New("must be true or false")
-			}
+		plain, err := normalize(flag.Value.Type(), strings.TrimSpace(value))
+		if err != nil {
+			return err
 		}
-		if err := flag.Value.Set(value); err != nil {
-			if flag.Value.Type() == "int" {
-				return errors.New("must be a whole number")
-			}
+		if err := flag.Value.Set(plain); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// normalize spells a value as the flag parser needs it, which knows no "yes" and takes 010 for eight.
+func normalize(flagType, value string) (string, error) {
+	switch flagType {
+	case "bool":
+		if value = booleans[strings.ToLower(value)]; value == "" {
+			return "", errors.New("must be true or false")
+		}
+	case "int":
+		number, err := strconv.Atoi(value)
+		if err != nil {
+			return "", errors.New("must be a whole number")
+		}
+		value = strconv.Itoa(number)
+	}
+	return value, nil
 }
 
 // settingNames lists the flags of every command, since one file serves them all.
