@@ -38,7 +38,8 @@ func replicateRandomly(p *pair, seed uint64) {
 	})
 	w := &randomWorkload{Rand: rand.New(rand.NewPCG(seed, 0))}
 	exec := func(sql string) {
-		fmt.Fprintf(&history, "BEGIN;\n%sCOMMIT;\n", sql)
+		sql = "BEGIN;\n" + sql + "COMMIT;\n"
+		history.WriteString(sql)
 		p.source.Exec(sql)
 	}
 	write := func() {

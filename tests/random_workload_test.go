@@ -83,7 +83,9 @@ func (w *randomWorkload) statement(table randomTable) string {
 	last := first + int(pickOne[int64](w, 0, 5, 150))
 	where, salt := fmt.Sprintf(" WHERE n BETWEEN %d AND %d", first, last), fmt.Sprint("n + ", w.IntN(1000))
 	big := "CASE WHEN (" + salt + ") % 5 = 0 THEN repeat(md5((" + salt + ")::text), 70) END"
-	value := func(column randomType) string { return "CASE WHEN (" + salt + ") % 7 > 0 THEN " + column.of(salt) + " END" }
+	value := func(column randomType) string {
+		return "CASE WHEN (" + salt + ") % 7 > 0 THEN " + column.of(salt) + " END"
+	}
 	switch choice := w.IntN(40); {
 	case choice < 16:
 		names, values := "n, k, big", "n, "+table.key.of("n")+", "+big

@@ -9,7 +9,7 @@ import (
 const selectionSchema = `CREATE SCHEMA sales; CREATE TYPE size AS ENUM ('s', 'l');
 	CREATE TABLE customer (id serial PRIMARY KEY, size size);
 	CREATE TABLE sales.orders (id serial PRIMARY KEY, customer int REFERENCES customer, size size);
-	CREATE TABLE sales.audit_log (id serial PRIMARY KEY);
+	CREATE TABLE sales.audit_log (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY);
 	CREATE VIEW sales.of_customer AS SELECT o.id FROM sales.orders o JOIN customer c ON c.id = o.customer;
 	CREATE VIEW sales.latest AS SELECT max(id) FROM sales.orders;`
 

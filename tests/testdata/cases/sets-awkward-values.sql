@@ -13,7 +13,7 @@ CREATE VIEW sample AS SELECT g AS id,
 	int4send(g) AS bytes, ARRAY['\', NULL, '"']::code[] AS list,
 	CASE g % 3 WHEN 0 THEN ROW(NULL, NULL)::spot WHEN 1 THEN ROW(g, '\"(')::spot END AS at,
 	'{"a":  "\\ \t", "a": 1}'::json AS doc, g / 7.0 AS amount, g * interval '1 day' AS span,
-	(ARRAY['item', '-'])[g % 3]::regclass AS owner, g::bit(7)::varbit AS bits
+	(ARRAY['item', '-']::regclass[])[g % 3] AS owner, g::bit(7)::varbit AS bits
 FROM generate_series(1, 300) g;
 --: source
 INSERT INTO item SELECT * FROM sample WHERE id <= 100;

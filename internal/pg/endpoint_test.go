@@ -1,0 +1,73 @@
+package pg
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/stretchr/testify/require"
+)
+
+func TestChildGetsThePasswordOutsideItsArguments(t *testing.T) {
+	for connString, password := range map[string]string{
+		"postgresql://app:s3cret@db:6543/shop":                                   "s3cret",
+		"\uFEFF PostgreSQL://app:s3cret%40%2F@db:6543/shop?sslmode=disable\r\n":  "s3cret@/",
+		"postgres://app:x?s3cret@db:6543/shop":                                   "x?s3cret",
+		"postgres://app@db:6543/shop?pass%77ord=s3cret&work_mem=1MB":             "s3cret",
+		"host=db port=6543 user=app password=s3cret dbname=shop":                 "s3cret",
+		`host=db port=6543 password = 'a \' s3cret=' user=app dbname=shop`:       "a ' s3cret=",
+		`host=db port=6543 password=a\ s3cret user=app dbname=shop work_mem=1MB`: "a s3cret",
+	} {
+		endpoint, err := ParseEndpoint(Source, connString)
+		require.NoError(t, err, connString)
+		require.Equal(t, "the source (db:6543/shop)", endpoint.String())
+		command, err := endpoint.Command(t.Context(), t.TempDir(), "pg_dump")
+		require.NoError(t, err)
+		require.NotContains(t, command.String(), "s3cret")
+		require.NotContains(t, command.String(), "work_mem", "libpq refuses server settings")
+		require.Contains(t, command.Env, "PGPASSWORD="+password)
+
+		child, err := pgconn.ParseConfig(strings.TrimPrefix(command.Args[len(command.Args)-1], "--dbname="))
+		require.NoError(t, err)
+		require.Equal(t, []string{"db", "app", "shop"}, []string{child.Host, child.User, child.Database})
+	}
+}
+
+func TestChildKeepsTheUsersOptionsAndAddsItsOwn(t *testing.T) {
+	for _, connString := range []string{`host=db options='-c search_path=it\'s'`, "postgres://db?options=-c%20search_path%3Dit's"} {
+		endpoint, err := ParseEndpoint(Source, connString)
+		require.NoError(t, err)
+		command, err := endpoint.Command(t.Context(), t.TempDir(), "pg_dump")
+		require.NoError(t, err)
+		child, err := pgconn.ParseConfig(strings.TrimPrefix(command.Args[len(command.Args)-1], "--dbname="))
+		require.NoError(t, err)
+		require.Equal(t, "-c search_path=it's "+childOptions, child.RuntimeParams["options"])
+	}
+}
+
+func TestChildGetsTheKeyPasswordInAPrivateFile(t *testing.T) {
+	endpoint, err := ParseEndpoint(Source, "host=db sslpassword=s3cret")
+	require.NoError(t, err)
+	directory := t.TempDir()
+	command, err := endpoint.Command(t.Context(), directory, "pg_dump")
+	require.NoError(t, err)
+	require.NotContains(t, command.String(), "s3cret")
+	content, err := os.ReadFile(filepath.Join(directory, "service.conf"))
+	require.NoError(t, err)
+	require.Contains(t, string(content), "sslpassword=s3cret")
+}
+
+func TestParseErrorsHoldNoPassword(t *testing.T) {
+	for _, connString := range []string{
+		"postgres://app:s3cret@db:port/shop", "postgres://app:s3cret%zz@db/shop", "postgres://app:s3cret/shop", "postgres://app:12s3cret",
+		"postgres:/app:s3cret@db/shop", "host=db password='s3cret", "host=db password=a s3cret", "host=db password=s3cret sslmode=maybe",
+	} {
+		_, err := ParseEndpoint(Target, connString)
+		require.ErrorContains(t, err, "the target connection string is not valid", connString)
+		require.NotContains(t, err.Error(), "s3cret")
+	}
+	_, err := ParseEndpoint(Target, "postgres://db:5432/shop?sslmode=maybe")
+	require.ErrorContains(t, err, "sslmode is invalid", "with no password at stake, the reason is shown")
+}

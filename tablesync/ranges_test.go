@@ -1,0 +1,41 @@
+package tablesync
+
+import (
+	"cmp"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+func TestOnlyALargeTableIsSplit(t *testing.T) {
+	require.Equal(t, []origin.Range{whole}, remaining(nil, 0))
+	require.Equal(t, []origin.Range{whole}, remaining(nil, splitBlocks-1))
+	require.Len(t, remaining(nil, splitBlocks), splitBlocks/minRangeBlocks)
+	require.Empty(t, remaining([]origin.Range{whole}, 1<<20))
+}
+
+func TestResumedRangesCoverEveryBlockOnce(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		blocks := rapid.Int64Range(0, 5_000_000)
+		copied := slices.DeleteFunc(remaining(nil, blocks.Draw(t, "blocks")), func(origin.Range) bool { return rapid.Bool().Draw(t, "lost") })
+		all := slices.Concat(copied, remaining(copied, blocks.Draw(t, "blocks after the restart")))
+		slices.SortFunc(all, func(a, b origin.Range) int { return cmp.Compare(a.First, b.First) })
+		var next int64
+		for _, r := range all {
+			require.Equal(t, next, r.First)
+			require.Greater(t, r.End, r.First)
+			next = r.End
+		}
+		require.EqualValues(t, endless, next)
+		require.Empty(t, within(all...))
+	})
+}
+
+func TestWithinJoinsNeighbours(t *testing.T) {
+	require.Equal(t, "(ctid >= '(0,0)' AND ctid < '(8,0)') OR (ctid >= '(9,0)' AND ctid < '(12,0)')",
+		within(origin.Range{First: 0, End: 4}, origin.Range{First: 4, End: 8}, origin.Range{First: 9, End: 12}))
+}
