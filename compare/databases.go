@@ -2,10 +2,100 @@ package compare
 
 import (
 	"context"
-	"errors"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/drift"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema"
 )
 
-// Databases compares the target with the source. An error means that it could not tell.
-func Databases(_ context.Context, _, _ string, _ Options) (*Report, error) {
-	return nil, errors.ErrUnsupported
+const (
+	defaultJobs    = 4
+	defaultMaxRows = 100
+)
+
+// side is one of the two databases, with a connection for its catalog and sequences.
+type side struct {
+	endpoint *pg.Endpoint
+	conn     *pgx.Conn
+}
+
+func connect(ctx context.Context, role pg.Side, connString string) (side, error) {
+	endpoint, err := pg.ParseEndpoint(role, connString)
+	if err != nil {
+		return side{}, err
+	}
+	conn, err := endpoint.WithSetup("SET search_path = pg_catalog; SET default_transaction_read_only = on").Connect(ctx)
+	return side{endpoint: endpoint, conn: conn}, err
+}
+
+// comparison is one call of Databases.
+type comparison struct {
+	Options
+	source, target side
+}
+
+// Databases compares the target with the source, each given as a URL or a key=value connection
+// string. Differences are in the report; an error means that it could not tell.
+func Databases(ctx context.Context, source, target string, options Options) (_ *Report, err error) {
+	c := &comparison{Options: options}
+	if c.Jobs <= 0 {
+		c.Jobs = defaultJobs
+	}
+	if c.MaxRows <= 0 {
+		c.MaxRows = defaultMaxRows
+	}
+	if c.source, err = connect(ctx, pg.Source, source); err != nil {
+		return nil, err
+	}
+	defer pg.Close(c.source.conn)
+	if c.target, err = connect(ctx, pg.Target, target); err != nil {
+		return nil, err
+	}
+	defer pg.Close(c.target.conn)
+	return c.run(ctx)
+}
+
+func (c *comparison) run(ctx context.Context) (*Report, error) {
+	chosen, err := c.choose(ctx, c.SourceSnapshot, c.TargetSnapshot)
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{}
+	// Sequences go first, so that snapshots taken here see what Settle waited for.
+	if report.Sequences, err = c.compareSequences(ctx, chosen.Sequences); err != nil {
+		return nil, err
+	}
+	if c.NoRows {
+		report.Tables = misfits(chosen)
+	} else if report.Tables, err = c.compareTables(ctx, chosen); err != nil {
+		return nil, err
+	}
+	if !c.NoSchema {
+		if report.Schema, err = c.compareSchema(ctx, chosen); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(report.Tables, func(a, b Table) int { return pg.Name(a.Name).Compare(pg.Name(b.Name)) })
+	report.Judge()
+	return report, nil
+}
+
+func (c *comparison) compareSchema(ctx context.Context, chosen *choice) ([]Drift, error) {
+	scope, err := schema.NewScope(ctx, c.source.conn, chosen.Inventory, c.Only == nil && len(c.Publications) == 0)
+	if err != nil {
+		return nil, err
+	}
+	found, err := drift.Find(ctx, c.source.conn, c.target.conn, scope, drift.Options{NoOwner: c.NoOwner, NoACL: c.NoACL})
+	return convert(found, func(d drift.Drift) Drift { return Drift(d) }), err
+}
+
+func convert[From, To any](items []From, one func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = one(item)
+	}
+	return converted
 }

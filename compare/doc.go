@@ -1,3 +1,11 @@
 // Package compare tells whether one PostgreSQL database holds what another does: every row, every
-// sequence and the schema around them. It needs only SELECT and writes nothing.
+// sequence and the schema around them. It needs only SELECT, works on standbys and writes nothing.
+//
+// Rows are hashed on the servers, under one snapshot for each side, and only those that may differ
+// are looked at further. Columns are matched by name, and a value is equal if the target holds what
+// it would make of the source's text, so the two sides may differ in version, encoding, collation,
+// column order and column types. Tables and columns that only the target has are ignored.
+//
+// Two databases that are being written are equal only under snapshots that match; see
+// [Options.SourceSnapshot]. For a running subscription, package subscriber provides those.
 package compare

@@ -1,6 +1,10 @@
 package compare
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
 
 // Values of [Row.Kind], [Sequence.State] and [Drift.Difference].
 const (
@@ -19,8 +23,8 @@ type Name struct {
 	Name   string `json:"name"`
 }
 
-// String returns the name as schema.name.
-func (n Name) String() string { return n.Schema + "." + n.Name }
+// String returns the name as schema.name, quoted only where it would be ambiguous.
+func (n Name) String() string { return pg.Name(n).String() }
 
 // Report is the outcome of a comparison.
 type Report struct {
@@ -33,11 +37,23 @@ type Report struct {
 	Schema []Drift `json:"schema"`
 }
 
-// Judge recomputes Equal, after parts of the report have been merged or edited.
+// Judge recomputes Equal, after parts of the report have been merged or edited. It also makes nil
+// lists empty, so that none is null in JSON.
 func (r *Report) Judge() {
+	r.Tables, r.Sequences, r.Schema = orEmpty(r.Tables), orEmpty(r.Sequences), orEmpty(r.Schema)
+	for i, table := range r.Tables {
+		r.Tables[i].KeyColumns, r.Tables[i].Differences = orEmpty(table.KeyColumns), orEmpty(table.Differences)
+	}
 	r.Equal = len(r.Schema) == 0 &&
 		!slices.ContainsFunc(r.Tables, func(t Table) bool { return !t.Equal() }) &&
 		!slices.ContainsFunc(r.Sequences, Sequence.differs)
+}
+
+func orEmpty[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
 }
 
 // Table is the outcome for one table.
@@ -68,11 +84,12 @@ func (t Table) Equal() bool {
 type Row struct {
 	// Kind is [Missing], [Extra] or [Different].
 	Kind string `json:"kind"`
-	// Key is the text of each key column. Without a key it is the whole row.
+	// Key is the text of each key column. Without a key it has one element, the whole row as a
+	// record such as (1,,""), cut after 4,096 characters.
 	Key []string `json:"key"`
 	// Count is the number of copies that are missing or extra. With a key it is normally 1.
 	Count int64 `json:"count"`
-	// Columns are the columns that differ, for the first 100 rows of a table.
+	// Columns are the columns that differ, in a [Different] row among the first 100 of its table.
 	Columns []Column `json:"columns"`
 }
 

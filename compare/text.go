@@ -1,9 +1,120 @@
 package compare
 
-// String lists the differences and ends with a summary line.
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// String lists the differences by table, key and column, and ends with a summary line.
 func (r *Report) String() string {
-	if r.Equal {
-		return Equal
+	var text strings.Builder
+	for _, table := range r.Tables {
+		table.write(&text)
 	}
-	return Different
+	for _, sequence := range r.Sequences {
+		sequence.write(&text)
+	}
+	for _, drift := range r.Schema {
+		fmt.Fprintf(&text, "%s %s: %s on the target\n", drift.Kind, drift.Object, drift.Difference)
+		if drift.SQL != "" {
+			// Only the first line is indented: spaces inside a function's body would change it.
+			fmt.Fprintf(&text, "  %s\n", drift.SQL)
+		}
+	}
+	return text.String() + r.summary()
+}
+
+func (r *Report) summary() string {
+	var rows, tables, stale, sequences int64
+	for _, table := range r.Tables {
+		rows += table.Rows
+		if table.Stale {
+			stale++
+		} else if !table.Equal() {
+			tables++
+		}
+	}
+	for _, sequence := range r.Sequences {
+		if sequence.differs() {
+			sequences++
+		}
+	}
+	allTables, allSequences := counted(int64(len(r.Tables)), "table"), counted(int64(len(r.Sequences)), "sequence")
+	switch differences := tables + sequences + int64(len(r.Schema)); {
+	case differences == 0 && stale == 0:
+		return fmt.Sprintf("equal: %s, %s, %s", allTables, counted(rows, "row"), allSequences)
+	case differences == 0:
+		return fmt.Sprintf("undecided: %d of %s not compared", stale, allTables)
+	}
+	return fmt.Sprintf("different: %d of %s, %d of %s, %s", tables, allTables, sequences, allSequences, counted(int64(len(r.Schema)), "schema object"))
+}
+
+func counted(count int64, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", count, noun)
+}
+
+func (t Table) write(text *strings.Builder) {
+	switch {
+	case t.Equal():
+	case t.Stale:
+		fmt.Fprintf(text, "table %s: not compared, since it was truncated or altered meanwhile\n", t.Name)
+	case t.Problem != "":
+		fmt.Fprintf(text, "table %s: %s\n", t.Name, t.Problem)
+	default:
+		fmt.Fprintf(text, "table %s: %d missing, %d extra, %d different, of %s\n", t.Name, t.Missing, t.Extra, t.Different, counted(t.Rows, "row"))
+		unlisted := t.Missing + t.Extra + t.Different
+		for _, row := range t.Differences {
+			row.write(text, t.KeyColumns)
+			unlisted -= row.Count
+		}
+		if unlisted > 0 {
+			fmt.Fprintf(text, "  and %d more\n", unlisted)
+		}
+	}
+}
+
+func (r Row) write(text *strings.Builder, keyColumns []string) {
+	parts := make([]string, len(r.Key))
+	for i, value := range r.Key {
+		if value == "" || strings.ContainsFunc(value, unicode.IsControl) {
+			value = strconv.Quote(value)
+		}
+		if parts[i] = value; i < len(keyColumns) {
+			parts[i] = pg.Display(keyColumns[i]) + "=" + value
+		}
+	}
+	fmt.Fprintf(text, "  %s %s", r.Kind, strings.Join(parts, ", "))
+	if r.Count > 1 {
+		fmt.Fprintf(text, " (%d times)", r.Count)
+	}
+	text.WriteString("\n")
+	for _, column := range r.Columns {
+		fmt.Fprintf(text, "    %s: source %s, target %s\n", pg.Display(column.Name), quoted(column.Source), quoted(column.Target))
+	}
+}
+
+func quoted(value *string) string {
+	if value == nil {
+		return "NULL"
+	}
+	return strconv.Quote(*value)
+}
+
+func (s Sequence) write(text *strings.Builder) {
+	switch {
+	case s.State == Equal:
+	case s.State == Missing:
+		fmt.Fprintf(text, "sequence %s: missing on the target\n", s.Name)
+	case s.State == Behind && s.Source == s.Target:
+		fmt.Fprintf(text, "sequence %s: behind, the target would issue %d again\n", s.Name, s.Source)
+	default:
+		fmt.Fprintf(text, "sequence %s: %s, source %d, target %d\n", s.Name, s.State, s.Source, s.Target)
+	}
 }

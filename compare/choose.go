@@ -1,0 +1,192 @@
+package compare
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/inventory"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/publication"
+	"github.com/pgratchet/pgratchet/internal/rowdiff"
+)
+
+// choice is an inventory whose Tables and Sequences are those to compare.
+type choice struct {
+	*inventory.Inventory
+	// strays are partitions that only the target has, in tables that are compared partition by partition.
+	strays []*catalog.Table
+}
+
+// choose reads both catalogs, under the snapshots that are not "", and applies the options.
+func (c *comparison) choose(ctx context.Context, sourceSnapshot, targetSnapshot string) (*choice, error) {
+	if err := c.source.begin(ctx, sourceSnapshot); err != nil {
+		return nil, err
+	}
+	if err := c.target.begin(ctx, targetSnapshot); err != nil {
+		return nil, err
+	}
+	inv, err := inventory.Take(ctx, c.source.conn, c.target.conn, inventory.Request{Include: c.Include, Exclude: c.Exclude})
+	if err != nil {
+		return nil, err
+	}
+	if unmatched := inv.Selection.Unmatched(); len(unmatched) > 0 {
+		return nil, unmatched[0]
+	}
+	published, err := c.published(ctx, inv)
+	if err != nil {
+		return nil, err
+	}
+	chosen := &choice{Inventory: inv}
+	switch {
+	case c.Only != nil:
+		err = chosen.takeNamed(c.Only, published)
+	case len(c.Publications) > 0:
+		chosen.takePublished(published)
+		chosen.findStrays()
+	default:
+		chosen.takeUnlogged()
+		chosen.findStrays()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := pg.Script(ctx, c.source.conn, "COMMIT"); err != nil {
+		return nil, err
+	}
+	return chosen, pg.Script(ctx, c.target.conn, "COMMIT")
+}
+
+func (s side) begin(ctx context.Context, snapshot string) error {
+	if snapshot == "" {
+		return pg.Script(ctx, s.conn, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+	}
+	if err := pg.Script(ctx, s.conn, rowdiff.BeginSQL(snapshot)); err != nil {
+		return fmt.Errorf("use snapshot %s on %s: %w", snapshot, s.endpoint, err)
+	}
+	return nil
+}
+
+// published describes the publications' tables. A row is sent if any of them sends it.
+func (c *comparison) published(ctx context.Context, inv *inventory.Inventory) (map[uint32]*inventory.Table, error) {
+	all := map[uint32]*inventory.Table{}
+	for _, name := range c.Publications {
+		if exists, err := publication.Exists(ctx, c.source.conn, name); err != nil {
+			return nil, err
+		} else if !exists {
+			return nil, &problem.Problem{Object: "publication " + pg.Display(name), Cause: "does not exist on the source", Fix: "correct its name"}
+		}
+		tables, err := inventory.Published(ctx, c.source.conn, []string{name}, slices.Collect(maps.Keys(inv.SourceTables)))
+		if err != nil {
+			return nil, err
+		}
+		for oid, table := range tables {
+			switch earlier := all[oid]; {
+			case earlier == nil || table.RowFilter == "":
+				all[oid] = table
+			case earlier.RowFilter != "":
+				earlier.RowFilter = "(" + earlier.RowFilter + ") OR (" + table.RowFilter + ")"
+			}
+		}
+	}
+	return all, nil
+}
+
+// whole describes a table that no publication narrows.
+func whole(table *catalog.Table) *inventory.Table {
+	described := &inventory.Table{Table: table}
+	for _, column := range table.Columns {
+		if !column.Generated {
+			described.Sent = append(described.Sent, column.Name)
+		}
+	}
+	return described
+}
+
+func (c *choice) takeNamed(names []Name, published map[uint32]*inventory.Table) error {
+	tables := catalog.ByName(slices.Collect(maps.Values(c.SourceTables)))
+	sequences := catalog.SequencesByName(c.SourceSequences)
+	described := map[uint32]*inventory.Table{}
+	for _, table := range c.Tables {
+		described[table.OID] = table
+	}
+	maps.Copy(described, published)
+	c.Tables, c.Sequences = nil, nil
+	wanted := convert(names, func(name Name) pg.Name { return pg.Name(name) })
+	slices.SortFunc(wanted, pg.Name.Compare)
+	for _, name := range slices.Compact(wanted) {
+		switch table := tables[name]; {
+		case table != nil && described[table.OID] != nil:
+			c.Tables = append(c.Tables, described[table.OID])
+		case table != nil:
+			c.Tables = append(c.Tables, whole(table))
+		case sequences[name] != nil:
+			c.Sequences = append(c.Sequences, sequences[name])
+		default:
+			return &problem.Problem{Object: name.String(), Cause: "is no table or sequence on the source", Fix: "correct the name or leave it out"}
+		}
+	}
+	return nil
+}
+
+func (c *choice) takePublished(published map[uint32]*inventory.Table) {
+	isPublished := func(oid uint32) bool { return published[oid] != nil }
+	c.Tables = nil
+	for _, table := range published {
+		if c.Selects(table.Table) && !slices.ContainsFunc(table.Ancestors, isPublished) {
+			c.Tables = append(c.Tables, table)
+		}
+	}
+	// A publication says nothing of sequences: those count that its tables use, that are asked for
+	// by name, or that serve no table and exist on the target.
+	c.Sequences = slices.DeleteFunc(c.Sequences, func(s *catalog.Sequence) bool {
+		free := len(s.Tables) == 0 && c.TargetSequences[s.Name] != nil
+		return !free && !c.Selection.Names(s.Name) && !slices.ContainsFunc(s.Tables, isPublished)
+	})
+}
+
+func (c *choice) takeUnlogged() {
+	taken := c.taken()
+	for _, table := range c.Unlogged {
+		if !slices.ContainsFunc(table.Ancestors, func(oid uint32) bool { return taken[oid] }) {
+			c.Tables = append(c.Tables, whole(table))
+		}
+	}
+}
+
+func (c *choice) taken() map[uint32]bool {
+	taken := map[uint32]bool{}
+	for _, table := range c.Tables {
+		taken[table.OID] = true
+	}
+	return taken
+}
+
+// findStrays looks for partitions whose rows would show in the target's table though no comparison reads them.
+func (c *choice) findStrays() {
+	taken, onSource := c.taken(), map[pg.Name]bool{}
+	// complete says, for a partitioned table, whether each of its partitions is compared by itself.
+	complete := map[pg.Name]bool{}
+	for _, table := range c.SourceTables {
+		onSource[table.Name] = true
+		for _, oid := range table.Ancestors {
+			if ancestor := c.SourceTables[oid]; ancestor != nil && !table.Partitioned {
+				soFar, seen := complete[ancestor.Name]
+				complete[ancestor.Name] = taken[table.OID] && (soFar || !seen)
+			}
+		}
+	}
+	targets := catalog.ByOID(slices.Collect(maps.Values(c.TargetTables)))
+	for _, table := range targets {
+		if table.Partitioned || onSource[table.Name] || c.Selection.Excludes(table.Name) {
+			continue
+		}
+		shared := slices.IndexFunc(table.Ancestors, func(oid uint32) bool { return targets[oid] != nil && onSource[targets[oid].Name] })
+		if shared >= 0 && complete[targets[table.Ancestors[shared]].Name] {
+			c.strays = append(c.strays, table)
+		}
+	}
+}

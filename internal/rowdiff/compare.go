@@ -1,0 +1,161 @@
+package rowdiff
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/rowcopy"
+)
+
+// Comparer compares tables under one pair of snapshots. It is safe for concurrent use.
+type Comparer struct {
+	Jobs                           *Jobs
+	SourceSnapshot, TargetSnapshot string
+	Storage                        Storage
+	// MaxRows is how many differing rows are listed.
+	MaxRows int
+}
+
+// Kind is the way in which a row differs.
+type Kind string
+
+// The kinds of difference.
+const (
+	Missing   Kind = "missing"
+	Extra     Kind = "extra"
+	Different Kind = "different"
+)
+
+// Result is the outcome for one table.
+type Result struct {
+	Rows, Missing, Extra, Different int64
+	Differences                     []Row
+}
+
+// Row is a row that differs, Count times.
+type Row struct {
+	Kind Kind
+	// Key is the text of each key column, or without a key one record that holds the whole row.
+	Key     []string
+	Count   int64
+	Columns []Column
+
+	at [2]address
+}
+
+// Column is a value that differs. Nil stands for NULL.
+type Column struct {
+	Name           string
+	Source, Target *string
+}
+
+// A range of blocks is at most 64 MB, so that no statement holds its lock for long.
+const (
+	minPieceBlocks = 512
+	maxPieceBlocks = 8192
+	// rowsPerBlock is a guess at narrow rows, to keep a throttled piece near one second's worth.
+	rowsPerBlock = 100
+)
+
+// comparison is the work on one table.
+type comparison struct {
+	*Comparer
+	tables       [2]*table
+	columns, key []string
+	binary       bool
+	pieces       int64
+}
+
+// Compare compares one table. It returns [ErrStale] or [ErrUnfit] if it cannot.
+func (c *Comparer) Compare(ctx context.Context, pair *rowcopy.Pair) (Result, error) {
+	work := c.prepare(pair)
+	if err := work.divide(ctx); err != nil {
+		return Result{}, err
+	}
+	digests, err := work.digest(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Rows: digests[source].rows()}
+	if suspects := mismatch(digests); len(suspects.buckets) > 0 {
+		if err := work.narrow(ctx, suspects, &result); err != nil {
+			return Result{}, err
+		}
+		err = work.describe(ctx, result.Differences)
+	}
+	return result, err
+}
+
+// Count returns the number of rows in a table that only the target has.
+func (c *Comparer) Count(ctx context.Context, onTarget *catalog.Table) (count int64, err error) {
+	only := &table{Table: onTarget, side: pg.Target, snapshot: c.TargetSnapshot}
+	err = c.Jobs.run(ctx, func(ctx context.Context, side int, conn *pgx.Conn) (int64, error) {
+		if side == source {
+			return 0, nil
+		}
+		err := only.read(ctx, conn, "SELECT count(*)"+only.from(""), func(row [][]byte) (err error) {
+			count, err = parseInt(row[0])
+			return err
+		})
+		return count, err
+	})
+	return count, err
+}
+
+func (c *Comparer) prepare(pair *rowcopy.Pair) *comparison {
+	from := &table{Table: pair.Source.Table, side: pg.Source, snapshot: c.SourceSnapshot, filter: pair.Source.RowFilter}
+	to := &table{Table: pair.Target, side: pg.Target, snapshot: c.TargetSnapshot}
+	work := &comparison{Comparer: c, tables: [2]*table{from, to}, key: pair.Key, binary: true}
+	for _, name := range pair.Source.Sent {
+		inKey := slices.Contains(pair.Key, name)
+		if !inKey && !slices.Contains(pair.Columns, name) {
+			continue
+		}
+		onSource, onTarget := c.Storage.values(from.Column(name), to.Column(name))
+		work.columns = append(work.columns, name)
+		work.binary = work.binary && sendsAlike(from.Column(name), to.Column(name))
+		from.values, to.values = append(from.values, onSource), append(to.values, onTarget)
+		if inKey {
+			from.keys, to.keys = append(from.keys, onSource), append(to.keys, onTarget)
+		}
+	}
+	return work
+}
+
+// divide chooses the number of pieces, which is the same on both sides.
+func (c *comparison) divide(ctx context.Context) error {
+	var totals [2]int64
+	err := c.Jobs.run(ctx, func(ctx context.Context, side int, conn *pgx.Conn) (_ int64, err error) {
+		totals[side], err = c.tables[side].measure(ctx, conn)
+		return 0, err
+	})
+	blocks := max(totals[source], totals[target])
+	size := min(max(blocks/int64(cap(c.Jobs.idle))+1, minPieceBlocks), maxPieceBlocks)
+	if rate := int64(c.Jobs.rowsPerSecond); rate > 0 {
+		size = min(size, rate/rowsPerBlock+1)
+	}
+	c.pieces = blocks/size + 1
+	return err
+}
+
+// scan calls work for every piece of both sides, in as many jobs as are free.
+func (c *comparison) scan(ctx context.Context, work func(ctx context.Context, side int, conn *pgx.Conn, piece string) (int64, error)) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(cap(c.Jobs.idle))
+	for index := int64(0); index < c.pieces && groupCtx.Err() == nil; index++ {
+		group.Go(func() error {
+			return c.Jobs.run(groupCtx, func(ctx context.Context, side int, conn *pgx.Conn) (int64, error) {
+				return work(ctx, side, conn, c.tables[side].piece(index, c.pieces))
+			})
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return ctx.Err()
+}

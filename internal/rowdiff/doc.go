@@ -1,0 +1,12 @@
+// Package rowdiff finds the rows in which a target table differs from its source.
+//
+//  1. Each server hashes every row with SHA-256, one range of blocks at a time. Twelve bits of the
+//     hash choose a bucket, and a bucket's digest is its count and the sums of 128 bits of its
+//     hashes. Sums depend on no order, and copies of a row add up where XOR would cancel them.
+//  2. If some buckets differ, both sides list those buckets' rows as hashes and addresses. Merging
+//     the lists by the hash of the key tells missing, extra and different rows apart.
+//  3. The keys and values of the rows to report are fetched by address.
+//
+// Every statement is a short transaction of its own under its side's snapshot. A lock kept from one
+// to the next could deadlock, unseen by the server, with DDL that waits between two connections.
+package rowdiff

@@ -1,0 +1,120 @@
+package rowdiff
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// sortLimit is the most entries that are sorted here. The servers sort more, since they can spill to disk.
+const sortLimit = 250_000
+
+const streamBuffer = 1024
+
+// addressSQL tells rows apart under one snapshot, also in a table that has no key.
+const addressSQL = "tableoid, ctid"
+
+// address is where a row lies: in which partition, and where in its file.
+type address struct{ table, tid string }
+
+func parseAddress(row [][]byte) address { return address{table: string(row[0]), tid: string(row[1])} }
+
+func parseEntry(row [][]byte) (entry, error) {
+	parsed := entry{at: parseAddress(row)}
+	_, err := hex.Decode(parsed.hashes[:], row[2][len(`\x`):])
+	return parsed, err
+}
+
+func (c *comparison) entriesSQL(t *table, piece string, buckets []int64) string {
+	key := "h"
+	if len(t.keys) > 0 {
+		key = "k"
+	}
+	numbers := pg.List(buckets, func(number int64) string { return strconv.FormatInt(number, 10) })
+	return fmt.Sprintf(`SELECT %[1]s, substr(%[2]s, 1, %[3]d) || substr(h, 1, %[3]d) AS hashes
+		FROM (SELECT %[1]s, %[4]s AS k, %[5]s AS h%[6]s OFFSET 0) AS hashed WHERE %[7]s = ANY ('{%[8]s}'::int[])`,
+		addressSQL, key, hashBytes, hashSQL(t.keys, c.binary), hashSQL(t.values, c.binary), t.from(piece), bucketSQL, numbers)
+}
+
+// narrow counts and locates the rows that make the buckets differ.
+func (c *comparison) narrow(ctx context.Context, found suspects, result *Result) error {
+	if found.rows > sortLimit {
+		return c.narrowMany(ctx, found, result)
+	}
+	var (
+		entries [2][]entry
+		mutex   sync.Mutex
+	)
+	err := c.scan(ctx, func(ctx context.Context, side int, conn *pgx.Conn, piece string) (int64, error) {
+		t := c.tables[side]
+		return found.scanned / c.pieces, t.read(ctx, conn, c.entriesSQL(t, piece, found.buckets), func(row [][]byte) error {
+			parsed, err := parseEntry(row)
+			mutex.Lock()
+			defer mutex.Unlock()
+			entries[side] = append(entries[side], parsed)
+			return err
+		})
+	})
+	if err == nil {
+		merge([2]cursor{sorted(entries[source]), sorted(entries[target])}, c.MaxRows, result)
+	}
+	return err
+}
+
+func sorted(entries []entry) cursor {
+	slices.SortFunc(entries, entry.compare)
+	return func() (next entry, ok bool) {
+		if ok = len(entries) > 0; ok {
+			next, entries = entries[0], entries[1:]
+		}
+		return next, ok
+	}
+}
+
+// narrowMany merges two sorted streams, in constant memory.
+func (c *comparison) narrowMany(ctx context.Context, found suspects, result *Result) error {
+	var (
+		streams [2]chan entry
+		cursors [2]cursor
+		group   errgroup.Group
+	)
+	for side := range streams {
+		streams[side] = make(chan entry, streamBuffer)
+		cursors[side] = func() (entry, bool) {
+			next, ok := <-streams[side]
+			return next, ok
+		}
+	}
+	// A stream ends with its query, or the merge would wait for it while the other side waits for the merge.
+	ends := [2]func(){sync.OnceFunc(func() { close(streams[source]) }), sync.OnceFunc(func() { close(streams[target]) })}
+	group.Go(func() error {
+		defer ends[source]()
+		defer ends[target]()
+		return c.Jobs.run(ctx, func(ctx context.Context, side int, conn *pgx.Conn) (int64, error) {
+			defer ends[side]()
+			t := c.tables[side]
+			return found.scanned, t.read(ctx, conn, c.entriesSQL(t, "", found.buckets)+" ORDER BY hashes", func(row [][]byte) error {
+				parsed, err := parseEntry(row)
+				if err != nil {
+					return err
+				}
+				select {
+				case streams[side] <- parsed:
+					return nil
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			})
+		})
+	})
+	merge(cursors, c.MaxRows, result)
+	return group.Wait()
+}

@@ -1,0 +1,102 @@
+package rowdiff
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// Storage is what decides, besides a column's type, how the target stores a value.
+type Storage struct {
+	timeZone string
+	// domains holds the type under each domain, with its modifier.
+	domains map[uint32]string
+}
+
+// ReadStorage asks a connection to the target that has the settings rows are written with.
+func ReadStorage(ctx context.Context, conn *pgx.Conn) (Storage, error) {
+	var (
+		storage = Storage{timeZone: conn.PgConn().ParameterStatus("TimeZone"), domains: map[uint32]string{}}
+		domain  uint32
+		base    string
+	)
+	rows, _ := conn.Query(ctx, `WITH RECURSIVE under(domain, base, modifier) AS (
+			SELECT oid, typbasetype, typtypmod FROM pg_type WHERE typtype = 'd'
+			UNION ALL
+			SELECT u.domain, t.typbasetype, t.typtypmod FROM under u JOIN pg_type t ON t.oid = u.base AND t.typtype = 'd'
+		) SELECT domain, format_type(base, modifier) FROM under JOIN pg_type t ON t.oid = base AND t.typtype <> 'd'`)
+	_, err := pgx.ForEachRow(rows, []any{&domain, &base}, func() error {
+		storage.domains[domain] = base
+		return nil
+	})
+	return storage, err
+}
+
+var (
+	// verbatim types keep the text they are given or refuse it, where a cast would cut it to length.
+	verbatim = []string{"text", "varchar", "bit", "varbit", "_text", "_varchar", "_bit", "_varbit"}
+	integers = []string{"int2", "int4", "int8"}
+)
+
+// builtIn returns the name of the column's base type if every server has it, or "".
+func builtIn(column *catalog.Column) string {
+	if name, found := strings.CutPrefix(column.BaseType, "pg_catalog."); found {
+		return strings.Trim(name, `"`)
+	}
+	return ""
+}
+
+// values returns SQL for each side that prints alike if the target has stored the source's text.
+func (s Storage) values(from, to *catalog.Column) (onSource, onTarget string) {
+	name, was, is := pg.Ident(from.Name), builtIn(from), builtIn(to)
+	stored := to.Type
+	if to.Domain {
+		stored = s.domains[to.TypeOID]
+	}
+	switch {
+	case is == "", was == is && from.Type == stored, slices.Contains(verbatim, is),
+		slices.Contains(integers, was) && slices.Contains(integers, is):
+		return name, name
+	case is == "bpchar":
+		return "rtrim(" + textOf(name) + ")", name + "::text"
+	case is == "timestamptz" && (was == "timestamp" || was == "date"):
+		return fmt.Sprintf("(%s::timestamp AT TIME ZONE %s)::%s", name, pg.Literal(s.timeZone), stored), name
+	}
+	return textOf(name) + "::" + stored, name
+}
+
+// textOf prints a value as the stream does. A cast to text differs for boolean, char(n) and inet,
+// and IS NULL also holds for a composite of NULLs.
+func textOf(value string) string {
+	return "(CASE WHEN num_nulls(" + value + ") = 0 THEN concat(" + value + ") END)"
+}
+
+// canonical types have one binary form for each text, on every server. Floats do not (NaN), nor
+// do arrays (a flag for NULLs that may be set without any).
+var canonical = []uint32{
+	pgtype.BoolOID, pgtype.ByteaOID, pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.TextOID, pgtype.VarcharOID,
+	pgtype.BPCharOID, pgtype.UUIDOID, pgtype.JSONOID, pgtype.JSONBOID, pgtype.DateOID, pgtype.TimeOID,
+	pgtype.TimestampOID, pgtype.TimestamptzOID,
+}
+
+// sendsAlike reports whether the column can be hashed in binary, which is faster than printing it.
+func sendsAlike(from, to *catalog.Column) bool {
+	return from.Type == to.Type && from.TypeOID == to.TypeOID && slices.Contains(canonical, from.TypeOID)
+}
+
+func recordOf(values []string) string { return "ROW(" + strings.Join(values, ", ") + ")" }
+
+// hashSQL hashes values. The send functions convert to the client's encoding, so the server's is no matter.
+func hashSQL(values []string, binary bool) string {
+	if binary {
+		return "sha256(record_send(" + recordOf(values) + "))"
+	}
+	return "sha256(textsend(" + recordOf(values) + "::text))"
+}
