@@ -42,3 +42,18 @@ func TestKeylessInsertsStreamAndWaitCopiesEditsAgain(t *testing.T) {
 	require.Equal(t, []string{"edited", "third"}, p.target.Texts("SELECT line FROM log ORDER BY line"))
 	require.Empty(t, p.status().Warnings)
 }
+
+func TestWaitSeesAKeylessUpdateFromAnOpenSession(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec(keylessLog)
+	p.replicate("--keyless", "inserts")
+
+	// A session that has just reported its statistics keeps the next ones to itself for seconds.
+	application := p.source.Connect()
+	for _, sql := range []string{"SELECT count(*) FROM log", "UPDATE log SET line = 'edited'"} {
+		_, err := application.Exec(t.Context(), sql)
+		require.NoError(t, err)
+	}
+	p.requireEqual()
+}
