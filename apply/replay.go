@@ -51,7 +51,7 @@ func (w *Worker) replay(ctx context.Context, replayer *writer, table *origin.Obj
 		if err != nil || page.Last == 0 {
 			return after, err
 		}
-		changes := slices.DeleteFunc(page.Changes, func(c change.Change) bool { return table.Skips(c.Commit) })
+		changes := slices.DeleteFunc(page.Changes, func(c change.Change) bool { return table.Skips(c.Commit, c.XID) })
 		if len(changes) > 0 {
 			if err := w.sequences.Cover(ctx, changes[len(changes)-1].Commit, []uint32{table.OID}); err != nil {
 				return after, err

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pgratchet/pgratchet/internal/change"
+	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -13,6 +14,8 @@ type routes struct {
 	written, spooled []change.Change
 	// tables are those of written.
 	tables []uint32
+	// last is the commit position of the last change that is kept.
+	last pg.LSN
 }
 
 // route drops the changes that a table's copy already holds, and sets aside those of tables that are not ready.
@@ -31,7 +34,7 @@ func (w *Worker) route(ctx context.Context, changes []change.Change) (routed rou
 				routed.tables = append(routed.tables, table.OID)
 			}
 		}
-		wanted := table != nil && !table.Skips(c.Commit)
+		wanted := table != nil && !table.Skips(c.Commit, c.XID)
 		written := wanted && table.State == origin.Ready
 		switch {
 		case written && allWritten:
@@ -41,7 +44,9 @@ func (w *Worker) route(ctx context.Context, changes []change.Change) (routed rou
 		case wanted:
 			routed.spooled = append(routed.spooled, c)
 		}
-		allWritten = allWritten && written
+		if allWritten = allWritten && written; wanted {
+			routed.last = c.Commit
+		}
 	}
 	return routed, nil
 }

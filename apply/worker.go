@@ -61,6 +61,9 @@ type Worker struct {
 	writer *writer
 	// tables holds nil for a table whose changes are dropped.
 	tables map[uint32]*origin.Object
+	// limit is the position not to pass, or zero. limitMoved is closed when it changes.
+	limit      pg.LSN
+	limitMoved chan struct{}
 }
 
 // Open connects to the target. The caller must Close the worker.
@@ -72,6 +75,7 @@ func Open(ctx context.Context, config Config, stream Stream, sequences Sequences
 	w := &Worker{
 		config: config, stream: stream, sequences: sequences, spool: spool.Spool{Subscription: config.Store.Name},
 		names: map[uint32]pg.Name{}, tables: map[uint32]*origin.Object{}, turn: make(chan struct{}, 1),
+		limitMoved: make(chan struct{}),
 	}
 	for _, table := range config.Tables {
 		w.tables[table.OID], w.names[table.OID] = &table, table.Name
@@ -123,7 +127,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := w.inTurn(ctx, func() error { return w.applyUpToConflict(ctx, batch) }); err != nil {
+		if err := w.applyWithinLimit(ctx, batch); err != nil {
 			return err
 		}
 	}
@@ -197,7 +201,7 @@ func (w *Worker) advanceSequences(ctx context.Context, batch change.Batch, route
 func (w *Worker) writeWithPosition(ctx context.Context, batch change.Batch, routed routes) (change.Batch, error) {
 	for position := w.Position(); ; {
 		// The position goes first, so that a second writer stops here and not at a row it takes for a conflict.
-		sql, arguments := w.config.Store.Move(position, max(position, batch.End), batch.CommitTime)
+		sql, arguments := w.config.Store.Move(position, max(position, batch.End), batch.CommitTime, routed.last)
 		if err := w.writer.queue(ctx, sql, arguments, nil, expectation{rows: 1, otherwise: origin.ErrOvertaken}); err != nil {
 			return batch, err
 		}

@@ -73,7 +73,7 @@ func (w *writer) transaction(ctx context.Context, work func() error) error {
 	_ = pg.Script(ctx, w.conn, "ROLLBACK") // If this fails, so does the next use of the connection.
 	if lacking, ok := errors.AsType[*lackingValues](err); ok {
 		w.config.Observer.Log.Warn("copying a table again: a change lacks a value that the source no longer has", "table", w.targetName(lacking.oid))
-		if err := w.config.Store.RequestResync(ctx, w.conn, []uint32{lacking.oid}, nil); err != nil {
+		if err := w.config.Store.RequestResync(ctx, w.conn, []uint32{lacking.oid}); err != nil {
 			return err
 		}
 		return origin.ErrResync

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"hash/fnv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -16,6 +17,7 @@ const (
 	runLockClass int32 = 0x70677200 + iota
 	workerLockClass
 	schemaLockClass
+	cutoverLockClass
 )
 
 // Lease is how long the connection that holds the run lock may stay silent before the
@@ -49,9 +51,14 @@ func (s Store) Running(ctx context.Context, db pg.Querier) (running bool, err er
 	return running, err
 }
 
-// WorkerSQL marks a connection as one of this subscription's writers, for EndWorkers to find.
-func (s Store) WorkerSQL() string {
-	return fmt.Sprintf("SELECT pg_advisory_lock_shared(%d, %d)", workerLockClass, s.lockKey())
+// WorkerSQL marks a connection as one of this subscription's writers, for EndWorkers to find, and
+// then fails unless leader still holds the run lock. So a run that was frozen and has been
+// replaced cannot write: its old connections are ended, and its new ones refused.
+func (s Store) WorkerSQL(leader *pgx.Conn) string {
+	holders := strings.NewReplacer("$1", fmt.Sprint(runLockClass), "$2", fmt.Sprint(s.lockKey())).Replace(holdersSQL)
+	return fmt.Sprintf(`DO $$ BEGIN PERFORM pg_advisory_lock_shared(%d, %d);
+		IF (SELECT pid = %d %s) IS NOT TRUE THEN RAISE object_in_use USING MESSAGE = 'this run has lost its lease'; END IF; END $$`,
+		workerLockClass, s.lockKey(), leader.PgConn().PID(), holders)
 }
 
 // EndWorkers ends the connections that an earlier run left behind, and waits until they are

@@ -44,20 +44,26 @@ type Object struct {
 	// Written says that the table's rows on the target are pgratchet's own.
 	Written bool
 	// Resync asks for the object to be copied again.
-	Resync     bool
+	Resync bool
+	// Reconcile asks for the table's rows to be compared and repaired rather than copied.
+	Reconcile bool
+	// Snapshot is nil if the copy holds exactly the transactions before LSN2.
+	Snapshot   *pg.Snapshot
 	RowsCopied int64
 	// Layout identifies the source file and columns that the copied ranges came from.
 	Layout string
-	// Edits is set for a table of which only inserts are streamed: the source's
-	// count of updates and deletes before it was copied.
-	Edits *int64
+	// InsertsOnly marks a table without a replica identity, whose updates and deletes are not streamed.
+	InsertsOnly bool
 	// Ahead says that a sequence is further on the target than on the source.
 	Ahead bool
 }
 
 // Skips reports whether the object's copy already holds the transaction whose commit record
 // starts at commit. A record that starts exactly at LSN2 ends after it, so it is applied.
-func (o *Object) Skips(commit pg.LSN) bool { return Holds(o.LSN2, commit) }
+// An ordinary snapshot, unlike a slot's, can also miss some transactions from before LSN2.
+func (o *Object) Skips(commit pg.LSN, xid uint32) bool {
+	return Holds(o.LSN2, commit) && (o.Snapshot == nil || o.Snapshot.Sees(xid))
+}
 
 // Holds reports whether what was read at a position holds the transaction whose commit
 // record starts at commit: the same as that record ending at or before the position.

@@ -1,6 +1,7 @@
 package origin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -13,28 +14,30 @@ import (
 func (s Store) Objects(ctx context.Context, db pg.Querier) ([]Object, error) {
 	return pg.Collect(ctx, db, func(row pgx.CollectableRow) (o Object, err error) {
 		return o, row.Scan(&o.Kind, &o.OID, &o.Name.Schema, &o.Name.Name, &o.State, &o.LSN1, &o.LSN2, &o.LSN3,
-			&o.Written, &o.Resync, &o.RowsCopied, &o.Layout, &o.Edits, &o.Ahead)
-	}, `SELECT kind, source_oid, schema_name, name, state, lsn1, lsn2, lsn3, written, resync, rows_copied, layout, edits, ahead
+			&o.Written, &o.Resync, &o.RowsCopied, &o.Layout, &o.InsertsOnly, &o.Ahead, &o.Reconcile, &o.Snapshot)
+	}, `SELECT kind, source_oid, schema_name, name, state, lsn1, lsn2, lsn3, written, resync, rows_copied, layout, inserts_only, ahead,
+			reconcile, nullif(snapshot, '')
 		FROM pgratchet.object WHERE subscription = $1 ORDER BY kind DESC, schema_name COLLATE "C", name COLLATE "C"`, s.Name)
 }
 
-// Register adds objects whose changes are kept from lsn1 on.
+// Register adds objects whose changes are kept from lsn1 on. One with a State is already copied, as of lsn1.
 func (s Store) Register(ctx context.Context, tx pgx.Tx, objects []Object, lsn1 pg.LSN) error {
 	var batch pgx.Batch
 	for _, o := range objects {
-		batch.Queue(`INSERT INTO pgratchet.object (subscription, source_oid, kind, schema_name, name, state, lsn1, edits)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`, s.Name, o.OID, o.Kind, o.Name.Schema, o.Name.Name, Registered, lsn1, o.Edits)
+		batch.Queue(`INSERT INTO pgratchet.object (subscription, source_oid, kind, schema_name, name, state, lsn1, lsn2, inserts_only, reconcile)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, CASE WHEN $10 THEN $7::pg_lsn END, $8, $9)`,
+			s.Name, o.OID, o.Kind, o.Name.Schema, o.Name.Name, cmp.Or(o.State, Registered), lsn1, o.InsertsOnly, o.Reconcile, o.State != "")
 	}
 	return tx.SendBatch(ctx, &batch).Close()
 }
 
-// BeginCopy moves a table to Copying under the snapshot at lsn2. Unless resumed, its earlier ranges are forgotten.
-func (s Store) BeginCopy(ctx context.Context, db pg.Querier, oid uint32, lsn2 pg.LSN, layout string, resumed bool) error {
+// BeginCopy stores a table's move to Copying, with its LSN2, Snapshot and Layout. Unless resumed, its earlier ranges are forgotten.
+func (s Store) BeginCopy(ctx context.Context, db pg.Querier, table *Object, resumed bool) error {
 	_, err := db.Exec(ctx, `
 		WITH forgotten AS (DELETE FROM pgratchet.copied_range WHERE subscription = $1 AND source_oid = $2 AND NOT $6)
-		UPDATE pgratchet.object SET state = $3, lsn2 = $4, layout = $5, written = true,
+		UPDATE pgratchet.object SET state = $3, lsn2 = $4, layout = $5, snapshot = $7, written = true, reconcile = false,
 			rows_copied = CASE WHEN $6 THEN rows_copied ELSE 0 END
-		WHERE subscription = $1 AND source_oid = $2`, s.Name, oid, Copying, lsn2, layout, resumed)
+		WHERE subscription = $1 AND source_oid = $2`, s.Name, table.OID, Copying, table.LSN2, table.Layout, resumed, table.Snapshot.String())
 	return err
 }
 
@@ -81,10 +84,9 @@ func (s Store) SaveSequences(ctx context.Context, conn *pgx.Conn, sequences []Ob
 	return conn.SendBatch(ctx, &batch).Close()
 }
 
-// RequestResync asks for objects to be copied again. A non-nil edits replaces their count of edits.
-func (s Store) RequestResync(ctx context.Context, db pg.Querier, oids []uint32, edits *int64) error {
-	_, err := db.Exec(ctx, `UPDATE pgratchet.object SET resync = true, edits = coalesce($3, edits)
-		WHERE subscription = $1 AND source_oid = ANY ($2)`, s.Name, oids, edits)
+// RequestResync asks for objects to be copied again.
+func (s Store) RequestResync(ctx context.Context, db pg.Querier, oids []uint32) error {
+	_, err := db.Exec(ctx, `UPDATE pgratchet.object SET resync = true WHERE subscription = $1 AND source_oid = ANY ($2)`, s.Name, oids)
 	return err
 }
 
@@ -93,6 +95,7 @@ func (s Store) RequestResync(ctx context.Context, db pg.Querier, oids []uint32, 
 func (s Store) BeginResyncs(ctx context.Context, db pg.Querier) error {
 	_, err := db.Exec(ctx, `WITH begun AS (
 			UPDATE pgratchet.object SET resync = false, state = $2, lsn2 = NULL, lsn3 = NULL, rows_copied = 0, layout = '',
+				written = written OR lsn2 IS NOT NULL,
 				lsn1 = (SELECT lsn FROM pgratchet.position WHERE subscription = $1)
 			WHERE subscription = $1 AND resync RETURNING source_oid
 		), unspooled AS (
@@ -128,9 +131,9 @@ func (s Store) TablesOfOthers(ctx context.Context, db pg.Querier) (map[pg.Name]s
 	return taken, err
 }
 
-// ResyncDue reports whether an object is to be copied again, and no other copy is under way that would be cut short.
-func (s Store) ResyncDue(ctx context.Context, db pg.Querier) (due bool, err error) {
-	err = db.QueryRow(ctx, `SELECT phase = $2 AND EXISTS (SELECT FROM pgratchet.object WHERE subscription = $1 AND resync)
-		FROM pgratchet.subscription WHERE name = $1`, s.Name, PhaseStreaming).Scan(&due)
-	return due, err
+// Requests returns the phase, which a cutover may have ended, and whether an object is to be copied again.
+func (s Store) Requests(ctx context.Context, db pg.Querier) (phase Phase, resync bool, err error) {
+	err = db.QueryRow(ctx, `SELECT phase, EXISTS (SELECT FROM pgratchet.object WHERE subscription = $1 AND resync)
+		FROM pgratchet.subscription WHERE name = $1`, s.Name).Scan(&phase, &resync)
+	return phase, resync, err
 }

@@ -13,8 +13,8 @@ import (
 // what is stored cures it.
 var ErrOvertaken = problem.Retry(errors.New("another writer has moved the subscription on"))
 
-// ErrResync asks for the workers to start again, so that a requested resync can begin.
-var ErrResync = problem.Retry(errors.New("starting a resync"))
+// ErrResync asks for the workers to start again at once, from a state that has changed under them.
+var ErrResync = problem.Retry(errors.New("starting the workers again"))
 
 // Start stores the first position.
 func (s Store) Start(ctx context.Context, db pg.Querier, position pg.LSN, timeline int32) error {
@@ -30,11 +30,12 @@ func (s Store) SetTimeline(ctx context.Context, db pg.Querier, timeline int32) e
 
 // Move returns the statement that moves the position, for a pipeline. It affects one row,
 // or none if the position is no longer from: then the transaction must not commit.
-func (s Store) Move(from, to pg.LSN, commitTime time.Time) (sql string, arguments [][]byte) {
+func (s Store) Move(from, to pg.LSN, commitTime time.Time, lastChange pg.LSN) (sql string, arguments [][]byte) {
 	var at []byte
 	if !commitTime.IsZero() {
 		at = commitTime.UTC().AppendFormat(nil, time.RFC3339Nano)
 	}
-	return `UPDATE pgratchet.position SET lsn = $3, commit_time = coalesce($4, commit_time) WHERE subscription = $1 AND lsn = $2`,
-		[][]byte{[]byte(s.Name), []byte(from.String()), []byte(to.String()), at}
+	return `UPDATE pgratchet.position SET lsn = $3, commit_time = coalesce($4, commit_time), last_change = greatest(last_change, $5)
+		WHERE subscription = $1 AND lsn = $2`,
+		[][]byte{[]byte(s.Name), []byte(from.String()), []byte(to.String()), at, []byte(lastChange.String())}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
 // Phase is how far a subscription as a whole has come.
@@ -19,6 +20,8 @@ const (
 	PhaseCopying   Phase = "copying"
 	PhaseFinishing Phase = "finishing"
 	PhaseStreaming Phase = "streaming"
+	// PhaseCutOver is the end: the target has taken over.
+	PhaseCutOver Phase = "cut_over"
 )
 
 // ErrNotFound means that the target holds no subscription of that name.
@@ -36,16 +39,34 @@ type Definition struct {
 	// What pgratchet owns it created, or was about to, and drops in the end.
 	OwnsSlot, OwnsPublications bool
 	Include, Exclude           []string
+	NoOwner, NoACL             bool
+	// Reserved keeps a run from starting until a cutover has finished.
+	Reserved bool
 }
 
 // Subscription is everything stored about a subscription, except its objects.
 type Subscription struct {
 	Definition
-	Phase Phase
+	Phase  Phase
+	Health Health
+	// Broken says why only a new slot and a comparison can make the target right again, or is "".
+	Broken     string
+	WindowSlot string
+	// Cutover is set from when one begins. TargetFence is the fence that an earlier one left on the target.
+	Cutover     *Cutover
+	TargetFence *Fence
+	// WayBack says that a cutover prepared it.
+	WayBack bool
+	// Schema is a source position as of which its schema has been followed.
+	Schema pg.LSN
+	// Unreplicated are selected tables that cannot be replicated as they are.
+	Unreplicated []*problem.Problem
 	// Position is zero until set-up has finished.
 	Position   pg.LSN
 	Timeline   int32
 	CommitTime *time.Time
+	// LastChange is the commit position of the last transaction that changed a replicated row.
+	LastChange pg.LSN
 	// Sequences is a source position as of which every sequence has been advanced.
 	Sequences pg.LSN
 	// SourceLSN and Waiting are as of the last heartbeat.
@@ -70,11 +91,15 @@ func (s Store) Load(ctx context.Context, db pg.Querier) (*Subscription, error) {
 	var sub Subscription
 	err = db.QueryRow(ctx, `SELECT source_system, source_database, slot, publications, owns_slot, owns_publications,
 			include, exclude, phase, p.lsn, coalesce(p.timeline, 0), p.commit_time, sequences_lsn, source_lsn, heartbeat_at,
-			waiting, last_error, last_error_at, failed_lsn, skip_lsns::text[]
+			waiting, last_error, last_error_at, failed_lsn, skip_lsns::text[],
+			no_owner, no_acl, reserved, health, broken, window_slot, cutover, target_fence, p.last_change,
+			way_back, schema_lsn, unreplicated
 		FROM pgratchet.subscription s LEFT JOIN pgratchet.position p ON p.subscription = s.name WHERE s.name = $1`, s.Name,
 	).Scan(&sub.SourceSystem, &sub.SourceDatabase, &sub.Slot, &sub.Publications, &sub.OwnsSlot, &sub.OwnsPublications,
 		&sub.Include, &sub.Exclude, &sub.Phase, &sub.Position, &sub.Timeline, &sub.CommitTime, &sub.Sequences, &sub.SourceLSN,
-		&sub.HeartbeatAt, &sub.Waiting, &sub.LastError, &sub.LastErrorAt, &sub.FailedLSN, &sub.SkipLSNs)
+		&sub.HeartbeatAt, &sub.Waiting, &sub.LastError, &sub.LastErrorAt, &sub.FailedLSN, &sub.SkipLSNs,
+		&sub.NoOwner, &sub.NoACL, &sub.Reserved, &sub.Health, &sub.Broken, &sub.WindowSlot, &sub.Cutover, &sub.TargetFence, &sub.LastChange,
+		&sub.WayBack, &sub.Schema, &sub.Unreplicated)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, ErrNotFound
 	}
@@ -93,9 +118,10 @@ func Names(ctx context.Context, db pg.Querier) ([]string, error) {
 // source, so that whatever a crash leaves there is known to be ours.
 func (s Store) Create(ctx context.Context, db pg.Querier, d Definition) error {
 	_, err := db.Exec(ctx, `INSERT INTO pgratchet.subscription
-		(name, phase, source_system, source_database, slot, publications, owns_slot, owns_publications, include, exclude)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, coalesce($9, '{}'::text[]), coalesce($10, '{}'::text[]))`,
-		s.Name, PhaseSetup, d.SourceSystem, d.SourceDatabase, d.Slot, d.Publications, d.OwnsSlot, d.OwnsPublications, d.Include, d.Exclude)
+		(name, phase, source_system, source_database, slot, publications, owns_slot, owns_publications, include, exclude, no_owner, no_acl, reserved)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, coalesce($9, '{}'::text[]), coalesce($10, '{}'::text[]), $11, $12, $13)`,
+		s.Name, PhaseSetup, d.SourceSystem, d.SourceDatabase, d.Slot, d.Publications, d.OwnsSlot, d.OwnsPublications, d.Include, d.Exclude,
+		d.NoOwner, d.NoACL, d.Reserved)
 	return err
 }
 
@@ -147,7 +173,7 @@ func (s Store) Delete(ctx context.Context, conn *pgx.Conn) error {
 			return err
 		}
 		var batch pgx.Batch
-		for _, table := range []string{"conflict", "schema_step", "spool", "copied_range", "object", "position"} {
+		for _, table := range []string{"hold", "conflict", "schema_step", "spool", "copied_range", "object", "position"} {
 			batch.Queue("DELETE FROM pgratchet."+table+" WHERE subscription = $1", s.Name)
 		}
 		batch.Queue("DELETE FROM pgratchet.subscription WHERE name = $1", s.Name)
@@ -159,7 +185,7 @@ func (s Store) Delete(ctx context.Context, conn *pgx.Conn) error {
 		}
 		// No CASCADE: whatever a user put in the schema, or built on it, stays.
 		_, err := tx.Exec(ctx, `DO $$ BEGIN
-			DROP TABLE pgratchet.conflict, pgratchet.schema_step, pgratchet.spool, pgratchet.copied_range,
+			DROP TABLE pgratchet.hold, pgratchet.conflict, pgratchet.schema_step, pgratchet.spool, pgratchet.copied_range,
 				pgratchet.object, pgratchet.position, pgratchet.subscription, pgratchet.version;
 			BEGIN
 				DROP SCHEMA pgratchet;

@@ -16,8 +16,9 @@ import (
 const (
 	pollInterval = 500 * time.Millisecond
 	// restFactor keeps polling to a small share of the time, however many sequences there are.
-	restFactor = 50
-	retryPause = 50 * time.Millisecond
+	restFactor  = 50
+	longestRest = 30 * time.Second
+	retryPause  = 50 * time.Millisecond
 	// A read gives up quickly on a sequence under DDL, and goes on with the others.
 	readSettings = "SET lock_timeout = '20ms'"
 )
@@ -137,7 +138,7 @@ func (s *Syncer) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		rest := max(pollInterval, restFactor*time.Since(started))
+		rest := min(max(pollInterval, restFactor*time.Since(started)), longestRest)
 		if waiter.Set(blockage(blocked)); len(blocked) > 0 {
 			rest = max(pollInterval, time.Since(started))
 		} else if err := s.inTurn(ctx, func() error { return s.recordPoll(ctx, &recorded) }); err != nil {

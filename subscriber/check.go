@@ -62,7 +62,8 @@ func (c *client) preflight(ctx context.Context, source, target *pgx.Conn, sub *o
 		Publication: cmp.Or(c.Publication, c.Name), NamedPublication: c.Publication != "",
 		Include: c.Include, Exclude: c.Exclude,
 		CreateSchema: c.Schema == SchemaAuto, PGBin: c.PGBin, NoOwner: c.NoOwner, NoACL: c.NoACL,
-		AllowKeyless: c.Keyless == KeylessInserts,
+		AllowKeyless: c.Keyless == KeylessInserts, KeepRows: c.Copy != CopyAll, NoCopy: c.Copy == CopyNone,
+		StartLSN: c.StartLSN, Snapshot: c.Snapshot,
 	}
 	if sub != nil {
 		if err := c.requireSameDefinition(sub); err != nil {
@@ -86,7 +87,7 @@ func (c *client) requireSameDefinition(sub *origin.Subscription) error {
 	}
 	var flag string
 	switch {
-	case c.Slot != "" && c.Slot != sub.Slot:
+	case c.Slot != "" && c.Slot != sub.Slot && sub.Slot != c.spareSlot():
 		flag = "--slot"
 	case c.Publication != "" && c.Publication != sub.Publications[0]:
 		flag = "--publication"

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/cutover"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/schema"
 	"github.com/pgratchet/pgratchet/internal/slot"
@@ -51,7 +52,11 @@ func parseEndpoint(side pg.Side, connString string) (*pg.Endpoint, error) {
 			Fix: "pass --" + string(side) + " postgresql://user@host/database, or set PGRATCHET_" + strings.ToUpper(string(side)),
 		}
 	}
-	return pg.ParseEndpoint(side, connString)
+	endpoint, err := pg.ParseEndpoint(side, connString)
+	if err != nil {
+		return nil, err
+	}
+	return endpoint.WithSetup(cutover.ExemptSQL), nil
 }
 
 // connected runs work with a connection to each side. source is nil if none was given.

@@ -36,6 +36,17 @@ type Config struct {
 	PGBin string
 	// Keyless defaults to KeylessRefuse, or to KeylessInserts with SchemaNone.
 	Keyless KeylessPolicy
+	// Copy defaults to CopyAll.
+	Copy CopyMode
+	// Snapshot is the one exported with Slot, to copy under. StartLSN is where the stream
+	// starts with CopyNone; the default is where Slot stands.
+	Snapshot string
+	StartLSN LSN
+	// OnSlotLost defaults to SlotLostStop.
+	OnSlotLost SlotLostPolicy
+	// WALWindow is how many bytes of applied WAL the source keeps, so that a target which
+	// is restored to an earlier state can catch up. It takes a second slot.
+	WALWindow int64
 	// OnConflict defaults to ConflictStop.
 	OnConflict ConflictPolicy
 
@@ -97,6 +108,30 @@ const (
 	ConflictSourceWins ConflictPolicy = "source-wins"
 )
 
+// CopyMode says how the target's tables get their first rows.
+type CopyMode string
+
+// The copy modes.
+const (
+	// CopyAll copies into empty tables.
+	CopyAll CopyMode = "all"
+	// CopyNone trusts that the tables hold what the source did where the stream starts.
+	CopyNone CopyMode = "none"
+	// CopyReconcile compares the rows that are there with the source's, and repairs what differs.
+	CopyReconcile CopyMode = "reconcile"
+)
+
+// SlotLostPolicy says what to do when the stream has a gap.
+type SlotLostPolicy string
+
+// The policies for a lost slot.
+const (
+	// SlotLostStop ends Run with an error that wraps ErrLost.
+	SlotLostStop SlotLostPolicy = "stop"
+	// SlotLostRecover takes a new slot and reconciles every table.
+	SlotLostRecover SlotLostPolicy = "recover"
+)
+
 var slotName = regexp.MustCompile(`^[a-z0-9_]*$`)
 
 // withDefaults fills in what is unset, and checks the result.
@@ -107,6 +142,8 @@ func (c Config) withDefaults() (Config, error) {
 	errs := []error{
 		choose("--schema", &c.Schema, SchemaAuto, SchemaNone),
 		choose("--on-conflict", &c.OnConflict, ConflictStop, ConflictSourceWins),
+		choose("--copy", &c.Copy, CopyAll, CopyNone, CopyReconcile),
+		choose("--on-slot-lost", &c.OnSlotLost, SlotLostStop, SlotLostRecover),
 	}
 	if c.Schema == SchemaNone {
 		c.Keyless = cmp.Or(c.Keyless, KeylessInserts)
@@ -123,6 +160,9 @@ func (c Config) withDefaults() (Config, error) {
 	require(len(c.Publication) <= 63 && !strings.ContainsRune(c.Publication, 0), "--publication must be a name of at most 63 bytes")
 	require(c.TableJobs >= 1 && c.TableJobs <= maxJobs, fmt.Sprintf("--table-jobs must be from 1 to %d", maxJobs))
 	require(c.IndexJobs >= 1 && c.IndexJobs <= maxJobs, fmt.Sprintf("--index-jobs must be from 1 to %d", maxJobs))
+	require(c.StartLSN == 0 || c.Copy == CopyNone, "--start-lsn needs --copy none: a copy has a starting point of its own")
+	require(c.Snapshot == "" || (c.Slot != "" && c.Copy != CopyNone), "--snapshot needs the --slot that it was exported with, and a copy to use it for")
+	require(c.WALWindow >= 0, "--wal-window must not be negative")
 	require(c.MaxSnapshotAge > 0, "--max-snapshot-age must be positive")
 	require(c.MaxMemory >= minMaxMemory, fmt.Sprintf("--max-memory must be at least %dkB", minMaxMemory>>10))
 	for _, pattern := range slices.Concat(c.Include, c.Exclude) {

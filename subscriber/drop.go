@@ -2,7 +2,6 @@ package subscriber
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -44,7 +43,8 @@ func Drop(ctx context.Context, config Config, options DropOptions) (*DropReport,
 	}
 	report := &DropReport{Removed: []string{}, Kept: []string{}}
 	return report, c.connected(ctx, func(source, target *pgx.Conn) error {
-		if err := c.lockOutRuns(ctx, target); err != nil {
+		if err := awaitLock(ctx, func() (bool, error) { return c.store.TryLock(ctx, target) },
+			&Problem{Object: "subscription " + c.Name, Cause: "is running", Fix: "stop `pgratchet run` first"}); err != nil {
 			return err
 		}
 		sub, err := c.loadIfAny(ctx, target)
@@ -53,6 +53,9 @@ func Drop(ctx context.Context, config Config, options DropOptions) (*DropReport,
 		}
 		if sub == nil {
 			return c.reportStrays(ctx, source, target, report)
+		}
+		if sub.Cutover != nil && source != nil {
+			return &Problem{Object: "subscription " + c.Name, Cause: "is half-way through a cutover", Fix: "finish it with `pgratchet cutover`, or undo it with `pgratchet cutover --abort`"}
 		}
 		if source != nil {
 			if err := c.requireSameSource(ctx, source, sub); err != nil {
@@ -66,7 +69,7 @@ func Drop(ctx context.Context, config Config, options DropOptions) (*DropReport,
 			return err
 		}
 		// The state goes last: until then, a second Drop knows what is left to do.
-		if source != nil {
+		if source != nil && sub.Phase != origin.PhaseCutOver {
 			if err := dropFromSource(ctx, source, sub); err != nil {
 				return err
 			}
@@ -75,12 +78,13 @@ func Drop(ctx context.Context, config Config, options DropOptions) (*DropReport,
 	})
 }
 
-func (c *client) lockOutRuns(ctx context.Context, target *pgx.Conn) error {
+// awaitLock gives a process that has just ended time to let go of a lock, and then returns taken.
+func awaitLock(ctx context.Context, try func() (bool, error), taken error) error {
 	deadline := time.Now().Add(stopGrace)
 	return pg.Poll(ctx, 100*time.Millisecond, func() (bool, error) {
-		locked, err := c.store.TryLock(ctx, target)
+		locked, err := try()
 		if err == nil && !locked && time.Now().After(deadline) {
-			err = &Problem{Object: "subscription " + c.Name, Cause: "is running", Fix: "stop `pgratchet run` first"}
+			err = taken
 		}
 		return locked, err
 	})
@@ -88,6 +92,9 @@ func (c *client) lockOutRuns(ctx context.Context, target *pgx.Conn) error {
 
 func (c *client) describeDrop(ctx context.Context, target *pgx.Conn, sub *origin.Subscription, options DropOptions, report *DropReport) error {
 	note := func(owned bool, what string) {
+		if owned && sub.Phase == origin.PhaseCutOver {
+			return // The cutover has dropped it.
+		}
 		if owned && !options.TargetOnly {
 			report.Removed = append(report.Removed, what+" on the source")
 		} else {
@@ -95,6 +102,9 @@ func (c *client) describeDrop(ctx context.Context, target *pgx.Conn, sub *origin
 		}
 	}
 	note(sub.OwnsSlot, "slot "+sub.Slot)
+	if sub.WindowSlot != "" {
+		note(true, "slot "+sub.WindowSlot)
+	}
 	for _, name := range sub.Publications {
 		note(sub.OwnsPublications, "publication "+pg.Display(name))
 	}
@@ -125,12 +135,12 @@ func (c *client) reportStrays(ctx context.Context, source, target *pgx.Conn, rep
 }
 
 func dropFromSource(ctx context.Context, source *pgx.Conn, sub *origin.Subscription) error {
-	var slotErr, publicationErr error
-	if sub.OwnsSlot {
-		slotErr = slot.Drop(ctx, source, sub.Slot)
+	err := slot.Drop(ctx, source, sub.WindowSlot)
+	if sub.OwnsSlot && err == nil {
+		err = slot.Drop(ctx, source, sub.Slot)
 	}
-	if sub.OwnsPublications && slotErr == nil {
-		publicationErr = pg.Script(ctx, source, publication.DropSQL(sub.Publications))
+	if sub.OwnsPublications && err == nil {
+		err = pg.Script(ctx, source, publication.DropSQL(sub.Publications))
 	}
-	return errors.Join(slotErr, publicationErr)
+	return err
 }

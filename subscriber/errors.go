@@ -25,8 +25,10 @@ type ConflictError = apply.Conflict
 var (
 	// ErrInvalidConfig means that the call itself is wrong, whatever the databases hold.
 	ErrInvalidConfig = errors.New("invalid configuration")
-	// ErrBlocked means that the checks before a run found a blocker.
+	// ErrBlocked means that the checks before a run or a cutover found a blocker.
 	ErrBlocked = errors.New("the checks found a blocker")
+	// ErrLost means that the stream has a gap. The error names the range of changes that is lost.
+	ErrLost = errors.New("the stream has a gap")
 	// ErrNotFound means that the target holds no subscription of that name.
 	ErrNotFound = origin.ErrNotFound
 )

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -21,8 +20,6 @@ type lease struct {
 	*runner
 	mutex sync.Mutex
 	conn  *pgx.Conn
-	// stored is set once the subscription has a row to write to.
-	stored atomic.Bool
 }
 
 func (r *runner) acquireLease(ctx context.Context) (_ *lease, err error) {
@@ -49,7 +46,9 @@ func (r *runner) acquireLease(ctx context.Context) (_ *lease, err error) {
 		if sub != nil {
 			r.established.Store(true)
 		}
-		l.stored.Store(sub != nil)
+		if l.stored.Store(sub != nil); sub != nil && sub.Phase == origin.PhaseCutOver {
+			return false, errCutOver
+		}
 		return r.store.TryLock(ctx, l.conn)
 	}); err != nil {
 		return nil, err

@@ -10,6 +10,8 @@ import (
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/inventory"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/slot"
+	"github.com/pgratchet/pgratchet/internal/stream"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -19,32 +21,94 @@ const (
 )
 
 // monitor watches the source's position, and the requests that other processes leave on the target.
-func (s *session) monitor(ctx context.Context, applier *apply.Worker) error {
-	for reported := time.Now(); ; {
-		flushed, err := pg.Flushed(ctx, s.sourceConn)
-		if err != nil {
-			return err
-		}
-		s.sourceLSN.Store(uint64(flushed))
-		resync, err := s.store.ResyncDue(ctx, s.targetConn)
-		if err != nil {
-			return err
-		}
-		if resync {
-			return origin.ErrResync
-		}
-		if time.Since(reported) > progressInterval {
-			unready, _, err := s.store.Outstanding(ctx, s.targetConn)
-			if err != nil {
-				return err
-			}
-			reported = time.Now()
-			s.observer.Log.Info("progress", "ready", len(s.objects)-unready, "of", len(s.objects), "lag_bytes", flushed.BytesAfter(applier.Position()))
-		}
-		if err := pg.Pause(ctx, monitorInterval); err != nil {
+type monitor struct {
+	*session
+	applier *apply.Worker
+	// goal is what this connection must deliver to count as recovered, or zero if it is healthy.
+	goal     LSN
+	hold     origin.Hold
+	reported time.Time
+}
+
+func (s *session) monitor(ctx context.Context, applier *apply.Worker) (err error) {
+	m := &monitor{session: s, applier: applier, reported: time.Now()}
+	if s.sub.Health != origin.Healthy {
+		if m.goal, err = stream.Mark(ctx, s.sourceConn); err != nil {
 			return err
 		}
 	}
+	if err := origin.Listen(ctx, s.targetConn); err != nil {
+		return err
+	}
+	for {
+		for _, look := range []func(context.Context) error{m.followState, m.serveHold, m.watchSource, m.proveRecovery} {
+			if err := look(ctx); err != nil {
+				return err
+			}
+		}
+		if err := origin.AwaitNudge(ctx, s.targetConn, monitorInterval); err != nil {
+			return err
+		}
+	}
+}
+
+func (m *monitor) followState(ctx context.Context) error {
+	phase, resync, err := m.store.Requests(ctx, m.targetConn)
+	switch {
+	case err != nil:
+		return err
+	case phase == origin.PhaseCutOver:
+		return errCutOver
+	case resync && phase == origin.PhaseStreaming:
+		// In any other phase a copy is under way, which is not worth cutting short.
+		return origin.ErrResync
+	}
+	return nil
+}
+
+func (m *monitor) serveHold(ctx context.Context) error {
+	hold, err := m.store.Hold(ctx, m.targetConn)
+	previous := m.hold
+	switch m.hold = hold; {
+	case err != nil:
+		return err
+	case hold.Holder == "" && previous.Holder != "":
+		return m.applier.Release(ctx)
+	case hold.Holder == "" || (hold.Granted && hold.Holder == previous.Holder):
+		return nil
+	}
+	if err := m.applier.Hold(ctx, hold.Until); err != nil {
+		return err
+	}
+	return m.store.GrantHold(ctx, m.targetConn, hold)
+}
+
+func (m *monitor) watchSource(ctx context.Context) error {
+	flushed, err := pg.Flushed(ctx, m.sourceConn)
+	if m.sourceLSN.Store(uint64(flushed)); err != nil || time.Since(m.reported) < progressInterval {
+		return err
+	}
+	unready, _, err := m.store.Outstanding(ctx, m.targetConn)
+	m.reported = time.Now()
+	m.observer.Log.Info("progress", "ready", len(m.objects)-unready, "of", len(m.objects), "lag_bytes", flushed.BytesAfter(m.applier.Position()))
+	return err
+}
+
+func (m *monitor) proveRecovery(ctx context.Context) error {
+	if m.goal == 0 {
+		return nil
+	}
+	current, err := slot.Inspect(ctx, m.sourceConn, m.sub.Slot)
+	if err != nil || current == nil {
+		return err
+	}
+	unready, _, err := m.store.Outstanding(ctx, m.targetConn)
+	if err != nil || !origin.Recovered(m.goal, m.applier.Position(), current.Confirmed, unready) {
+		return err
+	}
+	m.observer.Log.Info("recovered: the subscription is healthy again", "lsn", m.goal)
+	m.goal = 0
+	return m.store.SetHealth(ctx, m.targetConn, origin.Healthy, "")
 }
 
 // unknownTable decides about a streamed table that the subscription does not have. One that the

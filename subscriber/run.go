@@ -19,11 +19,15 @@ const (
 	slowestRetry = 10 * time.Second
 )
 
+var errCutOver = errors.New("the subscription has been cut over")
+
 // runner is one call of Run.
 type runner struct {
 	*client
-	// workers is the target as everything that writes to it connects.
-	workers *pg.Endpoint
+	// reserved sets up the way back of a cutover.
+	reserved bool
+	// stored is set once the subscription has a row to write to.
+	stored atomic.Bool
 	// established is set once the addresses are known to be right, so that a failure to connect is an outage.
 	established atomic.Bool
 	// sourceLSN is the source's position when last seen.
@@ -31,7 +35,7 @@ type runner struct {
 }
 
 // Run sets a subscription up if it is new, copies what has not been copied, and streams until
-// ctx ends; then it returns nil. Outages are waited out for as long as they last. Anything that
+// ctx ends or it is cut over; then it returns nil. Outages are waited out for as long as they last. Anything that
 // retrying cannot fix is returned, and after the fix the same call carries on where it stopped.
 //
 // While another Run of the same name is alive, this one waits to take over.
@@ -40,8 +44,12 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	r := &runner{client: c, workers: c.target.WithSetup(pg.AsReplica).WithSetup(c.store.WorkerSQL())}
-	if err = r.persist(ctx, r.lead); ctx.Err() != nil {
+	r := &runner{client: c}
+	if err = r.persist(ctx, r.lead); errors.Is(err, errCutOver) {
+		r.observer.Log.Info("the subscription has been cut over, so there is nothing more to replicate; `pgratchet drop` removes its state")
+		return nil
+	}
+	if ctx.Err() != nil {
 		return nil //nolint:nilerr // Whatever failed did so because it was stopped.
 	}
 	return err
@@ -87,7 +95,7 @@ func (r *runner) lead(ctx context.Context) error {
 	group.Go(func() error {
 		return r.persist(ctx, func(ctx context.Context) error {
 			err := r.session(ctx, lease)
-			if ctx.Err() == nil && err != nil && !errors.Is(err, origin.ErrResync) {
+			if ctx.Err() == nil && err != nil && !errors.Is(err, origin.ErrResync) && !errors.Is(err, errCutOver) {
 				lease.recordError(ctx, err)
 			}
 			return err

@@ -2,13 +2,14 @@ package subscriber
 
 import (
 	"context"
-	"fmt"
+	"errors"
 
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgratchet/pgratchet/apply"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/internal/stream"
 	"github.com/pgratchet/pgratchet/origin"
@@ -24,6 +25,8 @@ const queueShare = 16
 type session struct {
 	*runner
 	lease *lease
+	// workers is the target as everything that writes to it connects.
+	workers *pg.Endpoint
 	// sourceConn and targetConn serve set-up, and then the monitor.
 	sourceConn, targetConn *pgx.Conn
 
@@ -37,6 +40,7 @@ func (r *runner) session(ctx context.Context, lease *lease) error {
 	return r.connected(ctx, func(source, target *pgx.Conn) error {
 		r.established.Store(true)
 		s := &session{runner: r, lease: lease, sourceConn: source, targetConn: target}
+		s.workers = r.target.WithSetup(pg.AsReplica).WithSetup(r.store.WorkerSQL(lease.conn))
 		defer func() {
 			if s.first != nil {
 				s.first.Close()
@@ -45,16 +49,20 @@ func (r *runner) session(ctx context.Context, lease *lease) error {
 		if err := s.prepare(ctx); err != nil {
 			return err
 		}
-		return s.replicate(ctx)
+		err := s.replicate(ctx)
+		if errors.Is(err, stream.ErrPublicationGone) {
+			return s.markBroken(ctx, err.Error())
+		}
+		return err
 	})
 }
 
 // prepare loads the subscription, setting it up first if need be.
 func (s *session) prepare(ctx context.Context) (err error) {
-	if err := s.store.EndWorkers(ctx, s.targetConn); err != nil {
+	if err := s.lease.use(ctx, s.store.EndWorkers); err != nil {
 		return err
 	}
-	if err := pg.Script(ctx, s.targetConn, s.store.WorkerSQL()); err != nil {
+	if err := pg.Script(ctx, s.targetConn, s.store.WorkerSQL(s.lease.conn)); err != nil {
 		return err
 	}
 	if s.sub, err = s.loadIfAny(ctx, s.targetConn); err != nil {
@@ -66,10 +74,17 @@ func (s *session) prepare(ctx context.Context) (err error) {
 		}
 	}
 	if s.sub == nil || s.sub.Phase == origin.PhaseSetup {
-		if s.first, err = s.setUp(ctx, s.lease, s.sourceConn, s.targetConn, s.sub); err != nil {
+		if s.first, err = s.setUp(ctx, s.sourceConn, s.targetConn, s.sub); err != nil {
 			return err
 		}
 	}
+	if err := s.reload(ctx); err != nil {
+		return err
+	}
+	return s.secureSlot(ctx)
+}
+
+func (s *session) reload(ctx context.Context) (err error) {
 	if s.sub, err = s.store.Load(ctx, s.targetConn); err != nil {
 		return err
 	}
@@ -78,7 +93,12 @@ func (s *session) prepare(ctx context.Context) (err error) {
 }
 
 func (s *session) reopen(ctx context.Context) error {
-	s.lease.stored.Store(true)
+	switch s.stored.Store(true); {
+	case s.sub.Phase == origin.PhaseCutOver:
+		return errCutOver
+	case s.sub.Reserved:
+		return problem.Retry(errors.New("this is the way back of a cutover that has not finished"))
+	}
 	if err := s.requireSameDefinition(s.sub); err != nil {
 		return err
 	}
@@ -133,64 +153,22 @@ func (s *session) replicate(ctx context.Context) error {
 	group.Go(func() error { return applier.Run(ctx) })
 	group.Go(func() error { return sequences.Run(ctx) })
 	group.Go(func() error { return s.monitor(ctx, applier) })
-	group.Go(func() error { return s.syncTables(ctx, tables, applier) })
+	group.Go(func() error { return s.syncTables(ctx, tables, applier, sequences) })
+	group.Go(func() error { return s.keepWindow(ctx, applier) })
 	return group.Wait()
 }
 
-func (s *session) syncTables(ctx context.Context, tables []origin.Object, applier *apply.Worker) error {
+func (s *session) syncTables(ctx context.Context, tables []origin.Object, applier *apply.Worker, sequences *seqsync.Syncer) error {
 	if s.sub.Phase == origin.PhaseStreaming {
 		return nil
 	}
 	if err := tablesync.Run(ctx, tablesync.Config{
 		Source: s.source, Target: s.workers, Store: s.store, Publications: s.sub.Publications, Tables: tables, First: s.first,
-		TableJobs: s.TableJobs, IndexJobs: s.IndexJobs, MaxSnapshotAge: s.MaxSnapshotAge, Applier: applier, Observer: s.observer,
+		TableJobs: s.TableJobs, IndexJobs: s.IndexJobs, MaxSnapshotAge: s.MaxSnapshotAge,
+		Applier: applier, Sequences: sequences, Differences: s.differences, Observer: s.observer,
 	}); err != nil {
 		return err
 	}
 	s.observer.Log.Info("every table is ready; streaming")
 	return s.onTarget(ctx, func(conn *pgx.Conn) error { return s.store.SetPhase(ctx, conn, origin.PhaseStreaming) })
-}
-
-// openStream starts streaming, provided that nothing would be missed.
-func (s *session) openStream(ctx context.Context) (*stream.Stream, error) {
-	history, err := slot.ReadHistory(ctx, s.source)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.requireNoGap(ctx, history); err != nil {
-		return nil, err
-	}
-	changes, err := stream.Open(ctx, s.source, stream.Options{
-		Slot: s.sub.Slot, Publications: s.sub.Publications, Start: s.sub.Position, QueueBytes: int(s.MaxMemory / queueShare),
-	})
-	if err != nil {
-		return nil, err
-	}
-	// Only now is the slot locked against anyone who might move it.
-	if err = s.requireNoGap(ctx, history); err == nil && history.Timeline != s.sub.Timeline {
-		err = s.store.SetTimeline(ctx, s.targetConn, history.Timeline)
-	}
-	if err != nil {
-		changes.Close()
-		return nil, err
-	}
-	return changes, nil
-}
-
-func (s *session) requireNoGap(ctx context.Context, history slot.History) error {
-	current, err := slot.Inspect(ctx, s.sourceConn, s.sub.Slot)
-	if err != nil {
-		return err
-	}
-	stored := slot.Stored{Timeline: s.sub.Timeline, Position: s.sub.Position, Furthest: s.sub.Position}
-	for _, table := range origin.OfKind(s.objects, origin.Table) {
-		stored.Furthest = max(stored.Furthest, table.LSN2)
-	}
-	if gap := slot.Classify(stored, history, current); gap != nil {
-		return &Problem{
-			Object: "slot " + s.sub.Slot, Cause: fmt.Sprintf("cannot go on from %s", s.sub.Position), Err: gap,
-			Fix: "run `pgratchet drop`, empty the target, and start again",
-		}
-	}
-	return nil
 }

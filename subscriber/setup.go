@@ -20,7 +20,7 @@ import (
 
 // setUp takes a subscription that is new, or was stopped during set-up, to its first position.
 // The source is touched last, so that a mistake on the target leaves no slot behind.
-func (r *runner) setUp(ctx context.Context, lease *lease, source, target *pgx.Conn, sub *origin.Subscription) (*slot.CopyPoint, error) {
+func (r *runner) setUp(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) (*slot.CopyPoint, error) {
 	var (
 		checked *preflight.Result
 		err     error
@@ -29,7 +29,7 @@ func (r *runner) setUp(ctx context.Context, lease *lease, source, target *pgx.Co
 		if checked, err = r.create(ctx, source, target); err != nil {
 			return nil, err
 		}
-		lease.stored.Store(true)
+		r.stored.Store(true)
 		if sub, err = r.store.Load(ctx, target); err != nil {
 			return nil, err
 		}
@@ -42,17 +42,13 @@ func (r *runner) setUp(ctx context.Context, lease *lease, source, target *pgx.Co
 			return nil, err
 		}
 	}
-	objects, err := objectsOf(ctx, source, checked)
-	if err != nil {
-		return nil, err
-	}
 	// The slot reads the publication as of its own start, so the publication comes first.
 	if sub.OwnsPublications {
 		if err := r.publish(ctx, source, target, sub, checked.Inventory); err != nil {
 			return nil, err
 		}
 	}
-	return r.start(ctx, source, target, sub, objects)
+	return r.start(ctx, source, target, sub, r.objectsOf(checked))
 }
 
 func (r *runner) requireNoBlocker(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) (*preflight.Result, error) {
@@ -95,7 +91,7 @@ func (r *runner) create(ctx context.Context, source, target *pgx.Conn) (*preflig
 			SourceSystem: identity.System, SourceDatabase: identity.Database,
 			Slot: cmp.Or(r.Slot, r.Name), OwnsSlot: checked.OwnsSlot,
 			Publications: []string{cmp.Or(r.Publication, r.Name)}, OwnsPublications: checked.OwnsPublication,
-			Include: r.Include, Exclude: r.Exclude,
+			Include: r.Include, Exclude: r.Exclude, NoOwner: r.NoOwner, NoACL: r.NoACL, Reserved: r.reserved,
 		}); err != nil {
 			return err
 		}
@@ -129,25 +125,6 @@ func (r *runner) createTables(ctx context.Context, target *pgx.Conn) error {
 	return nil
 }
 
-func objectsOf(ctx context.Context, source *pgx.Conn, checked *preflight.Result) ([]origin.Object, error) {
-	var objects []origin.Object
-	for _, table := range checked.Inventory.Tables {
-		object := origin.Object{Kind: origin.Table, OID: table.OID, Name: table.Name}
-		if table.Keyless && checked.OwnsPublication {
-			counts, err := inventory.EditCounts(ctx, source, []uint32{table.OID})
-			if err != nil {
-				return nil, err
-			}
-			object.Edits = &counts[0]
-		}
-		objects = append(objects, object)
-	}
-	for _, sequence := range checked.Inventory.Sequences {
-		objects = append(objects, origin.Object{Kind: origin.Sequence, OID: sequence.OID, Name: sequence.Name})
-	}
-	return objects, nil
-}
-
 // publish creates the subscription's own publications, replacing any that an earlier attempt left.
 func (r *runner) publish(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription, inv *inventory.Inventory) error {
 	var keyed, keyless []*catalog.Table
@@ -170,35 +147,4 @@ func (r *runner) publish(ctx context.Context, source, target *pgx.Conn, sub *ori
 	defer r.observer.WaitIfSlow("creating the publication, which waits for VACUUM and DDL on its tables")()
 	return problem.Explain(pg.Script(ctx, source, publication.DropSQL(sub.Publications)+";"+create),
 		"publication "+pg.Display(name), "cannot be created on the source", "run `pgratchet check`")
-}
-
-// start takes the first copy point, and registers every object at it.
-func (r *runner) start(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription, objects []origin.Object) (*slot.CopyPoint, error) {
-	history, err := slot.ReadHistory(ctx, r.source)
-	if err != nil {
-		return nil, err
-	}
-	var point *slot.CopyPoint
-	if !sub.OwnsSlot {
-		point, err = slot.TakeCopyPoint(ctx, r.source, r.observer)
-	} else if err = slot.Drop(ctx, source, sub.Slot); err == nil {
-		// One left by an earlier attempt had lost its snapshot.
-		point, err = slot.Create(ctx, r.source, sub.Slot, r.observer)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if err := pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
-		if err := r.store.Register(ctx, tx, objects, point.LSN); err != nil {
-			return err
-		}
-		if err := r.store.Start(ctx, tx, point.LSN, history.Timeline); err != nil {
-			return err
-		}
-		return r.store.SetPhase(ctx, tx, origin.PhaseCopying)
-	}); err != nil {
-		point.Close()
-		return nil, err
-	}
-	return point, nil
 }

@@ -15,8 +15,12 @@ import (
 // StatusReport is where a subscription stands.
 type StatusReport struct {
 	Name string `json:"name"`
-	// Phase is setup, copying, finishing or streaming.
+	// Phase is setup, copying, finishing, streaming or cut_over.
 	Phase string `json:"phase"`
+	// Health is healthy, lost or recovering.
+	Health string `json:"health"`
+	// CuttingOver says that a cutover has begun, and has been neither finished nor undone.
+	CuttingOver bool `json:"cutting_over"`
 	// Running says whether a run is alive, and HeartbeatAt when one last was.
 	Running     bool       `json:"running"`
 	HeartbeatAt *time.Time `json:"heartbeat_at"`
@@ -52,6 +56,8 @@ type SlotStatus struct {
 	// it may keep before it is given up, or nil if there is no limit.
 	RetainedBytes int64  `json:"retained_bytes"`
 	SafeBytes     *int64 `json:"safe_bytes"`
+	// WindowBytes is how much applied WAL can be streamed again.
+	WindowBytes int64 `json:"window_bytes"`
 }
 
 // ObjectStatus is where one table or sequence stands.
@@ -107,13 +113,13 @@ func Status(ctx context.Context, config Config) (*StatusReport, error) {
 	}); err != nil {
 		return nil, err
 	}
-	if c.source != nil {
+	if c.source != nil && sub.Phase != origin.PhaseCutOver {
 		// An outage of the source is just when status is wanted.
-		if err := c.addSourceStatus(ctx, report, sub, objects); err != nil {
+		if err := c.addSourceStatus(ctx, report, sub); err != nil {
 			report.Warnings = append(report.Warnings, err.Error())
 		}
 	}
-	if sub.Position != 0 {
+	if sub.Position != 0 && sub.Phase != origin.PhaseCutOver {
 		report.LagBytes = report.SourceLSN.BytesAfter(sub.Position)
 	}
 	if !report.Running {
@@ -124,7 +130,8 @@ func Status(ctx context.Context, config Config) (*StatusReport, error) {
 
 func (c *client) newStatusReport(sub *origin.Subscription, objects []origin.Object) *StatusReport {
 	report := &StatusReport{
-		Name: c.Name, Phase: string(sub.Phase), HeartbeatAt: sub.HeartbeatAt, Waiting: sub.Waiting,
+		Name: c.Name, Phase: string(sub.Phase), Health: string(sub.Health), CuttingOver: sub.Cutover != nil,
+		HeartbeatAt: sub.HeartbeatAt, Waiting: sub.Waiting,
 		LastError: sub.LastError, LastErrorAt: sub.LastErrorAt, FailedLSN: reached(sub.FailedLSN),
 		AppliedLSN: sub.Position, SourceLSN: max(sub.SourceLSN, sub.Position), Objects: []ObjectStatus{}, Warnings: []string{},
 	}
@@ -135,7 +142,7 @@ func (c *client) newStatusReport(sub *origin.Subscription, objects []origin.Obje
 		report.Objects = append(report.Objects, ObjectStatus{
 			Kind: string(o.Kind), Schema: o.Name.Schema, Name: o.Name.Name, State: string(o.State),
 			LSN1: reached(o.LSN1), LSN2: reached(o.LSN2), LSN3: reached(o.LSN3),
-			RowsCopied: o.RowsCopied, InsertsOnly: o.Edits != nil, Ahead: o.Ahead,
+			RowsCopied: o.RowsCopied, InsertsOnly: o.InsertsOnly, Ahead: o.Ahead,
 		})
 	}
 	return report
@@ -148,7 +155,7 @@ func reached(position LSN) *LSN {
 	return &position
 }
 
-func (c *client) addSourceStatus(ctx context.Context, report *StatusReport, sub *origin.Subscription, objects []origin.Object) error {
+func (c *client) addSourceStatus(ctx context.Context, report *StatusReport, sub *origin.Subscription) error {
 	source, err := c.source.Connect(ctx)
 	if err != nil {
 		return err
@@ -164,16 +171,18 @@ func (c *client) addSourceStatus(ctx context.Context, report *StatusReport, sub 
 	if err != nil {
 		return err
 	}
-	if report.Slot = (&SlotStatus{Name: sub.Slot}); current != nil {
-		*report.Slot = SlotStatus{Name: sub.Slot, Exists: true, Active: current.ActivePID != 0, Invalidated: current.Invalidated, SafeBytes: current.SafeBytes}
-		if current.Restart != 0 {
-			report.Slot.RetainedBytes = report.SourceLSN.BytesAfter(current.Restart)
-		}
+	report.Slot = &SlotStatus{Name: sub.Slot}
+	if current == nil {
+		return nil
 	}
-	edited, err := editedKeyless(ctx, source, objects)
-	for _, table := range edited {
-		report.Warnings = append(report.Warnings, "table "+table.Name.String()+
-			" has no replica identity and was updated or deleted from, which is not streamed; `pgratchet wait` copies it again")
+	*report.Slot = SlotStatus{Name: sub.Slot, Exists: true, Active: current.ActivePID != 0, Invalidated: current.Invalidated}
+	window, err := slot.Inspect(ctx, source, sub.WindowSlot)
+	if window != nil && window.Invalidated == "" {
+		// It is the older of the two that keeps WAL, and is given up first.
+		report.Slot.WindowBytes, current = sub.Position.BytesAfter(window.Confirmed), window
+	}
+	if report.Slot.SafeBytes = current.SafeBytes; current.Restart != 0 {
+		report.Slot.RetainedBytes = report.SourceLSN.BytesAfter(current.Restart)
 	}
 	return err
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgratchet/pgratchet/internal/inventory"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/stream"
@@ -21,34 +20,34 @@ const (
 	restartGrace = 5 * time.Second
 )
 
-// waiter is one call of Wait.
-type waiter struct {
-	*client
-	mark LSN
-	// reason is why the wait is not over.
-	reason   string
-	lastSeen time.Time
-}
-
-// Wait returns once the subscription exists, every object is ready, and all that the source
-// committed before the call is on the target, sequences included. It fails early if the run has
-// stopped with an error. If ctx ends first, the error says what was still missing.
+// Wait returns once the subscription exists and is healthy, every object is ready, and all that
+// the source committed before the call is on the target, sequences included. It fails early if
+// the run has stopped with an error. If ctx ends first, the error says what was still missing.
 func Wait(ctx context.Context, config Config) error {
 	c, err := newClient(config, sourceRequired)
 	if err != nil {
 		return err
 	}
-	w := &waiter{client: c, reason: "connecting", lastSeen: time.Now()}
+	defer c.logWaits()()
+	if err := c.catchUp(ctx); err != nil {
+		return err
+	}
+	return c.settleInsertsOnly(ctx)
+}
+
+// catchUp waits for all that is streamed, through any outage.
+func (c *client) catchUp(ctx context.Context) error {
+	w := c.newWaiter(waitPoll)
 	for reached := false; ; {
 		err := c.connected(ctx, func(source, target *pgx.Conn) error {
 			reached = true
-			return pg.Poll(ctx, waitPoll, func() (bool, error) { return w.poll(ctx, source, target) })
+			return w.wait(ctx, source, target)
 		})
 		switch {
 		case err == nil:
 			return nil
 		case ctx.Err() != nil:
-			return classify(fmt.Errorf("gave up waiting: %s", w.reason), ctx.Err())
+			return w.gaveUp(ctx)
 		case !problem.Transient(err) || (!reached && errors.Is(err, pg.ErrUnreachable)):
 			return err
 		}
@@ -57,35 +56,71 @@ func Wait(ctx context.Context, config Config) error {
 	}
 }
 
-func (w *waiter) poll(ctx context.Context, source, target *pgx.Conn) (bool, error) {
-	sub, err := w.load(ctx, target)
-	if errors.Is(err, ErrNotFound) {
+// waiter waits for one mark.
+type waiter struct {
+	*client
+	poll time.Duration
+	mark LSN
+	// sub is the subscription as last seen, and reason why the wait is not over.
+	sub      *origin.Subscription
+	reason   string
+	lastSeen time.Time
+}
+
+func (c *client) newWaiter(poll time.Duration) *waiter {
+	return &waiter{client: c, poll: poll, reason: "connecting", lastSeen: time.Now()}
+}
+
+func (w *waiter) gaveUp(ctx context.Context) error {
+	return classify(fmt.Errorf("gave up waiting: %s", w.reason), ctx.Err())
+}
+
+func (w *waiter) wait(ctx context.Context, source, target *pgx.Conn) error {
+	told := w.observer.Waiter()
+	defer told.Set("")
+	return pg.Poll(ctx, w.poll, func() (bool, error) {
+		err := w.look(ctx, source, target)
+		told.Set(w.reason)
+		return w.reason == "", err
+	})
+}
+
+func (w *waiter) look(ctx context.Context, source, target *pgx.Conn) (err error) {
+	if w.sub, err = w.load(ctx, target); errors.Is(err, ErrNotFound) {
 		w.reason = err.Error()
-		return false, nil
+		return nil
 	} else if err != nil {
-		return false, err
+		return err
 	}
-	// A mark before the slot's start would never be streamed.
-	if w.mark == 0 && sub.Phase != origin.PhaseSetup {
-		if err := w.setMark(ctx, source, target, sub); err != nil {
-			return false, err
+	if w.sub.Phase == origin.PhaseCutOver {
+		return &Problem{Object: "subscription " + w.Name, Cause: "has been cut over, so nothing more is replicated"}
+	}
+	// A mark before the slot's start would never be streamed, and one in a history that was lost means nothing.
+	if w.sub.Phase == origin.PhaseSetup || w.sub.Health != origin.Healthy {
+		w.mark = 0
+	} else if w.mark == 0 {
+		if err := w.requireSameSource(ctx, source, w.sub); err != nil {
+			return err
+		}
+		if w.mark, err = stream.Mark(ctx, source); err != nil {
+			return err
 		}
 	}
 	unready, resyncs, err := w.store.Outstanding(ctx, target)
 	if err != nil {
-		return false, err
+		return err
 	}
 	running, err := w.store.Running(ctx, target)
 	if err != nil {
-		return false, err
+		return err
 	}
 	if running {
 		w.lastSeen = time.Now()
-	} else if sub.LastError != "" && time.Since(w.lastSeen) > restartGrace {
-		return false, &Problem{Object: "the run", Cause: "has stopped", Err: errors.New(sub.LastError)}
+	} else if w.sub.LastError != "" && time.Since(w.lastSeen) > restartGrace {
+		return &Problem{Object: "the run", Cause: "has stopped", Err: errors.New(w.sub.LastError)}
 	}
-	w.reason = shortfall(sub, running, unready+resyncs, w.mark)
-	return w.reason == "", nil
+	w.reason = shortfall(w.sub, running, unready+resyncs, w.mark)
+	return nil
 }
 
 // shortfall says what is missing, or "" if nothing is.
@@ -93,6 +128,8 @@ func shortfall(sub *origin.Subscription, running bool, unready int, mark LSN) (r
 	switch {
 	case !running:
 		return "no run is alive; start `pgratchet run`"
+	case sub.Health != origin.Healthy:
+		reason = "the subscription is " + string(sub.Health)
 	case unready > 0:
 		reason = fmt.Sprintf("%d tables and sequences are not ready", unready)
 	case sub.Phase != origin.PhaseStreaming:
@@ -112,49 +149,21 @@ func shortfall(sub *origin.Subscription, running bool, unready int, mark LSN) (r
 	return reason
 }
 
-func (w *waiter) setMark(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) error {
-	if err := w.requireSameSource(ctx, source, sub); err != nil {
-		return err
-	}
-	objects, err := w.store.Objects(ctx, target)
-	if err != nil {
-		return err
-	}
-	edited, err := editedKeyless(ctx, source, objects)
-	if err != nil {
-		return err
-	}
-	for _, table := range edited {
-		w.observer.Log.Warn("copying a table again: it has no replica identity, and was updated or deleted from", "table", table.Name)
-		if err := w.store.RequestResync(ctx, target, []uint32{table.OID}, table.Edits); err != nil {
-			return err
+// logWaits logs what a command is waiting for, once that takes a while, until the returned function is called.
+func (c *client) logWaits() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for logged, pause := "", time.Second; pg.Pause(ctx, pause) == nil; {
+			if waiting := c.observer.Waiting(); waiting != logged && waiting != "" {
+				c.observer.Log.Info("waiting: " + waiting)
+				logged, pause = waiting, min(2*pause, 10*time.Second)
+			}
 		}
+	}()
+	return func() {
+		cancel()
+		<-stopped
 	}
-	w.mark, err = stream.Mark(ctx, source)
-	return err
-}
-
-// editedKeyless returns the tables that have had updates or deletes which the stream does not
-// carry, each with its new count of them.
-func editedKeyless(ctx context.Context, source pg.Querier, objects []origin.Object) (edited []origin.Object, err error) {
-	var (
-		keyless []origin.Object
-		oids    []uint32
-	)
-	for _, object := range objects {
-		if object.Edits != nil {
-			keyless, oids = append(keyless, object), append(oids, object.OID)
-		}
-	}
-	if len(keyless) == 0 {
-		return nil, nil
-	}
-	counts, err := inventory.EditCounts(ctx, source, oids)
-	for i, count := range counts {
-		if table := keyless[i]; *table.Edits != count {
-			table.Edits = &count
-			edited = append(edited, table)
-		}
-	}
-	return edited, err
 }

@@ -30,6 +30,10 @@ type sourceFile struct {
 
 // onBothSides runs work with the source table locked under the snapshot, in a target transaction.
 func (r *round) onBothSides(ctx context.Context, j *job, work func(source *pgx.Conn, target pgx.Tx, file sourceFile) error) error {
+	// The rows have drawn on sequences, which must get there first.
+	if err := r.Sequences.Cover(ctx, r.point.LSN-1, []uint32{j.object.OID}); err != nil {
+		return err
+	}
 	err := r.readers.use(ctx, func(source *pgx.Conn) error {
 		if err := r.point.Begin(ctx, source); err != nil {
 			return err
@@ -92,11 +96,14 @@ func (r *round) begin(ctx context.Context, j *job, source *pgx.Conn, target pgx.
 			return nil, err
 		}
 	}
-	if err := r.Store.BeginCopy(ctx, target, j.object.OID, r.point.LSN, file.layout, len(copied) > 0); err != nil {
-		return nil, err
-	}
-	j.object.State, j.object.LSN2, j.object.Layout, j.object.Written = origin.Copying, r.point.LSN, file.layout, true
-	return remaining(copied, file.blocks), nil
+	return remaining(copied, file.blocks), r.markCopying(ctx, j, target, file, len(copied) > 0)
+}
+
+func (r *round) markCopying(ctx context.Context, j *job, target pgx.Tx, file sourceFile, resumed bool) error {
+	table := j.object
+	table.State, table.LSN2, table.Snapshot, table.Layout = origin.Copying, r.point.LSN, r.point.Inexact, file.layout
+	table.Written, table.Reconcile = true, false
+	return r.Store.BeginCopy(ctx, target, table, resumed)
 }
 
 // clearTable removes rows that pgratchet wrote, and refuses anyone else's.
@@ -105,10 +112,17 @@ func clearTable(ctx context.Context, target pgx.Tx, j *job) error {
 	switch {
 	case err != nil || !holds:
 		return err
-	case !j.object.Written:
+	case !j.object.Written && !j.object.Reconcile:
 		return rowcopy.NotEmpty(j.Target)
 	}
 	return rowcopy.Empty(ctx, target.Conn(), []*catalog.Table{j.Target})
+}
+
+func (r *round) copyWhole(ctx context.Context, j *job, source *pgx.Conn, target pgx.Tx, file sourceFile) error {
+	if _, err := r.begin(ctx, j, source, target, file); err != nil {
+		return err
+	}
+	return r.copyRange(ctx, j, source, target, whole)
 }
 
 func (r *round) copyRange(ctx context.Context, j *job, source *pgx.Conn, target pgx.Tx, blocks origin.Range) error {

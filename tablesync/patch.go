@@ -54,7 +54,7 @@ func (r *round) patch(ctx context.Context, j *job, source *pgx.Conn, target pgx.
 				page.Full = false
 				break
 			}
-			if !j.object.Skips(c.Commit) {
+			if !j.object.Skips(c.Commit, c.XID) {
 				if keys, err = appendKeys(keys, c, j.Key); err != nil {
 					return err
 				}

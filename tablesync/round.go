@@ -77,9 +77,9 @@ func (r *round) run(outer context.Context, tables []*origin.Object) ([]*origin.O
 
 func (r *round) expired() bool { return r.begun.Load() && time.Since(r.point.Taken) > r.MaxSnapshotAge }
 
-// start hands out a table's ranges. A small table is begun and copied in one transaction.
+// start hands out a table's ranges. A small table, or one to reconcile, takes one transaction.
 func (r *round) start(ctx, outer context.Context, j *job) error {
-	if j.object.State == origin.Registered && j.Source.Bytes < largeBytes {
+	if j.object.Reconcile || (j.object.State == origin.Registered && j.Source.Bytes < largeBytes) {
 		r.begun.Store(true)
 		r.jobs.Go(func() error { return r.beginAndCopy(ctx, outer, j) })
 		return nil
@@ -115,10 +115,11 @@ func (r *round) start(ctx, outer context.Context, j *job) error {
 
 func (r *round) beginAndCopy(ctx, outer context.Context, j *job) error {
 	err := r.onBothSides(ctx, j, func(source *pgx.Conn, target pgx.Tx, file sourceFile) error {
-		if _, err := r.begin(ctx, j, source, target, file); err != nil {
-			return err
+		fill := r.copyWhole
+		if j.object.Reconcile {
+			fill = r.reconcile
 		}
-		if err := r.copyRange(ctx, j, source, target, whole); err != nil {
+		if err := fill(ctx, j, source, target, file); err != nil {
 			return err
 		}
 		return r.Store.Advance(ctx, target, j.object, origin.Indexing)

@@ -22,6 +22,11 @@ type Applier interface {
 	Between(ctx context.Context, work func() error) error
 }
 
+// Sequences keeps sequences ahead of the rows.
+type Sequences interface {
+	Cover(ctx context.Context, commit pg.LSN, tables []uint32) error
+}
+
 // Config is what a sync needs.
 type Config struct {
 	Source, Target *pg.Endpoint
@@ -34,6 +39,8 @@ type Config struct {
 	// MaxSnapshotAge is how long new ranges are begun under one snapshot.
 	MaxSnapshotAge time.Duration
 	Applier        Applier
+	Sequences      Sequences
+	Differences    Differences
 	Observer       *telemetry.Observer
 }
 
@@ -91,7 +98,7 @@ func (s *syncer) syncTables(ctx context.Context) error {
 func (s *syncer) copyTables(ctx context.Context, tables []*origin.Object) (err error) {
 	for point := s.First; len(tables) > 0 || point != nil; point = nil {
 		if point == nil {
-			if point, err = slot.TakeCopyPoint(ctx, s.Source, s.Observer); err != nil {
+			if point, err = slot.TakeAnyCopyPoint(ctx, s.Source, s.Observer); err != nil {
 				return err
 			}
 		}

@@ -25,19 +25,30 @@ func (a *app) addCommonFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error (`level`)")
 }
 
+// addScopeFlags adds those that say what is replicated or compared.
+func (a *app) addScopeFlags(flags *pflag.FlagSet) {
+	c := &a.config
+	flags.SortFlags = false
+	flags.StringArrayVar(&c.Include, "include", nil, "take only the schemas, tables and sequences that match this `pattern` (repeatable)")
+	flags.StringArrayVar(&c.Exclude, "exclude", nil, "leave out those that match this `pattern` (repeatable)")
+	flags.BoolVar(&c.NoOwner, "no-owner", false, "leave out owners")
+	flags.BoolVar(&c.NoACL, "no-acl", false, "leave out grants")
+}
+
 // addRunFlags adds those of run. check takes them too, so that the same command line can be tried first.
 func (a *app) addRunFlags(flags *pflag.FlagSet) {
 	c := &a.config
-	flags.SortFlags = false
-	flags.StringArrayVar(&c.Include, "include", nil, "replicate only the schemas, tables and sequences that match this `pattern` (repeatable)")
-	flags.StringArrayVar(&c.Exclude, "exclude", nil, "leave out those that match this `pattern` (repeatable)")
+	a.addScopeFlags(flags)
 	flags.StringVar((*string)(&c.Schema), "schema", string(subscriber.SchemaAuto), "auto: create what the target lacks; none: use its tables as they are (`mode`)")
-	flags.BoolVar(&c.NoOwner, "no-owner", false, "do not copy owners: the target's role owns what is created")
-	flags.BoolVar(&c.NoACL, "no-acl", false, "do not copy grants")
 	flags.StringVar(&c.PGBin, "pg-bin", "", "the `directory` of pg_dump and pg_restore (default: the best installed)")
 	flags.StringVar((*string)(&c.Keyless), "keyless", "",
 		"for tables with no replica identity, refuse, or stream only their inserts (`policy`; default refuse, or inserts with --schema none)")
 	flags.StringVar((*string)(&c.OnConflict), "on-conflict", string(subscriber.ConflictStop), "stop or source-wins (`policy`)")
+	flags.StringVar((*string)(&c.Copy), "copy", string(subscriber.CopyAll), "all: into empty tables; none: trust the rows that are there; reconcile: repair them (`mode`)")
+	flags.StringVar(&c.Snapshot, "snapshot", "", "copy under this snapshot, exported with --slot (`name`)")
+	flags.TextVar(&c.StartLSN, "start-lsn", subscriber.LSN(0), "with --copy none, stream from this `LSN` rather than from where --slot stands")
+	flags.StringVar((*string)(&c.OnSlotLost), "on-slot-lost", string(subscriber.SlotLostStop), "stop, or recover with a new slot and a comparison of every table (`policy`)")
+	flags.Var((*size)(&c.WALWindow), "wal-window", "keep this much applied WAL, so that a restored target can catch up")
 	flags.IntVar(&c.TableJobs, "table-jobs", subscriber.DefaultJobs, "how many tables, or ranges of one, to copy at once")
 	flags.IntVar(&c.IndexJobs, "index-jobs", subscriber.DefaultJobs, "how many indexes to build at once")
 	flags.DurationVar(&c.MaxSnapshotAge, "max-snapshot-age", subscriber.DefaultMaxSnapshotAge, "take a new snapshot for the copy after this long")

@@ -54,7 +54,7 @@ Exit codes: 0 yes or done; 1 failed or could not tell; 2 bad usage; 3 a definite
 	root.SetErr(a.stderr)
 	a.addCommonFlags(root.PersistentFlags())
 	cobra.EnableCommandSorting = false
-	root.AddCommand(a.newCheck(), a.newRun(), a.newWait(), a.newStatus(), a.newSkip(), a.newDrop(), a.newVersion())
+	root.AddCommand(a.newCheck(), a.newRun(), a.newWait(), a.newStatus(), a.newVerify(), a.newResync(), a.newSkip(), a.newCutover(), a.newDrop(), a.newVersion())
 	return root
 }
 

@@ -23,6 +23,7 @@ func printStatus(out io.Writer, status *subscriber.StatusReport, all bool) {
 	}
 	line("Subscription", status.Name)
 	line("Run", describeRun(status))
+	line("Health", status.Health)
 	line("Phase", status.Phase+describeReadiness(status.Objects))
 	if status.AppliedLSN != 0 {
 		lag := fmt.Sprintf("%s (applied %s)", formatBytes(status.LagBytes), status.AppliedLSN)
@@ -32,6 +33,9 @@ func printStatus(out io.Writer, status *subscriber.StatusReport, all bool) {
 		line("Lag", lag)
 	}
 	line("Slot", describeSlot(status.Slot))
+	if status.CuttingOver {
+		line("Cutover", "under way or interrupted; `pgratchet cutover` finishes it, and `pgratchet cutover --abort` undoes it")
+	}
 	line("Waiting", status.Waiting)
 	if status.Conflicts+status.Skipped > 0 {
 		line("Conflicts", fmt.Sprintf("%d resolved, %s skipped; see the table pgratchet.conflict", status.Conflicts, plural(status.Skipped, "change")))
@@ -78,6 +82,9 @@ func describeSlot(slot *subscriber.SlotStatus) string {
 		return slot.Name + " was invalidated: " + slot.Invalidated
 	}
 	text := slot.Name + " keeps " + formatBytes(slot.RetainedBytes) + " of WAL"
+	if slot.WindowBytes > 0 {
+		text += ", with a window of " + formatBytes(slot.WindowBytes)
+	}
 	if slot.SafeBytes != nil {
 		text += "; the source gives it up after " + formatBytes(*slot.SafeBytes) + " more"
 	}

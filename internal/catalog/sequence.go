@@ -14,13 +14,24 @@ type Sequence struct {
 	OID                 uint32
 	Name                pg.Name
 	Owner               string
+	Type                string
 	Increment, Min, Max int64
+	Start, Cache        int64
 	Cycle, Unlogged     bool
 	// Tables are those known to draw on it: its owner, those that name it in a
 	// column default, and their partitions.
 	Tables []uint32
 	// What the connected role is or may do.
 	Owned, Readable, Writable bool
+}
+
+// OptionsSQL returns its options as CREATE SEQUENCE and ALTER SEQUENCE take them.
+func (s *Sequence) OptionsSQL() string {
+	cycle := "NO CYCLE"
+	if s.Cycle {
+		cycle = "CYCLE"
+	}
+	return fmt.Sprintf("AS %s INCREMENT BY %d MINVALUE %d MAXVALUE %d START WITH %d CACHE %d %s", s.Type, s.Increment, s.Min, s.Max, s.Start, s.Cache, cycle)
 }
 
 const sequencesSQL = `
@@ -33,7 +44,8 @@ WITH RECURSIVE ties(sequence, member) AS (
 	UNION
 	SELECT t.sequence, i.inhrelid FROM ties t JOIN pg_catalog.pg_inherits i ON i.inhparent = t.member
 )
-SELECT c.oid, n.nspname, c.relname, pg_get_userbyid(c.relowner), s.seqincrement, s.seqmin, s.seqmax, s.seqcycle,
+SELECT c.oid, n.nspname, c.relname, pg_get_userbyid(c.relowner),
+	format_type(s.seqtypid, NULL), s.seqstart, s.seqcache, s.seqincrement, s.seqmin, s.seqmax, s.seqcycle,
 	c.relpersistence = 'u', coalesce(tied.tables, '{}'), pg_has_role(c.relowner, 'USAGE'),
 	coalesce(has_schema_privilege(n.oid, 'USAGE') AND has_sequence_privilege(s.seqrelid, 'SELECT'), false),
 	coalesce(has_sequence_privilege(s.seqrelid, 'UPDATE'), false)
@@ -46,7 +58,7 @@ WHERE ` + UserRelationSQL + ` ORDER BY n.nspname, c.relname`
 func Sequences(ctx context.Context, db pg.Querier) ([]*Sequence, error) {
 	sequences, err := pg.Collect(ctx, db, func(row pgx.CollectableRow) (*Sequence, error) {
 		var s Sequence
-		return &s, row.Scan(&s.OID, &s.Name.Schema, &s.Name.Name, &s.Owner, &s.Increment, &s.Min, &s.Max, &s.Cycle,
+		return &s, row.Scan(&s.OID, &s.Name.Schema, &s.Name.Name, &s.Owner, &s.Type, &s.Start, &s.Cache, &s.Increment, &s.Min, &s.Max, &s.Cycle,
 			&s.Unlogged, &s.Tables, &s.Owned, &s.Readable, &s.Writable)
 	}, sequencesSQL)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 type Table struct {
 	OID         uint32
 	Name        pg.Name
+	Owner       string
 	Partitioned bool
 	Unlogged    bool
 	// Ancestors are the partitioned tables above a partition, nearest first.

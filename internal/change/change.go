@@ -24,6 +24,8 @@ func (o Op) String() string {
 // Change is one row change, or the truncation of one table.
 type Change struct {
 	Op Op
+	// XID is its transaction's id.
+	XID uint32
 	// Commit is where the commit record of its transaction starts.
 	Commit   pg.LSN
 	Relation *Relation

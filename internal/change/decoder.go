@@ -21,6 +21,7 @@ type Decoder struct {
 	relations map[uint32]*Relation
 	// commit is the open transaction's commit position, or zero between transactions.
 	commit pg.LSN
+	xid    uint32
 	// block is where row data is kept, so that many small rows share one allocation.
 	block []byte
 }
@@ -42,6 +43,8 @@ func (d *Decoder) Decode(message []byte, sink Sink) error {
 	case 'B':
 		r.failed = d.InTransaction()
 		d.commit = pg.LSN(r.uint64())
+		r.uint64()
+		d.xid = r.uint32()
 	case 'C':
 		r.take(1 + 8)
 		end, at := pg.LSN(r.uint64()), int64(r.uint64())
@@ -86,7 +89,7 @@ func (d *Decoder) Decode(message []byte, sink Sink) error {
 }
 
 func (d *Decoder) begin(r *reader, op Op) Change {
-	change := Change{Op: op, Commit: d.commit, Relation: d.relations[r.uint32()]}
+	change := Change{Op: op, XID: d.xid, Commit: d.commit, Relation: d.relations[r.uint32()]}
 	r.failed = r.failed || change.Relation == nil || !d.InTransaction()
 	return change
 }

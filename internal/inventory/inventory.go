@@ -81,13 +81,17 @@ func (i *Inventory) readTarget(ctx context.Context, target *pgx.Conn) error {
 
 // Selects reports whether the patterns take in a source table, by its name or an ancestor's.
 func (i *Inventory) Selects(table *catalog.Table) bool {
+	return i.Selection.Selects(i.namesOf(table)...)
+}
+
+func (i *Inventory) namesOf(table *catalog.Table) []pg.Name {
 	names := []pg.Name{table.Name}
 	for _, oid := range table.Ancestors {
 		if ancestor := i.SourceTables[oid]; ancestor != nil {
 			names = append(names, ancestor.Name)
 		}
 	}
-	return i.Selection.Selects(names...)
+	return names
 }
 
 // ownMembers lists what pgratchet's own publication would hold. Partitions are published one by
@@ -148,7 +152,11 @@ func (i *Inventory) chooseSequences(request Request) {
 		replicated[table.OID] = true
 	}
 	for _, sequence := range i.SourceSequences {
-		wanted := i.Selection.Names(sequence.Name) || slices.ContainsFunc(sequence.Tables, func(oid uint32) bool { return replicated[oid] })
+		// A wildcard does not bring back the sequence of a table that is excluded.
+		orphaned := len(sequence.Tables) > 0 && !slices.ContainsFunc(sequence.Tables, func(oid uint32) bool {
+			return i.SourceTables[oid] == nil || !i.Selection.Excludes(i.namesOf(i.SourceTables[oid])...)
+		})
+		wanted := (i.Selection.Names(sequence.Name) && !orphaned) || slices.ContainsFunc(sequence.Tables, func(oid uint32) bool { return replicated[oid] })
 		if len(sequence.Tables) == 0 && i.Selection.Selects(sequence.Name) {
 			// A publication says nothing of sequences, so the target's schema decides.
 			wanted = wanted || request.Publication == "" || request.CreateSchema || i.TargetSequences[sequence.Name] != nil

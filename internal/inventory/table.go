@@ -68,10 +68,7 @@ func Identified(table *catalog.Table, major int) bool {
 	return len(table.Key) > 0 && !slices.ContainsFunc(table.Key, func(name string) bool { return !sendable(*table.Column(name), major) })
 }
 
-// EditCounts returns how many rows of each table the source's statistics have seen updated or deleted.
-func EditCounts(ctx context.Context, source pg.Querier, oids []uint32) ([]int64, error) {
-	return pg.Collect(ctx, source, pgx.RowTo[int64], `SELECT (
-			SELECT sum(pg_stat_get_tuples_updated(member) + pg_stat_get_tuples_deleted(member))::bigint
-			FROM (SELECT t.oid UNION SELECT relid FROM pg_partition_tree(t.oid)) AS family(member))
-		FROM unnest($1::oid[]) WITH ORDINALITY AS t(oid, place) ORDER BY place`, oids)
+// Whole describes a table with all its rows, and all the columns that could be streamed.
+func Whole(table *catalog.Table, major int) *Table {
+	return describe(table, publication.Member{Edits: true, Everything: true}, major)
 }

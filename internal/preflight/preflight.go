@@ -31,6 +31,11 @@ type Request struct {
 	NoOwner, NoACL bool
 	// AllowKeyless accepts tables without a replica identity, for their inserts only.
 	AllowKeyless bool
+	// KeepRows says that the target's rows are to be streamed on or reconciled, and NoCopy that it is the former.
+	KeepRows, NoCopy bool
+	// StartLSN and Snapshot are what the user gave to go with a slot of their own.
+	StartLSN pg.LSN
+	Snapshot string
 }
 
 // Result is what the checks found, and what they learnt on the way.

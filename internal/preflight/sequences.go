@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
@@ -21,12 +20,15 @@ func (c *checker) checkSequences(context.Context) error {
 		if (target == nil && source.Unlogged) || (target != nil && target.Unlogged) {
 			c.warn(object, "is unlogged on the target, so a crash there sets it back until it is next advanced", onTarget(alter+" SET LOGGED"))
 		}
+		grant := grantSQL("SELECT, UPDATE", "SEQUENCE", source.Name, pg.Ident(c.target.role))
+		if target != nil && (!target.Readable || !target.Writable) {
+			c.block(object, "cannot be advanced on the target", onTarget(grant))
+		}
 		switch {
 		case target == nil && !c.CreateSchema:
-			c.Blockers = append(c.Blockers, catalog.MissingSequence(source.Name))
+			c.block(object, "does not exist on the target",
+				"leave it out with --exclude, or "+onTarget("CREATE SEQUENCE "+source.Name.Quoted()+" "+source.OptionsSQL()+"; "+grant))
 		case target == nil:
-		case !target.Readable || !target.Writable:
-			c.block(object, "cannot be advanced on the target", onTarget(grantSQL("SELECT, UPDATE", "SEQUENCE", source.Name, pg.Ident(c.target.role))))
 		case (source.Increment < 0) != (target.Increment < 0):
 			c.block(object, "counts in opposite directions on the source and the target", onTarget(fmt.Sprintf("%s INCREMENT BY %d", alter, source.Increment)))
 		case target.Min > source.Min || target.Max < source.Max:

@@ -102,15 +102,16 @@ func (c *checker) checkLocales() {
 
 func (c *checker) checkSourceSettings(ctx context.Context) error {
 	var (
-		walLevel, keepSize, idleTimeout, standbys string
-		mayReplicate                              bool
+		walLevel, keepSize, idleTimeout, standbys, feedback string
+		mayReplicate                                        bool
 	)
 	// Managed services confer replication through a role of their own.
 	err := c.Source.QueryRow(ctx, `SELECT current_setting('wal_level'), current_setting('max_slot_wal_keep_size'),
 			coalesce(current_setting('idle_replication_slot_timeout', true), '0'), current_setting('synchronous_standby_names'),
+			current_setting('hot_standby_feedback'),
 			EXISTS (SELECT FROM pg_roles WHERE (rolname = session_user AND (rolsuper OR rolreplication))
 				OR (rolname = 'rds_replication' AND pg_has_role(oid, 'MEMBER')))`,
-	).Scan(&walLevel, &keepSize, &idleTimeout, &standbys, &mayReplicate)
+	).Scan(&walLevel, &keepSize, &idleTimeout, &standbys, &feedback, &mayReplicate)
 	if err != nil {
 		return err
 	}
@@ -123,6 +124,10 @@ func (c *checker) checkSourceSettings(ctx context.Context) error {
 	}
 	if c.source.standby && pg.Major(c.Source) < 16 {
 		c.block("the source", "is a standby, which can only be decoded from PostgreSQL 16", "point --source at the primary")
+	}
+	if c.source.standby && feedback != "on" {
+		c.warn("the source", "is a standby without hot_standby_feedback, so vacuuming on its primary can invalidate the slot",
+			onSource("ALTER SYSTEM SET hot_standby_feedback = on; SELECT pg_reload_conf()"))
 	}
 	if keepSize != "-1" {
 		c.warn("the source", "has max_slot_wal_keep_size = "+keepSize+", so it gives up the slot if pgratchet falls that far behind",

@@ -38,6 +38,9 @@ func (c *checker) checkSlot(ctx context.Context) error {
 	case existing.ActivePID != 0:
 		c.block(object, fmt.Sprintf("is in use by pid %d", existing.ActivePID), "stop that consumer, or name another slot")
 	}
+	if err := c.checkStart(ctx, existing); err != nil {
+		return err
+	}
 	if err := c.checkCapacity(ctx, existing == nil); err != nil {
 		return err
 	}
@@ -47,6 +50,25 @@ func (c *checker) checkSlot(ctx context.Context) error {
 			c.warn(blocker.String(), fmt.Sprintf("is %.0f s old, and the copy cannot start until it ends", blocker.Seconds),
 				"let it finish, or "+onSource(blocker.Fix()))
 		}
+	}
+	return err
+}
+
+// checkStart checks the options that tie the target's rows to a place in a handed slot's stream.
+func (c *checker) checkStart(ctx context.Context, existing *slot.Slot) error {
+	const makeSlot = "create the publication and then a slot before you load the target, and name them with --publication and --slot"
+	flushed, err := pg.Flushed(ctx, c.Source)
+	switch {
+	case (c.StartLSN != 0 || c.Snapshot != "") && c.OwnsSlot:
+		c.block("slot "+c.Slot, "must already exist, and be named with --slot, for --start-lsn or --snapshot", makeSlot)
+	case c.StartLSN != 0 && existing != nil && c.StartLSN < existing.Confirmed:
+		c.block("slot "+c.Slot, fmt.Sprintf("is at %s, so the changes from --start-lsn %s up to there are lost", existing.Confirmed, c.StartLSN),
+			"use --copy reconcile instead")
+	case c.StartLSN > flushed:
+		c.block("--start-lsn "+c.StartLSN.String(), "is past the end of the source's WAL, at "+flushed.String(), "correct it")
+	case c.NoCopy && c.OwnsSlot:
+		c.warn("--copy none", "with a new slot misses whatever the source has written since the target was loaded",
+			"unless the source has been idle, use --copy reconcile; or "+makeSlot)
 	}
 	return err
 }

@@ -32,12 +32,13 @@ func (c *checker) checkSourceTables(context.Context) error {
 		}
 	}
 	if len(foreign) > 0 && c.OwnsPublication && !c.started() {
-		names := make([]string, len(foreign))
+		names, owners := make([]string, len(foreign)), make([]string, len(foreign))
 		for i, table := range foreign {
-			names[i] = table.Name.String()
+			names[i], owners[i] = table.Name.String(), table.Owner
 		}
+		slices.Sort(owners)
 		c.block("role "+pg.Display(c.source.role), "cannot publish tables that it does not own: "+some(names),
-			onSource("GRANT <their owner> TO "+role)+" or have their owner run CREATE PUBLICATION ... FOR TABLE ..., and name it with --publication")
+			onSource("GRANT "+pg.Idents(slices.Compact(owners))+" TO "+role)+" or have their owner run CREATE PUBLICATION ... FOR TABLE ..., and name it with --publication")
 	}
 	return nil
 }

@@ -19,13 +19,16 @@ func (c *checker) checkTargetTables(ctx context.Context) error {
 	role := pg.Ident(c.target.role)
 	for _, source := range c.Inventory.Tables {
 		object, target := "table "+source.Name.String(), c.Inventory.TargetTables[source.Name]
+		if target != nil {
+			c.checkColumns(source, target)
+		}
 		hidden := (target != nil && target.HidesRows) || (target == nil && c.CreateSchema && source.ForcesRowSecurity && !c.target.bypassesRLS)
 		switch {
 		case taken[source.Name] != "":
 			c.block(object, "is already replicated into this target by subscription "+taken[source.Name], "leave it out with --exclude")
 		case hidden:
 			c.block(object, "has row-level security on the target, which would hide rows from apply", onTarget("ALTER ROLE "+role+" BYPASSRLS"))
-		case target == nil && !c.CreateSchema:
+		case target == nil && (!c.CreateSchema || c.NoCopy):
 			c.Blockers = append(c.Blockers, catalog.MissingTable(source.Name))
 		case target == nil && source.ReactsToReplicas:
 			c.warn(object, "has a trigger or rule that is enabled for replicas, so it will fire on the target as well",
@@ -34,7 +37,6 @@ func (c *checker) checkTargetTables(ctx context.Context) error {
 		case !target.Readable || !target.Writable:
 			c.block(object, "cannot be written on the target", onTarget(grantSQL("SELECT, INSERT, UPDATE, DELETE, TRUNCATE", "TABLE", target.Name, role)))
 		default:
-			c.checkColumns(source, target)
 			if err := c.checkEmpty(ctx, target); err != nil {
 				return err
 			}
@@ -44,7 +46,7 @@ func (c *checker) checkTargetTables(ctx context.Context) error {
 }
 
 func (c *checker) checkEmpty(ctx context.Context, target *catalog.Table) error {
-	if c.started() {
+	if c.started() || c.KeepRows {
 		return nil
 	}
 	holds, err := rowcopy.HoldsRows(ctx, c.Target, target)

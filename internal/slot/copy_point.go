@@ -20,6 +20,8 @@ import (
 type CopyPoint struct {
 	LSN   pg.LSN
 	Taken time.Time
+	// Inexact is set for an ordinary snapshot, which holds only those of them that it sees.
+	Inexact *pg.Snapshot
 	// snapshot stays importable while holder's transaction is open. Nothing else runs
 	// there, since any error would end it.
 	snapshot string
@@ -56,15 +58,12 @@ func take(ctx context.Context, source *pg.Endpoint, name string, temporary bool,
 	if err != nil {
 		return nil, problem.Explain(err, "a replication slot", "cannot be created on the source", "run `pgratchet check`; a copy needs one free slot under max_replication_slots")
 	}
-	point := &CopyPoint{Taken: time.Now(), snapshot: created.SnapshotName, holder: holder}
-	if point.LSN, err = pg.ParseLSN(created.ConsistentPoint); err != nil {
+	position, err := pg.ParseLSN(created.ConsistentPoint)
+	if err != nil {
 		return nil, err
 	}
-	// The creator's export ends with its next command, so export the snapshot again.
-	if err := point.Begin(ctx, holder); err != nil {
-		return nil, err
-	}
-	if err := holder.QueryRow(ctx, "SELECT pg_export_snapshot()").Scan(&point.snapshot); err != nil {
+	point, err := Adopt(ctx, holder, created.SnapshotName, position)
+	if err != nil {
 		return nil, err
 	}
 	if temporary {
@@ -73,6 +72,19 @@ func take(ctx context.Context, source *pg.Endpoint, name string, temporary bool,
 	}
 	return point, err
 }
+
+// Adopt makes a copy point of a snapshot that was exported with a slot, and takes over holder.
+// The first export ends with its connection's next command, so it is exported again.
+func Adopt(ctx context.Context, holder *pgx.Conn, snapshot string, position pg.LSN) (*CopyPoint, error) {
+	point := &CopyPoint{LSN: position, Taken: time.Now(), snapshot: snapshot, holder: holder}
+	if err := point.Begin(ctx, holder); err != nil {
+		return nil, err
+	}
+	return point, holder.QueryRow(ctx, "SELECT pg_export_snapshot()").Scan(&point.snapshot)
+}
+
+// Snapshot returns the name under which other connections can import the snapshot.
+func (p *CopyPoint) Snapshot() string { return p.snapshot }
 
 // createNamingBlockers says, while the server waits for open transactions, which one it is.
 func createNamingBlockers(
@@ -94,11 +106,19 @@ func createNamingBlockers(
 		case <-done:
 			return created, err
 		case <-ticker.C:
-			if blockers, _ := Blockers(ctx, watcher); len(blockers) > 0 {
-				waiter.Set(fmt.Sprintf("a new slot is blocked by %s on the source", blockers[0]))
-			}
+			waiter.Set(blockage(ctx, watcher))
 		}
 	}
+}
+
+func blockage(ctx context.Context, source *pgx.Conn) string {
+	if blockers, _ := Blockers(ctx, source); len(blockers) > 0 {
+		return fmt.Sprintf("a new snapshot is blocked by %s on the source", blockers[0])
+	}
+	if standby, _ := InRecovery(ctx, source); standby {
+		return "a new slot on a standby needs word from its primary; to hurry it, run there: SELECT pg_log_standby_snapshot()"
+	}
+	return ""
 }
 
 // Begin opens a read-only transaction on conn that sees the source as it was at the copy point.

@@ -19,6 +19,8 @@ type Stored struct {
 type Gap struct {
 	Reason   string
 	From, To pg.LSN
+	// Diverged says that it is the target that holds too much. No slot can cure that.
+	Diverged bool
 }
 
 func (g *Gap) Error() string {
@@ -36,17 +38,17 @@ func Classify(stored Stored, history History, slot *Slot) *Gap {
 	}
 	switch {
 	case shared < stored.Furthest:
-		return &Gap{"the source was restored or promoted to a point before what the target holds", shared, stored.Furthest}
+		return &Gap{"the source was restored or promoted to a point before what the target holds", shared, stored.Furthest, true}
 	case slot == nil:
-		return &Gap{"the slot was dropped, or did not survive a failover", stored.Position, history.Flushed}
+		return &Gap{"the slot was dropped, or did not survive a failover", stored.Position, history.Flushed, false}
 	case slot.Plugin != Plugin || !slot.ThisDatabase:
-		return &Gap{"the slot was dropped and created again for another use", stored.Position, history.Flushed}
+		return &Gap{"the slot was dropped and created again for another use", stored.Position, history.Flushed, false}
 	case slot.Invalidated != "":
-		return &Gap{"the source invalidated the slot (" + slot.Invalidated + ")", stored.Position, history.Flushed}
+		return &Gap{"the source invalidated the slot (" + slot.Invalidated + ")", stored.Position, history.Flushed, false}
 	case slot.Confirmed > stored.Position:
 		return &Gap{
 			"the slot is past the target: another consumer advanced it, it was dropped and created again, or the target was restored",
-			stored.Position, slot.Confirmed,
+			stored.Position, slot.Confirmed, false,
 		}
 	}
 	return nil

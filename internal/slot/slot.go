@@ -27,6 +27,8 @@ type Slot struct {
 	Invalidated string
 	// SafeBytes is how much more WAL may be written before it is given up; nil if there is no limit.
 	SafeBytes *int64
+	// Failover says that standbys keep a copy of it, as they can from PostgreSQL 17.
+	Failover bool
 }
 
 // Inspect returns the slot, or nil if there is none of that name.
@@ -36,13 +38,54 @@ func Inspect(ctx context.Context, source pg.Querier, name string) (*Slot, error)
 	err := source.QueryRow(ctx, `SELECT coalesce(plugin, ''), coalesce(database = current_database(), false), coalesce(active_pid, 0),
 			restart_lsn, confirmed_flush_lsn,
 			coalesce(to_jsonb(s) ->> 'invalidation_reason', CASE WHEN to_jsonb(s) ->> 'conflicting' = 'true' THEN 'rows_removed'
-				WHEN wal_status = 'lost' THEN 'wal_removed' ELSE '' END), safe_wal_size
+				WHEN wal_status = 'lost' THEN 'wal_removed' ELSE '' END), safe_wal_size,
+			to_jsonb(s) ->> 'failover' IS NOT DISTINCT FROM 'true'
 		FROM pg_replication_slots s WHERE slot_name = $1`, name,
-	).Scan(&s.Plugin, &s.ThisDatabase, &s.ActivePID, &s.Restart, &s.Confirmed, &s.Invalidated, &s.SafeBytes)
+	).Scan(&s.Plugin, &s.ThisDatabase, &s.ActivePID, &s.Restart, &s.Confirmed, &s.Invalidated, &s.SafeBytes, &s.Failover)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	}
 	return &s, err
+}
+
+// peekLimit is how many messages HasChanges looks at before it assumes that there are changes.
+const peekLimit = 10_000
+
+// HasChanges reports whether an idle slot may hold row changes that have not been confirmed.
+func HasChanges(ctx context.Context, source pg.Querier, name string, publications []string) (has bool, err error) {
+	err = source.QueryRow(ctx, `SELECT count(*) >= $3::int OR count(*) FILTER (WHERE chr(get_byte(data, 0)) IN ('I', 'U', 'D', 'T')) > 0
+		FROM pg_logical_slot_peek_binary_changes($1, NULL, $3::int, 'proto_version', '1', 'publication_names', $2)`,
+		name, pg.Idents(publications), peekLimit).Scan(&has)
+	return has, err
+}
+
+// InRecovery reports whether the server is a standby.
+func InRecovery(ctx context.Context, source pg.Querier) (standby bool, err error) {
+	err = source.QueryRow(ctx, "SELECT pg_is_in_recovery()").Scan(&standby)
+	return standby, err
+}
+
+// Copy creates a slot that stands where another does.
+func Copy(ctx context.Context, source pg.Querier, from, to string) error {
+	_, err := source.Exec(ctx, "SELECT pg_copy_logical_replication_slot($1, $2, false)", from, to)
+	return problem.Explain(err, "slot "+to, "cannot be created as a copy of "+from, "free a replication slot on the source, or raise max_replication_slots")
+}
+
+// Advance moves an idle slot forward, so that the source can let go of the WAL before the position.
+func Advance(ctx context.Context, source pg.Querier, name string, position pg.LSN) error {
+	_, err := source.Exec(ctx, `SELECT pg_replication_slot_advance(slot_name, $2) FROM pg_replication_slots
+		WHERE slot_name = $1 AND confirmed_flush_lsn < $2`, name, position)
+	return err
+}
+
+// EnableFailover has the source's standbys keep a copy of an idle slot, if they are set up to.
+func EnableFailover(ctx context.Context, source *pg.Endpoint, name string) error {
+	conn, err := source.ConnectReplication(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer pg.Close(conn)
+	return conn.Exec(ctx, "ALTER_REPLICATION_SLOT "+pg.Ident(name)+" (FAILOVER true)").Close()
 }
 
 // releaseTime is how long a reader that has just stopped may take to let go of its slot.

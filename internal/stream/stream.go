@@ -20,6 +20,12 @@ import (
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
+// senderTimeout is how soon the source frees the slot of a run that is frozen or cut off.
+const senderTimeout = "20s"
+
+// ErrPublicationGone is wrapped when a publication was missing for part of the stream.
+var ErrPublicationGone = errors.New("a publication was missing for part of the stream")
+
 // Options say what to stream.
 type Options struct {
 	Slot         string
@@ -48,6 +54,7 @@ func Open(ctx context.Context, source *pg.Endpoint, options Options) (*Stream, e
 	s := &Stream{Queue: NewQueue(options.Start, options.QueueBytes), options: options, report: make(chan struct{}, 1)}
 	s.durable.Store(uint64(options.Start))
 	conn, err := source.ConnectReplication(ctx, func(config *pgconn.Config) {
+		config.RuntimeParams["wal_sender_timeout"] = senderTimeout
 		config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
 			s.socket = &socket{source: r}
 			return pgproto3.NewFrontend(s.socket, w)
@@ -113,7 +120,7 @@ func (s *Stream) handle(message pgproto3.BackendMessage) error {
 	case *pgproto3.NoticeResponse:
 		// From PostgreSQL 18 a missing publication is only this warning, and its changes are dropped.
 		if message.Code == pgerrcode.ObjectNotInPrerequisiteState && message.Routine == "LoadPublications" {
-			return s.publicationGone(errors.New(message.Message))
+			return publicationGone(errors.New(message.Message))
 		}
 	case *pgproto3.CopyDone, *pgproto3.CommandComplete:
 		return problem.Retry(errors.New("the source ended the stream, as it does when it shuts down"))
@@ -149,16 +156,15 @@ func (s *Stream) decode(data []byte) error {
 
 func (s *Stream) explain(err *pgconn.PgError) error {
 	if err.Code == pgerrcode.UndefinedObject {
-		return s.publicationGone(err)
+		return publicationGone(err)
+	}
+	if err.Code == pgerrcode.UndefinedFile {
+		// The WAL is gone. The next connection finds the slot invalidated, and says what was lost.
+		return problem.Retry(err)
 	}
 	return fmt.Errorf("stream from slot %s: %w", s.options.Slot, err)
 }
 
-func (s *Stream) publicationGone(err error) error {
-	return &problem.Problem{
-		Object: "publication " + pg.List(s.options.Publications, pg.Display),
-		Cause:  "was missing for part of the stream, so changes cannot be read",
-		Err:    err,
-		Fix:    "creating it again cannot bring them back: run `pgratchet drop`, empty the target, and start again",
-	}
+func publicationGone(err error) error {
+	return fmt.Errorf("%w: %w", ErrPublicationGone, err)
 }

@@ -10,6 +10,22 @@ CREATE TABLE pgratchet.subscription (
 	owns_publications boolean NOT NULL,
 	include           text[] NOT NULL,
 	exclude           text[] NOT NULL,
+	no_owner          boolean NOT NULL,
+	no_acl            boolean NOT NULL,
+	-- Set on the way back that a cutover is preparing, until that cutover has finished.
+	reserved          boolean NOT NULL,
+	way_back          boolean NOT NULL DEFAULT false,
+	-- The source's schema has been followed as it was at this position.
+	schema_lsn        pg_lsn,
+	-- Selected tables that cannot be replicated as they are, each with its cause and fix.
+	unreplicated      jsonb,
+	health            text NOT NULL DEFAULT 'healthy',
+	-- Why the stream cannot be trusted again, whatever the slot comes to show.
+	broken            text NOT NULL DEFAULT '',
+	window_slot       text NOT NULL DEFAULT '',
+	-- A cutover that has begun, and the fence on the target that a cutover back must lift.
+	cutover           jsonb,
+	target_fence      jsonb,
 	-- Every sequence has been advanced to what the source had at this position.
 	sequences_lsn     pg_lsn,
 	source_lsn        pg_lsn,
@@ -27,7 +43,9 @@ CREATE TABLE pgratchet.position (
 	subscription text PRIMARY KEY,
 	lsn          pg_lsn NOT NULL,
 	timeline     integer NOT NULL,
-	commit_time  timestamptz
+	commit_time  timestamptz,
+	-- The commit position of the last transaction that changed a replicated row.
+	last_change  pg_lsn
 ) WITH (fillfactor = 10);
 
 CREATE TABLE pgratchet.object (
@@ -43,11 +61,15 @@ CREATE TABLE pgratchet.object (
 	-- The rows on the target are pgratchet's, so it may remove them to copy again.
 	written      boolean NOT NULL DEFAULT false,
 	resync       boolean NOT NULL DEFAULT false,
+	-- Compare and repair the rows that are there, rather than copy them all.
+	reconcile    boolean NOT NULL DEFAULT false,
+	-- Where lsn2 alone does not say what the copy holds: the copy's pg_snapshot.
+	snapshot     text NOT NULL DEFAULT '',
 	rows_copied  bigint NOT NULL DEFAULT 0,
 	-- The source's file and columns that the copied ranges came from.
 	layout       text NOT NULL DEFAULT '',
-	-- For a table without a replica identity: the source's count of updates and deletes before its copy.
-	edits        bigint,
+	-- For a table without a replica identity: its updates and deletes are not streamed.
+	inserts_only boolean NOT NULL,
 	-- For a sequence: the target is further than the source.
 	ahead        boolean NOT NULL DEFAULT false,
 	PRIMARY KEY (subscription, source_oid)
@@ -86,6 +108,15 @@ CREATE TABLE pgratchet.schema_step (
 	PRIMARY KEY (subscription, place)
 );
 CREATE INDEX ON pgratchet.schema_step (subscription, source_oid);
+
+-- A request that apply stand still or, with until, go exactly that far. It lapses by itself.
+CREATE TABLE pgratchet.hold (
+	subscription text PRIMARY KEY,
+	holder       text NOT NULL,
+	until        pg_lsn,
+	granted      boolean NOT NULL,
+	expires_at   timestamptz NOT NULL
+);
 
 -- Whatever was overwritten or passed over.
 CREATE TABLE pgratchet.conflict (

@@ -1,0 +1,90 @@
+package origin
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// channel carries a subscription's name whenever there is news for its run.
+const channel = "pgratchet"
+
+// Hold is another process's request that apply stand still.
+type Hold struct {
+	Holder string
+	// Until is the position to go to and stay at, or zero for wherever apply is.
+	Until pg.LSN
+	// Granted says that apply has heard.
+	Granted bool
+}
+
+// RequestHold makes or renews a holder's request for a time. It reports false while another holder's is in force.
+func (s Store) RequestHold(ctx context.Context, db pg.Querier, holder string, until pg.LSN, lifetime time.Duration) (bool, error) {
+	tag, err := db.Exec(ctx, `WITH made AS (
+			INSERT INTO pgratchet.hold AS h VALUES ($1, $2, nullif($3, '0/0'::pg_lsn), false, now() + $4)
+			ON CONFLICT (subscription) DO UPDATE
+				SET holder = excluded.holder, until = excluded.until, granted = false, expires_at = excluded.expires_at
+				WHERE h.holder = excluded.holder OR h.expires_at < now()
+			RETURNING 1)
+		SELECT pg_notify($5, $1) FROM made`, s.Name, holder, until, lifetime, channel)
+	return tag.RowsAffected() == 1, err
+}
+
+// Hold returns the request in force, or the zero value.
+func (s Store) Hold(ctx context.Context, db pg.Querier) (hold Hold, err error) {
+	err = db.QueryRow(ctx, "SELECT holder, until, granted FROM pgratchet.hold WHERE subscription = $1 AND expires_at >= now()",
+		s.Name).Scan(&hold.Holder, &hold.Until, &hold.Granted)
+	if errors.Is(err, pgx.ErrNoRows) {
+		err = nil
+	}
+	return hold, err
+}
+
+// GrantHold tells a holder that apply has heard.
+func (s Store) GrantHold(ctx context.Context, db pg.Querier, hold Hold) error {
+	_, err := db.Exec(ctx, "UPDATE pgratchet.hold SET granted = true WHERE subscription = $1 AND holder = $2 AND coalesce(until, '0/0') = $3",
+		s.Name, hold.Holder, hold.Until)
+	return err
+}
+
+// ReleaseHold withdraws a holder's request.
+func (s Store) ReleaseHold(ctx context.Context, db pg.Querier, holder string) error {
+	_, err := db.Exec(ctx, `WITH gone AS (DELETE FROM pgratchet.hold WHERE subscription = $1 AND holder = $2) SELECT pg_notify($3, $1)`,
+		s.Name, holder, channel)
+	return err
+}
+
+// PositionIs reports whether tx sees the target at exactly the position. With pin, apply cannot move on until tx ends.
+func (s Store) PositionIs(ctx context.Context, tx pgx.Tx, position pg.LSN, pin bool) (is bool, err error) {
+	sql := "SELECT lsn = $2 FROM pgratchet.position WHERE subscription = $1"
+	if pin {
+		sql += " FOR UPDATE"
+	}
+	err = tx.QueryRow(ctx, sql, s.Name, position).Scan(&is)
+	return is, err
+}
+
+// Nudge tells the run to look at its state now.
+func (s Store) Nudge(ctx context.Context, db pg.Querier) error {
+	_, err := db.Exec(ctx, "SELECT pg_notify($1, $2)", channel, s.Name)
+	return err
+}
+
+// Listen subscribes conn to nudges.
+func Listen(ctx context.Context, conn *pgx.Conn) error {
+	return pg.Script(ctx, conn, "LISTEN "+channel)
+}
+
+// AwaitNudge returns after a nudge, or after the duration.
+func AwaitNudge(ctx context.Context, conn *pgx.Conn, atMost time.Duration) error {
+	brief, cancel := context.WithTimeout(ctx, atMost)
+	defer cancel()
+	if _, err := conn.WaitForNotification(brief); err != nil && brief.Err() == nil {
+		return err
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,101 @@
+package subscriber
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// prepareReverse sets up a subscription of the same name the other way, with no copy. It stays
+// reserved until the cutover has finished and knows where its stream starts.
+func (s *switchover) prepareReverse(ctx context.Context, progress *origin.Cutover) error {
+	// Stored first, so that an abort knows to look for it.
+	if err := s.saveProgress(ctx, progress); err != nil {
+		return err
+	}
+	if err := s.dropReverse(ctx); err != nil {
+		return err
+	}
+	switch existing, err := s.loadIfAny(ctx, s.sourceConn); {
+	case err != nil:
+		return err
+	case existing != nil && existing.Phase != origin.PhaseCutOver:
+		return blocked([]*Problem{{Object: "the source", Cause: "is itself the target of a subscription named " + s.Name, Fix: "cut that one over, or drop it"}})
+	case existing != nil:
+		if err := s.store.Delete(ctx, s.sourceConn); err != nil {
+			return err
+		}
+	}
+	config, err := s.reverseConfig(ctx)
+	if err != nil {
+		return err
+	}
+	back, err := newClient(config, sourceRequired)
+	if err != nil {
+		return err
+	}
+	return back.connected(ctx, func(source, target *pgx.Conn) error {
+		point, err := (&runner{client: back, reserved: true}).setUp(ctx, source, target, nil)
+		if point != nil {
+			point.Close()
+		}
+		return err
+	})
+}
+
+func (s *switchover) reverseConfig(ctx context.Context) (Config, error) {
+	// The two slots may be on one server.
+	name := s.Name + "_back"
+	if s.sub.Slot == name {
+		name = s.Name
+	}
+	config := Config{
+		Source: s.Target, Target: s.Source, Name: s.Name, Slot: name, Publication: name, Include: s.sub.Include,
+		Schema: SchemaNone, Copy: CopyNone, Keyless: KeylessRefuse, NoOwner: s.sub.NoOwner, NoACL: s.sub.NoACL, Logger: s.Logger,
+	}
+	replicated := map[pg.Name]bool{}
+	for _, object := range s.objects {
+		if replicated[object.Name] = true; object.InsertsOnly {
+			config.Keyless = KeylessInserts
+		}
+	}
+	for _, table := range s.cargo.Unlogged {
+		replicated[table.Name] = true
+	}
+	// Whatever else the target has does not go back.
+	tables, err := catalog.Tables(ctx, s.targetConn)
+	if err != nil {
+		return config, err
+	}
+	byOID := catalog.ByOID(tables)
+	for _, table := range tables {
+		throughRoot := slices.ContainsFunc(table.Ancestors, func(oid uint32) bool { return byOID[oid] != nil && replicated[byOID[oid].Name] })
+		if !replicated[table.Name] && !throughRoot && !table.Partitioned {
+			config.Exclude = append(config.Exclude, table.Name.Quoted())
+		}
+	}
+	sequences, err := catalog.Sequences(ctx, s.targetConn)
+	for _, sequence := range sequences {
+		if !replicated[sequence.Name] {
+			config.Exclude = append(config.Exclude, sequence.Name.Quoted())
+		}
+	}
+	return config, err
+}
+
+// dropReverse removes a way back that was never released.
+func (s *switchover) dropReverse(ctx context.Context) error {
+	back, err := s.loadIfAny(ctx, s.sourceConn)
+	if err != nil || back == nil || !back.Reserved {
+		return err
+	}
+	if err := dropFromSource(ctx, s.targetConn, back); err != nil {
+		return err
+	}
+	return s.store.Delete(ctx, s.sourceConn)
+}
