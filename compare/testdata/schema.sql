@@ -27,6 +27,6 @@ CREATE VIEW mixed AS SELECT id, 'x' AS tag, NULL AS nothing, extract(year FROM "
 	UNION ALL SELECT id + 1, 'y', NULL, 1, at FROM event WHERE id NOT BETWEEN 1 AND 2 OR at IS NULL;
 CREATE MATERIALIZED VIEW totals AS SELECT state, sum(price) FROM item GROUP BY 1;
 CREATE INDEX totals_state ON totals (state);
-GRANT SELECT, INSERT ON item TO "Clerk";
+GRANT ALL ON item TO "Clerk";
 GRANT SELECT ON totals TO "Clerk" WITH GRANT OPTION;
 REVOKE ALL ON FUNCTION items FROM PUBLIC;

@@ -3,6 +3,7 @@ package rowdiff
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
@@ -99,7 +100,7 @@ func (c *Comparer) Count(ctx context.Context, onTarget *catalog.Table) (count in
 			return 0, nil
 		}
 		err := only.read(ctx, conn, "SELECT count(*)"+only.from(""), func(row [][]byte) (err error) {
-			count, err = parseInt(row[0])
+			count, err = strconv.ParseInt(string(row[0]), 10, 64)
 			return err
 		})
 		return count, err

@@ -1,8 +1,8 @@
 // Package rowdiff finds the rows in which a target table differs from its source.
 //
-//  1. Each server hashes every row with SHA-256, one range of blocks at a time. Twelve bits of the
-//     hash choose a bucket, and a bucket's digest is its count and the sums of 128 bits of its
-//     hashes. Sums depend on no order, and copies of a row add up where XOR would cancel them.
+//  1. Each server hashes every row with SHA-256, one range of blocks at a time. It sends 16 bytes
+//     of each hash. Twelve bits choose a bucket, which keeps a count and the sums of the hashes.
+//     Sums depend on no order, and copies of a row add up where XOR would cancel them.
 //  2. If some buckets differ, both sides list those buckets' rows as hashes and addresses. Merging
 //     the lists by the hash of the key tells missing, extra and different rows apart.
 //  3. The keys and values of the rows to report are fetched by address.

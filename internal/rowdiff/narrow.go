@@ -33,15 +33,17 @@ func parseEntry(row [][]byte) (entry, error) {
 	return parsed, err
 }
 
-func (c *comparison) entriesSQL(t *table, piece string, buckets []int64) string {
-	key := "h"
+func (c *comparison) entriesSQL(t *table, piece string, buckets []int) string {
+	// The key is hashed only for the rows that are kept. Without one, the row is its own key.
+	key, keyHash := "NULL", "h"
 	if len(t.keys) > 0 {
-		key = "k"
+		key, keyHash = bytesSQL(t.keys, c.binary), "sha256(k)"
 	}
-	numbers := pg.List(buckets, func(number int64) string { return strconv.FormatInt(number, 10) })
+	numbers := pg.List(buckets, strconv.Itoa)
+	// OFFSET 0 keeps the planner from computing the hash once for each use.
 	return fmt.Sprintf(`SELECT %[1]s, substr(%[2]s, 1, %[3]d) || substr(h, 1, %[3]d) AS hashes
 		FROM (SELECT %[1]s, %[4]s AS k, %[5]s AS h%[6]s OFFSET 0) AS hashed WHERE %[7]s = ANY ('{%[8]s}'::int[])`,
-		addressSQL, key, hashBytes, hashSQL(t.keys, c.binary), hashSQL(t.values, c.binary), t.from(piece), bucketSQL, numbers)
+		addressSQL, keyHash, hashBytes, key, hashSQL(t.values, c.binary), t.from(piece), bucketSQL, numbers)
 }
 
 // narrow counts and locates the rows that make the buckets differ.

@@ -50,10 +50,14 @@ func (t *table) from(condition string) string {
 
 // read runs a query under the snapshot and passes on each row's text, which is valid until the next.
 func (t *table) read(ctx context.Context, conn *pgx.Conn, sql string, each func(row [][]byte) error) error {
+	return t.readAs(ctx, conn, pgx.TextFormatCode, sql, each)
+}
+
+func (t *table) readAs(ctx context.Context, conn *pgx.Conn, format int16, sql string, each func(row [][]byte) error) error {
 	if err := pg.Script(ctx, conn, BeginSQL(t.snapshot)); err != nil {
 		return fmt.Errorf("use the %s's snapshot: %w", t.side, err)
 	}
-	rows := conn.PgConn().ExecParams(ctx, sql, nil, nil, nil, nil)
+	rows := conn.PgConn().ExecParams(ctx, sql, nil, nil, nil, []int16{format})
 	for rows.NextRow() {
 		if err := each(rows.Values()); err != nil {
 			return err

@@ -93,10 +93,12 @@ func sendsAlike(from, to *catalog.Column) bool {
 
 func recordOf(values []string) string { return "ROW(" + strings.Join(values, ", ") + ")" }
 
-// hashSQL hashes values. The send functions convert to the client's encoding, so the server's is no matter.
-func hashSQL(values []string, binary bool) string {
+// bytesSQL serializes values. The send functions convert to the client's encoding, so the server's is no matter.
+func bytesSQL(values []string, binary bool) string {
 	if binary {
-		return "sha256(record_send(" + recordOf(values) + "))"
+		return "record_send(" + recordOf(values) + ")"
 	}
-	return "sha256(textsend(" + recordOf(values) + "::text))"
+	return "textsend(" + recordOf(values) + "::text)"
 }
+
+func hashSQL(values []string, binary bool) string { return "sha256(" + bytesSQL(values, binary) + ")" }
