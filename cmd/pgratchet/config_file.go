@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -59,7 +60,7 @@ func parseYAML(path string) (*yaml.Node, error) {
 		return nil, fmt.Errorf("is larger than %s", formatBytes(maxConfigBytes))
 	}
 	var root *yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
+	for decoder := yaml.NewDecoder(bytes.NewReader(unpaste(content))); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
@@ -73,6 +74,19 @@ func parseYAML(path string) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+var (
+	codeFence = regexp.MustCompile("(?m)^```\\w*")
+	// linePrefix is all that stands before a value: indentation, and a key or a list's dash.
+	linePrefix = regexp.MustCompile(`(?m)^[ \x{A0}]*(?:[\w-]+:|-)?[ \x{A0}]*`)
+)
+
+// unpaste undoes what copying from a web page does to the layout, and leaves the values as they are.
+func unpaste(content []byte) []byte {
+	return linePrefix.ReplaceAllFunc(codeFence.ReplaceAll(content, nil), func(prefix []byte) []byte {
+		return bytes.ReplaceAll(prefix, []byte("\u00a0"), []byte(" "))
+	})
 }
 
 func scalars(node *yaml.Node, listAllowed bool) (values []string, err error) {

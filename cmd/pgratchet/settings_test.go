@@ -44,6 +44,7 @@ func TestConfigFileAsPeopleSaveIt(t *testing.T) {
 		"letter case":     "Table_Jobs: 10\nNO-OWNER: Yes\nMax-Memory: 1 mib",
 		"copied flags":    "--table-jobs: '10'\n--no-owner: on\n--max-memory: 1024kB\n",
 		"document marker": "# jobs\n---\ntable-jobs: 10\nno-owner: 1\nmax-memory: 1M\ninclude:\n---\n",
+		"from a web page": "```yaml\ntable-jobs:\u00a010\nno-owner:\n\u00a0\u00a0true\nmax-memory: 1MB\n```\n",
 		"leading zero":    "table-jobs: 010\nno-owner: true\nmax-memory: 1MB\n",
 		"padded values":   "table-jobs: ' 10 '\nno-owner: \"true\u00a0\"\nmax-memory: >\n  1MB\n",
 	} {
