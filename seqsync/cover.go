@@ -46,19 +46,17 @@ func (s *Syncer) Cover(ctx context.Context, commit pg.LSN, tables []uint32) erro
 	waiter := s.observer.Waiter()
 	defer waiter.Set("")
 	for {
-		var due []*sequence
-		err := s.inTurn(ctx, func() error {
+		var due, blocked []*sequence
+		// One turn for all of them: taking turns with a poll would make the batch wait for the whole poll.
+		err := s.inTurn(ctx, func() (err error) {
 			for _, member := range gated {
 				if !member.skips(commit) && (member.blocked == "" || essential(member)) {
 					due = append(due, member)
 				}
 			}
-			return nil
-		})
-		if err != nil {
+			blocked, err = s.syncInTurn(ctx, due, how)
 			return err
-		}
-		blocked, err := s.sync(ctx, due, how)
+		})
 		blocked = slices.DeleteFunc(blocked, func(member *sequence) bool { return !essential(member) })
 		if err != nil || len(blocked) == 0 {
 			return err

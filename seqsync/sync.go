@@ -10,8 +10,12 @@ import (
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-// readGroup bounds the locks that one read holds, and how long a batch waits for a poll.
-const readGroup = 1000
+const (
+	// readGroup bounds the locks that one read holds.
+	readGroup = 1000
+	// pollGroup bounds how long a batch waits for a poll.
+	pollGroup = 250
+)
 
 // pass says how thorough a sync is.
 type pass struct {
@@ -22,23 +26,33 @@ type pass struct {
 	durable  bool
 }
 
-// sync reads sequences on the source and advances them on the target.
-// It returns those that a lock on either side kept it from covering.
+// sync is syncInTurn for a poll: it lets a waiting batch go first after each small group.
 func (s *Syncer) sync(ctx context.Context, sequences []*sequence, how pass) (blocked []*sequence, err error) {
-	for group := range slices.Chunk(sequences, readGroup) {
-		err := s.inTurn(ctx, func() error {
-			err := s.observer.Span(ctx, "sequence sync", func(ctx context.Context) error {
-				return s.syncGroup(ctx, group, how)
-			}, attribute.Int("sequences", len(group)))
-			for _, member := range group {
-				if member.blocked != "" {
-					blocked = append(blocked, new(*member))
-				}
-			}
+	for group := range slices.Chunk(sequences, pollGroup) {
+		if err := s.inTurn(ctx, func() error {
+			more, err := s.syncInTurn(ctx, group, how)
+			blocked = append(blocked, more...)
 			return err
-		})
-		if err != nil {
+		}); err != nil {
 			return nil, err
+		}
+	}
+	return blocked, nil
+}
+
+// syncInTurn reads sequences on the source and advances them on the target.
+// It returns copies of those that a lock on either side kept it from covering.
+func (s *Syncer) syncInTurn(ctx context.Context, sequences []*sequence, how pass) (blocked []*sequence, err error) {
+	for group := range slices.Chunk(sequences, readGroup) {
+		if err := s.observer.Span(ctx, "sequence sync", func(ctx context.Context) error {
+			return s.syncGroup(ctx, group, how)
+		}, attribute.Int("sequences", len(group))); err != nil {
+			return nil, err
+		}
+		for _, member := range group {
+			if member.blocked != "" {
+				blocked = append(blocked, new(*member))
+			}
 		}
 	}
 	return blocked, nil
