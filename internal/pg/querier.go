@@ -46,6 +46,16 @@ func Close(conn interface{ Close(context.Context) error }) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_ = conn.Close(ctx)
+	if ordinary, ok := conn.(*pgx.Conn); ok {
+		conn = ordinary.PgConn()
+	}
+	// An interrupted statement is cancelled in the background. Exiting first would leave it waiting on the server.
+	if wire, ok := conn.(*pgconn.PgConn); ok {
+		select {
+		case <-wire.CleanupDone():
+		case <-ctx.Done():
+		}
+	}
 }
 
 // Pause waits for the duration, or until ctx ends.

@@ -38,6 +38,11 @@ var pinned = []setting{
 	{"tcp_keepalives_count", "3"},
 }
 
+// watchClientSQL ends a backend whose client was killed while it waited for a lock.
+// A server on some other systems refuses the setting.
+const watchClientSQL = `SELECT pg_catalog.set_config('client_connection_check_interval', '1s', false)
+	WHERE pg_catalog.version() OPERATOR(pg_catalog.~) 'linux' AND pg_catalog.current_setting('client_connection_check_interval', true) IS NOT NULL;`
+
 // pinSQL returns the statements that give a new connection its settings.
 func pinSQL(side Side, conn *pgconn.PgConn) string {
 	encoding := "UTF8"
@@ -50,7 +55,7 @@ func pinSQL(side Side, conn *pgconn.PgConn) string {
 	})
 	// Settings that this version lacks are left out.
 	sql := fmt.Sprintf(`SELECT pg_catalog.set_config(n, v, false) FROM (VALUES %s) AS s(n, v)
-		WHERE pg_catalog.current_setting(n, true) IS NOT NULL;`, values)
+		WHERE pg_catalog.current_setting(n, true) IS NOT NULL;`, values) + watchClientSQL
 	if side == Source {
 		// With this path, regclass and its kin print with their schemas.
 		return sql + `SET search_path = pg_catalog; SET TimeZone = 'UTC'`
