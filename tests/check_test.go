@@ -19,7 +19,7 @@ func (p *pair) checkReport(code int, flags ...string) (report subscriber.CheckRe
 	return report
 }
 
-var printedSQL = regexp.MustCompile(`on the (source|target): (.*;)`)
+var printedSQL = regexp.MustCompile(`on the (source|target): ((?:[A-Z]+ [^;]*; ?)+)`)
 
 // runFixes runs the SQL of each finding where it says to.
 func (p *pair) runFixes(findings []*subscriber.Problem) {
