@@ -30,16 +30,20 @@ type plan struct {
 	statements map[string]*statement
 }
 
-func newPlan(relation *change.Relation, table *catalog.Table) *plan {
+func newPlan(relation *change.Relation, table *catalog.Table, names []string) *plan {
 	p := &plan{relation: relation, table: table, statements: map[string]*statement{}}
 	var keyNames []string
 	for i, streamed := range relation.Columns {
-		column := table.Column(streamed.Name)
+		column := table.Column(names[i])
+		if column == nil {
+			// It was dropped. Like a generated column, it is not written.
+			column = &catalog.Column{Generated: true}
+		}
 		if p.columns = append(p.columns, column); !column.Generated {
 			p.written = append(p.written, i)
 		}
-		if streamed.Key {
-			keyNames = append(keyNames, streamed.Name)
+		if streamed.Key && names[i] != "" {
+			keyNames = append(keyNames, names[i])
 		}
 	}
 	if relation.FullIdentity {
@@ -72,14 +76,14 @@ func (w *writer) loadPlans(ctx context.Context, changes []change.Change) error {
 		w.forgetPlans()
 	}
 	var (
-		missing []*change.Relation
+		missing []*change.Change
 		names   []pg.Name
 	)
 	for i := range changes {
 		relation := changes[i].Relation
 		if _, known := w.plans[relation]; !known {
 			w.plans[relation] = nil
-			missing, names = append(missing, relation), append(names, w.targetName(relation.OID))
+			missing, names = append(missing, &changes[i]), append(names, w.targetName(relation.OID))
 		}
 	}
 	if len(missing) == 0 {
@@ -90,19 +94,31 @@ func (w *writer) loadPlans(ctx context.Context, changes []change.Change) error {
 		return err
 	}
 	byName := catalog.ByName(tables)
-	for i, relation := range missing {
-		table := byName[names[i]]
-		if table == nil {
-			return catalog.MissingTable(names[i])
+	for i, c := range missing {
+		if w.plans[c.Relation], err = w.plan(ctx, c, byName[names[i]]); err != nil {
+			w.forgetPlans()
+			return misfit{err, c}
 		}
-		for _, column := range relation.Columns {
-			if table.Column(column.Name) == nil {
-				return catalog.MissingColumn(table.Name, column.Name, w.sourceType(ctx, column))
-			}
-		}
-		w.plans[relation] = newPlan(relation, table)
 	}
 	return nil
+}
+
+func (w *writer) plan(ctx context.Context, c *change.Change, table *catalog.Table) (*plan, error) {
+	names, err := w.config.Columns(c.Relation, c.Commit)
+	switch {
+	case err != nil:
+		return nil, err
+	case names == nil:
+		return nil, &lackingValues{c.Relation.OID}
+	case table == nil:
+		return nil, catalog.MissingTable(w.targetName(c.Relation.OID))
+	}
+	for i, name := range names {
+		if name != "" && table.Column(name) == nil {
+			return nil, catalog.MissingColumn(table.Name, name, w.sourceType(ctx, c.Relation.Columns[i]))
+		}
+	}
+	return newPlan(c.Relation, table, names), nil
 }
 
 func (w *writer) forgetPlans() {

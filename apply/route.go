@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"context"
 	"slices"
 
 	"github.com/pgratchet/pgratchet/internal/change"
@@ -19,7 +18,8 @@ type routes struct {
 }
 
 // route drops the changes that a table's copy already holds, and sets aside those of tables that are not ready.
-func (w *Worker) route(ctx context.Context, changes []change.Change) (routed routes, err error) {
+// It also drops those of a table that is not registered: if it comes to be, its copy will hold them.
+func (w *Worker) route(changes []change.Change) (routed routes) {
 	// Usually every change is written, and then nothing is copied.
 	routed.written = changes[:0:0]
 	allWritten := true
@@ -27,9 +27,7 @@ func (w *Worker) route(ctx context.Context, changes []change.Change) (routed rou
 	for i, c := range changes {
 		table, known := seen[c.Relation.OID]
 		if !known {
-			if table, err = w.table(ctx, c.Relation); err != nil {
-				return routed, err
-			}
+			table = w.tables[c.Relation.OID]
 			if seen[c.Relation.OID] = table; table != nil && table.State == origin.Ready {
 				routed.tables = append(routed.tables, table.OID)
 			}
@@ -48,14 +46,5 @@ func (w *Worker) route(ctx context.Context, changes []change.Change) (routed rou
 			routed.last = c.Commit
 		}
 	}
-	return routed, nil
-}
-
-func (w *Worker) table(ctx context.Context, relation *change.Relation) (*origin.Object, error) {
-	table, known := w.tables[relation.OID]
-	if known {
-		return table, nil
-	}
-	w.tables[relation.OID] = nil
-	return nil, w.config.Unknown(ctx, relation)
+	return routed
 }

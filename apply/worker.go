@@ -2,7 +2,6 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -41,9 +40,9 @@ type Config struct {
 	// Skip holds the commit positions of transactions to pass over.
 	Skip       []pg.LSN
 	SourceWins bool
-	// Unknown is told once of each streamed table that is not among Tables. Unless it
-	// returns an error, the table's changes are dropped.
-	Unknown  func(ctx context.Context, relation *change.Relation) error
+	// Columns names each streamed column on the target, with "" for one that is no longer there.
+	// If it returns nil, the table is synced again.
+	Columns  func(relation *change.Relation, commit pg.LSN) ([]string, error)
 	Observer *telemetry.Observer
 }
 
@@ -59,7 +58,6 @@ type Worker struct {
 	// turn is held for each target transaction, and guards what follows.
 	turn   chan struct{}
 	writer *writer
-	// tables holds nil for a table whose changes are dropped.
 	tables map[uint32]*origin.Object
 	// limit is the position not to pass, or zero. limitMoved is closed when it changes.
 	limit      pg.LSN
@@ -138,16 +136,16 @@ func (w *Worker) applyUpToConflict(ctx context.Context, batch change.Batch) erro
 	err := w.config.Observer.Span(ctx, "apply", func(ctx context.Context) error {
 		return w.apply(ctx, batch)
 	}, attribute.Int("changes", len(batch.Changes)), attribute.Stringer("lsn", batch.End))
-	conflict, ok := errors.AsType[*Conflict](err)
-	if !ok {
+	_, commit := Blame(err)
+	if commit == 0 {
 		return err
 	}
-	if before, _ := splitAt(batch, conflict.Commit); len(before.Changes) > 0 {
+	if before, _ := splitAt(batch, commit); len(before.Changes) > 0 {
 		if err := w.applyUpToConflict(ctx, before); err != nil {
 			return err
 		}
 	}
-	return conflict
+	return err
 }
 
 // splitAt divides a batch into the transactions that commit before the position, and the rest.
@@ -164,10 +162,7 @@ func splitAt(batch change.Batch, position pg.LSN) (before, rest change.Batch) {
 // apply commits one batch. The order is the promise: rows before sequences would let the target
 // hand out an id that is taken, and acknowledging before the commit would lose rows in a crash.
 func (w *Worker) apply(ctx context.Context, batch change.Batch) error {
-	routed, err := w.route(ctx, batch.Changes)
-	if err != nil {
-		return err
-	}
+	routed := w.route(batch.Changes)
 	if err := w.advanceSequences(ctx, batch, routed); err != nil {
 		return err
 	}
@@ -212,9 +207,7 @@ func (w *Worker) writeWithPosition(ctx context.Context, batch change.Batch, rout
 		if batch, err = w.stream.Take(ctx); err != nil {
 			return batch, err
 		}
-		if routed, err = w.route(ctx, batch.Changes); err != nil {
-			return batch, err
-		}
+		routed = w.route(batch.Changes)
 	}
 }
 

@@ -72,8 +72,8 @@ func (w *writer) transaction(ctx context.Context, work func() error) error {
 	w.discard()
 	_ = pg.Script(ctx, w.conn, "ROLLBACK") // If this fails, so does the next use of the connection.
 	if lacking, ok := errors.AsType[*lackingValues](err); ok {
-		w.config.Observer.Log.Warn("copying a table again: a change lacks a value that the source no longer has", "table", w.targetName(lacking.oid))
-		if err := w.config.Store.RequestResync(ctx, w.conn, []uint32{lacking.oid}); err != nil {
+		w.config.Observer.Log.Warn("syncing a table again: a change to it cannot be pieced together", "table", w.targetName(lacking.oid))
+		if err := w.config.Store.RequestRepair(ctx, w.conn, lacking.oid); err != nil {
 			return err
 		}
 		return origin.ErrResync

@@ -52,6 +52,6 @@ func (s Store) Rebuild(ctx context.Context, conn *pgx.Conn, position pg.LSN, tim
 		state = $2, lsn1 = $3, lsn2 = NULL, lsn3 = NULL, layout = '' WHERE subscription = $1`, s.Name, Registered, position, Table, Copying)
 	batch.Queue("UPDATE pgratchet.position SET lsn = $2, timeline = $3, last_change = NULL WHERE subscription = $1", s.Name, position, timeline)
 	batch.Queue(`UPDATE pgratchet.subscription SET phase = $2, health = $3, broken = '',
-		sequences_lsn = NULL, source_lsn = NULL, failed_lsn = NULL, skip_lsns = '{}' WHERE name = $1`, s.Name, PhaseCopying, Recovering)
+		sequences_lsn = NULL, schema_lsn = NULL, source_lsn = NULL, failed_lsn = NULL, skip_lsns = '{}' WHERE name = $1`, s.Name, PhaseCopying, Recovering)
 	return conn.SendBatch(ctx, &batch).Close()
 }

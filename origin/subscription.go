@@ -61,6 +61,10 @@ type Subscription struct {
 	Schema pg.LSN
 	// Unreplicated are selected tables that cannot be replicated as they are.
 	Unreplicated []*problem.Problem
+	// Kept describes what the source has dropped and the target still has.
+	Kept []string
+	// NeededSQL is what a user who keeps the schema must run on the target.
+	NeededSQL string
 	// Position is zero until set-up has finished.
 	Position   pg.LSN
 	Timeline   int32
@@ -93,13 +97,13 @@ func (s Store) Load(ctx context.Context, db pg.Querier) (*Subscription, error) {
 			include, exclude, phase, p.lsn, coalesce(p.timeline, 0), p.commit_time, sequences_lsn, source_lsn, heartbeat_at,
 			waiting, last_error, last_error_at, failed_lsn, skip_lsns::text[],
 			no_owner, no_acl, reserved, health, broken, window_slot, cutover, target_fence, p.last_change,
-			way_back, schema_lsn, unreplicated
+			way_back, schema_lsn, unreplicated, kept, needed_sql
 		FROM pgratchet.subscription s LEFT JOIN pgratchet.position p ON p.subscription = s.name WHERE s.name = $1`, s.Name,
 	).Scan(&sub.SourceSystem, &sub.SourceDatabase, &sub.Slot, &sub.Publications, &sub.OwnsSlot, &sub.OwnsPublications,
 		&sub.Include, &sub.Exclude, &sub.Phase, &sub.Position, &sub.Timeline, &sub.CommitTime, &sub.Sequences, &sub.SourceLSN,
 		&sub.HeartbeatAt, &sub.Waiting, &sub.LastError, &sub.LastErrorAt, &sub.FailedLSN, &sub.SkipLSNs,
 		&sub.NoOwner, &sub.NoACL, &sub.Reserved, &sub.Health, &sub.Broken, &sub.WindowSlot, &sub.Cutover, &sub.TargetFence, &sub.LastChange,
-		&sub.WayBack, &sub.Schema, &sub.Unreplicated)
+		&sub.WayBack, &sub.Schema, &sub.Unreplicated, &sub.Kept, &sub.NeededSQL)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, ErrNotFound
 	}
@@ -173,7 +177,7 @@ func (s Store) Delete(ctx context.Context, conn *pgx.Conn) error {
 			return err
 		}
 		var batch pgx.Batch
-		for _, table := range []string{"hold", "conflict", "schema_step", "spool", "copied_range", "object", "position"} {
+		for _, table := range []string{"shape", "hold", "conflict", "schema_step", "spool", "copied_range", "object", "position"} {
 			batch.Queue("DELETE FROM pgratchet."+table+" WHERE subscription = $1", s.Name)
 		}
 		batch.Queue("DELETE FROM pgratchet.subscription WHERE name = $1", s.Name)
@@ -185,7 +189,7 @@ func (s Store) Delete(ctx context.Context, conn *pgx.Conn) error {
 		}
 		// No CASCADE: whatever a user put in the schema, or built on it, stays.
 		_, err := tx.Exec(ctx, `DO $$ BEGIN
-			DROP TABLE pgratchet.hold, pgratchet.conflict, pgratchet.schema_step, pgratchet.spool, pgratchet.copied_range,
+			DROP TABLE pgratchet.shape, pgratchet.hold, pgratchet.conflict, pgratchet.schema_step, pgratchet.spool, pgratchet.copied_range,
 				pgratchet.object, pgratchet.position, pgratchet.subscription, pgratchet.version;
 			BEGIN
 				DROP SCHEMA pgratchet;

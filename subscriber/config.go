@@ -36,6 +36,8 @@ type Config struct {
 	PGBin string
 	// Keyless defaults to KeylessRefuse, or to KeylessInserts with SchemaNone.
 	Keyless KeylessPolicy
+	// OnDrop defaults to DropKeep.
+	OnDrop DropPolicy
 	// Copy defaults to CopyAll.
 	Copy CopyMode
 	// Snapshot is the one exported with Slot, to copy under. StartLSN is where the stream
@@ -108,6 +110,17 @@ const (
 	ConflictSourceWins ConflictPolicy = "source-wins"
 )
 
+// DropPolicy says what to do when the source drops a table or a column.
+type DropPolicy string
+
+// The drop policies.
+const (
+	// DropKeep leaves it on the target, out of the way of inserts, and reports it.
+	DropKeep DropPolicy = "keep"
+	// DropFollow drops it on the target too, with whatever is built on it there.
+	DropFollow DropPolicy = "follow"
+)
+
 // CopyMode says how the target's tables get their first rows.
 type CopyMode string
 
@@ -142,6 +155,7 @@ func (c Config) withDefaults() (Config, error) {
 	errs := []error{
 		choose("--schema", &c.Schema, SchemaAuto, SchemaNone),
 		choose("--on-conflict", &c.OnConflict, ConflictStop, ConflictSourceWins),
+		choose("--on-drop", &c.OnDrop, DropKeep, DropFollow),
 		choose("--copy", &c.Copy, CopyAll, CopyNone, CopyReconcile),
 		choose("--on-slot-lost", &c.OnSlotLost, SlotLostStop, SlotLostRecover),
 	}

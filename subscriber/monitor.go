@@ -4,11 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/pgratchet/pgratchet/apply"
-	"github.com/pgratchet/pgratchet/internal/change"
-	"github.com/pgratchet/pgratchet/internal/inventory"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/internal/stream"
@@ -109,22 +105,4 @@ func (m *monitor) proveRecovery(ctx context.Context) error {
 	m.observer.Log.Info("recovered: the subscription is healthy again", "lsn", m.goal)
 	m.goal = 0
 	return m.store.SetHealth(ctx, m.targetConn, origin.Healthy, "")
-}
-
-// unknownTable decides about a streamed table that the subscription does not have. One that the
-// patterns leave out, or that no longer exists, is fine.
-func (s *session) unknownTable(ctx context.Context, relation *change.Relation) error {
-	return s.connected(ctx, func(source, target *pgx.Conn) error {
-		inv, err := inventory.Take(ctx, source, target, inventory.Request{Include: s.sub.Include, Exclude: s.sub.Exclude})
-		if err != nil {
-			return err
-		}
-		if table := inv.SourceTables[relation.OID]; table == nil || !inv.Selects(table) {
-			return nil
-		}
-		return &Problem{
-			Object: "table " + relation.Name.String(), Cause: "joined the publication after set-up, so its earlier rows were never copied",
-			Fix: "run `pgratchet drop`, empty the target, and start again",
-		}
-	})
 }

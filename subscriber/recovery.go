@@ -83,7 +83,7 @@ func (s *session) lost(ctx context.Context, history slot.History, gap error, for
 		}, ErrLost)
 	}
 	s.observer.Log.Warn("the stream has a gap; recovering with a new slot and a comparison of every table", "gap", gap)
-	if err := s.restorePublications(ctx); err != nil {
+	if err := s.follower.AcceptPublications(ctx); err != nil {
 		return err
 	}
 	if err := slot.Drop(ctx, s.sourceConn, s.sub.WindowSlot); err != nil {
@@ -184,5 +184,3 @@ func (s *session) enableFailover(ctx context.Context) error {
 	}
 	return slot.EnableFailover(ctx, s.source, s.sub.Slot)
 }
-
-func (s *session) restorePublications(context.Context) error { return nil }

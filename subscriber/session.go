@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgratchet/pgratchet/apply"
+	"github.com/pgratchet/pgratchet/internal/follow"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/slot"
@@ -34,6 +35,9 @@ type session struct {
 	objects []origin.Object
 	// first is the slot's own snapshot, if this session created it.
 	first *slot.CopyPoint
+
+	follower *follow.Follower
+	columns  *follow.Columns
 }
 
 func (r *runner) session(ctx context.Context, lease *lease) error {
@@ -46,15 +50,29 @@ func (r *runner) session(ctx context.Context, lease *lease) error {
 				s.first.Close()
 			}
 		}()
-		if err := s.prepare(ctx); err != nil {
-			return err
-		}
-		err := s.replicate(ctx)
-		if errors.Is(err, stream.ErrPublicationGone) {
+		err := s.run(ctx)
+		if _, tampered := errors.AsType[follow.Tampered](err); tampered || errors.Is(err, stream.ErrPublicationGone) {
 			return s.markBroken(ctx, err.Error())
 		}
 		return err
 	})
+}
+
+func (s *session) run(ctx context.Context) (err error) {
+	if err := s.prepare(ctx); err != nil {
+		return err
+	}
+	if s.follower, err = s.openFollower(ctx); err != nil {
+		return err
+	}
+	defer s.follower.Close()
+	if err := s.secureSlot(ctx); err != nil {
+		return err
+	}
+	if err := s.followSchema(ctx); err != nil {
+		return err
+	}
+	return s.rescue(ctx, s.replicate(ctx))
 }
 
 // prepare loads the subscription, setting it up first if need be.
@@ -78,10 +96,7 @@ func (s *session) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := s.reload(ctx); err != nil {
-		return err
-	}
-	return s.secureSlot(ctx)
+	return s.reload(ctx)
 }
 
 func (s *session) reload(ctx context.Context) (err error) {
@@ -110,11 +125,9 @@ func (s *session) reopen(ctx context.Context) error {
 			return err
 		}
 		if s.Schema == SchemaNone {
-			if err := s.steps.Discard(ctx, tx); err != nil {
-				return err
-			}
+			return s.steps.Discard(ctx, tx)
 		}
-		return s.store.BeginResyncs(ctx, tx)
+		return nil
 	})
 }
 
@@ -137,8 +150,8 @@ func (s *session) replicate(ctx context.Context) error {
 	tables := origin.OfKind(s.objects, origin.Table)
 	applier, err = apply.Open(ctx, apply.Config{
 		Source: s.source, Target: s.workers, Store: s.store, Position: s.sub.Position, Tables: tables,
-		Skip: s.sub.SkipLSNs, SourceWins: s.OnConflict == ConflictSourceWins, Unknown: s.unknownTable, Observer: s.observer,
-	}, changes, sequences)
+		Skip: s.sub.SkipLSNs, SourceWins: s.OnConflict == ConflictSourceWins, Columns: s.columns.Resolve, Observer: s.observer,
+	}, changes, barrier{sequences, s.follower})
 	if err != nil {
 		return err
 	}
@@ -154,6 +167,7 @@ func (s *session) replicate(ctx context.Context) error {
 	group.Go(func() error { return sequences.Run(ctx) })
 	group.Go(func() error { return s.monitor(ctx, applier) })
 	group.Go(func() error { return s.syncTables(ctx, tables, applier, sequences) })
+	group.Go(func() error { return s.follower.Watch(ctx, applier.Between) })
 	group.Go(func() error { return s.keepWindow(ctx, applier) })
 	return group.Wait()
 }
@@ -170,5 +184,6 @@ func (s *session) syncTables(ctx context.Context, tables []origin.Object, applie
 		return err
 	}
 	s.observer.Log.Info("every table is ready; streaming")
+	defer s.follower.Poke()
 	return s.onTarget(ctx, func(conn *pgx.Conn) error { return s.store.SetPhase(ctx, conn, origin.PhaseStreaming) })
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/follow"
 	"github.com/pgratchet/pgratchet/internal/inventory"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/preflight"
@@ -47,6 +47,9 @@ func (r *runner) setUp(ctx context.Context, source, target *pgx.Conn, sub *origi
 		if err := r.publish(ctx, source, target, sub, checked.Inventory); err != nil {
 			return nil, err
 		}
+	}
+	if err := follow.Baseline(ctx, source, target, r.store, sub.Publications, checked.Inventory); err != nil {
+		return nil, err
 	}
 	return r.start(ctx, source, target, sub, r.objectsOf(checked))
 }
@@ -127,24 +130,14 @@ func (r *runner) createTables(ctx context.Context, target *pgx.Conn) error {
 
 // publish creates the subscription's own publications, replacing any that an earlier attempt left.
 func (r *runner) publish(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription, inv *inventory.Inventory) error {
-	var keyed, keyless []*catalog.Table
-	for _, table := range inv.Tables {
-		if table.Keyless {
-			keyless = append(keyless, table.Table)
-		} else {
-			keyed = append(keyed, table.Table)
-		}
-	}
-	name, major := sub.Publications[0], pg.Major(source)
-	create := publication.CreateSQL(name, keyed, false, major)
-	if len(keyless) > 0 || len(sub.Publications) > 1 {
+	name := sub.Publications[0]
+	if slices.ContainsFunc(inv.Tables, func(table *inventory.Table) bool { return table.Keyless }) {
 		sub.Publications = []string{name, publication.InsertsName(name)}
-		create += ";" + publication.CreateSQL(sub.Publications[1], keyless, true, major)
 		if err := r.store.SetPublications(ctx, target, sub.Publications); err != nil {
 			return err
 		}
 	}
 	defer r.observer.WaitIfSlow("creating the publication, which waits for VACUUM and DDL on its tables")()
-	return problem.Explain(pg.Script(ctx, source, publication.DropSQL(sub.Publications)+";"+create),
+	return problem.Explain(pg.Script(ctx, source, inventory.PublishSQL(sub.Publications, inv.Tables, pg.Major(source))),
 		"publication "+pg.Display(name), "cannot be created on the source", "run `pgratchet check`")
 }

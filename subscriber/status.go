@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/compare"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/origin"
@@ -43,6 +44,15 @@ type StatusReport struct {
 	Skipped   int64          `json:"skipped"`
 	Objects   []ObjectStatus `json:"objects"`
 	Warnings  []string       `json:"warnings"`
+
+	// Unreplicated are new tables that cannot be replicated as they are. They block a cutover.
+	Unreplicated []*Problem `json:"unreplicated"`
+	// NeededSQL is what must be run on the target, with SchemaNone, for replication to go on.
+	NeededSQL string `json:"needed_sql"`
+	// Drift is how the rest of the target's schema differs. It is nil unless the source was asked.
+	Drift []compare.Drift `json:"drift"`
+	// CanCutOver says that nothing which status can see would make Cutover refuse.
+	CanCutOver bool `json:"can_cut_over"`
 }
 
 // SlotStatus is the replication slot as the source shows it.
@@ -117,6 +127,10 @@ func Status(ctx context.Context, config Config) (*StatusReport, error) {
 		// An outage of the source is just when status is wanted.
 		if err := c.addSourceStatus(ctx, report, sub); err != nil {
 			report.Warnings = append(report.Warnings, err.Error())
+		} else if sub.Phase == origin.PhaseStreaming {
+			if report.Drift, err = c.statusDrift(ctx); err != nil {
+				report.Warnings = append(report.Warnings, "the schemas could not be compared: "+err.Error())
+			}
 		}
 	}
 	if sub.Position != 0 && sub.Phase != origin.PhaseCutOver {
@@ -125,6 +139,9 @@ func Status(ctx context.Context, config Config) (*StatusReport, error) {
 	if !report.Running {
 		report.Waiting = ""
 	}
+	report.CanCutOver = report.Running && sub.Health == origin.Healthy && sub.Phase == origin.PhaseStreaming &&
+		report.LagBytes <= DefaultMaxLag && len(report.Unreplicated)+len(report.Drift) == 0 && report.NeededSQL == "" &&
+		!slices.ContainsFunc(objects, func(o origin.Object) bool { return o.State != origin.Ready || o.Resync })
 	return report, nil
 }
 
@@ -133,7 +150,8 @@ func (c *client) newStatusReport(sub *origin.Subscription, objects []origin.Obje
 		Name: c.Name, Phase: string(sub.Phase), Health: string(sub.Health), CuttingOver: sub.Cutover != nil,
 		HeartbeatAt: sub.HeartbeatAt, Waiting: sub.Waiting,
 		LastError: sub.LastError, LastErrorAt: sub.LastErrorAt, FailedLSN: reached(sub.FailedLSN),
-		AppliedLSN: sub.Position, SourceLSN: max(sub.SourceLSN, sub.Position), Objects: []ObjectStatus{}, Warnings: []string{},
+		AppliedLSN: sub.Position, SourceLSN: max(sub.SourceLSN, sub.Position), Objects: []ObjectStatus{}, Warnings: append([]string{}, sub.Kept...),
+		Unreplicated: append([]*Problem{}, sub.Unreplicated...), NeededSQL: sub.NeededSQL,
 	}
 	if slices.Contains(sub.SkipLSNs, sub.FailedLSN) {
 		report.Warnings = append(report.Warnings, "the transaction at "+sub.FailedLSN.String()+" will be passed over by the next run")
@@ -146,6 +164,19 @@ func (c *client) newStatusReport(sub *origin.Subscription, objects []origin.Obje
 		})
 	}
 	return report
+}
+
+// driftTimeout keeps status quick when a lock or a vast schema makes the comparison slow.
+const driftTimeout = 10 * time.Second
+
+func (c *client) statusDrift(ctx context.Context) ([]compare.Drift, error) {
+	ctx, cancel := context.WithTimeout(ctx, driftTimeout)
+	defer cancel()
+	v, err := c.newVerifier(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	return v.drift(ctx)
 }
 
 func reached(position LSN) *LSN {

@@ -32,7 +32,19 @@ func Wait(ctx context.Context, config Config) error {
 	if err := c.catchUp(ctx); err != nil {
 		return err
 	}
-	return c.settleInsertsOnly(ctx)
+	if err := c.settleInsertsOnly(ctx); err != nil {
+		return err
+	}
+	return c.onTarget(ctx, func(target *pgx.Conn) error {
+		sub, err := c.load(ctx, target)
+		if err != nil {
+			return err
+		}
+		for _, refusal := range sub.Unreplicated {
+			c.observer.Log.Warn(refusal.Object+" "+refusal.Cause, "fix", refusal.Fix)
+		}
+		return nil
+	})
 }
 
 // catchUp waits for all that is streamed, through any outage.
@@ -128,6 +140,8 @@ func shortfall(sub *origin.Subscription, running bool, unready int, mark LSN) (r
 	switch {
 	case !running:
 		return "no run is alive; start `pgratchet run`"
+	case sub.NeededSQL != "" && sub.Schema < mark:
+		return "the source's schema has changed; run this on the target:\n" + sub.NeededSQL
 	case sub.Health != origin.Healthy:
 		reason = "the subscription is " + string(sub.Health)
 	case unready > 0:
@@ -138,6 +152,8 @@ func shortfall(sub *origin.Subscription, running bool, unready int, mark LSN) (r
 		reason = fmt.Sprintf("the target is at %s, %d bytes before %s", sub.Position, mark.BytesAfter(sub.Position), mark)
 	case sub.Sequences < mark:
 		reason = "sequences are not up to date"
+	case sub.Schema < mark:
+		reason = "the source's schema is being followed"
 	default:
 		return ""
 	}

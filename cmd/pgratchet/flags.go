@@ -44,6 +44,7 @@ func (a *app) addRunFlags(flags *pflag.FlagSet) {
 	flags.StringVar((*string)(&c.Keyless), "keyless", "",
 		"for tables with no replica identity, refuse, or stream only their inserts (`policy`; default refuse, or inserts with --schema none)")
 	flags.StringVar((*string)(&c.OnConflict), "on-conflict", string(subscriber.ConflictStop), "stop or source-wins (`policy`)")
+	flags.StringVar((*string)(&c.OnDrop), "on-drop", string(subscriber.DropKeep), "keep a table or column that the source drops, or follow and drop it (`policy`)")
 	flags.StringVar((*string)(&c.Copy), "copy", string(subscriber.CopyAll), "all: into empty tables; none: trust the rows that are there; reconcile: repair them (`mode`)")
 	flags.StringVar(&c.Snapshot, "snapshot", "", "copy under this snapshot, exported with --slot (`name`)")
 	flags.TextVar(&c.StartLSN, "start-lsn", subscriber.LSN(0), "with --copy none, stream from this `LSN` rather than from where --slot stands")

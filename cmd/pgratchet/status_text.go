@@ -33,6 +33,11 @@ func printStatus(out io.Writer, status *subscriber.StatusReport, all bool) {
 		line("Lag", lag)
 	}
 	line("Slot", describeSlot(status.Slot))
+	if status.CanCutOver && !status.CuttingOver {
+		line("Cutover", "possible")
+	} else if !status.CuttingOver && status.Phase != "cut_over" {
+		line("Cutover", "not yet")
+	}
 	if status.CuttingOver {
 		line("Cutover", "under way or interrupted; `pgratchet cutover` finishes it, and `pgratchet cutover --abort` undoes it")
 	}
@@ -43,6 +48,13 @@ func printStatus(out io.Writer, status *subscriber.StatusReport, all bool) {
 	line("Last error", status.LastError)
 	for _, warning := range status.Warnings {
 		line("Warning", warning)
+	}
+	for _, refusal := range status.Unreplicated {
+		line("Warning", refusal.Error())
+	}
+	line("Run on target", status.NeededSQL)
+	for _, drift := range status.Drift {
+		line("Drift", strings.TrimSpace(fmt.Sprintf("%s %s is %s\n  %s", drift.Kind, drift.Object, drift.Difference, drift.SQL)))
 	}
 	printObjects(out, status.Objects, all)
 }

@@ -19,6 +19,8 @@ type Options struct {
 	// Tools is the directory that FindTools chose.
 	Tools          string
 	NoOwner, NoACL bool
+	// Only, if not nil, limits the plan to these objects, their parts, and what they need.
+	Only []Address
 }
 
 // dump returns the source's schema, less the given relations, as entries in the order to create them.

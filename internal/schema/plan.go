@@ -38,6 +38,8 @@ type planner struct {
 	replicatedAs map[uint32]uint32
 	// followUps holds, for a foreign key or a materialized view, the slow half of its creation.
 	followUps map[Address]string
+	// limited holds, in a limited plan, each entry that is in it: true for a part, false for a prerequisite.
+	limited map[int]bool
 }
 
 // NewPlan dumps the source's schema and arranges the part in scope into steps.
@@ -72,6 +74,9 @@ func NewPlan(ctx context.Context, source *pg.Endpoint, conn *pgx.Conn, inv *inve
 	slices.SortStableFunc(entries, func(a, b entry) int { return a.rank() - b.rank() })
 	for i := range entries {
 		p.entries[entries[i].id] = &entries[i]
+	}
+	if options.Only != nil {
+		p.limitTo(options.Only, entries)
 	}
 	for i := range entries {
 		p.add(&entries[i])
@@ -119,10 +124,15 @@ func (p *planner) add(e *entry) {
 		}
 		return
 	}
-	if p.shapesExisting(e) {
+	part, within := p.limited[e.id]
+	if p.shapesExisting(e) || (p.limited != nil && !within) {
 		return
 	}
-	step := Step{Stage: Tables, Title: e.title, SQL: e.sql, Optional: p.optional(e)}
+	step := Step{Stage: Tables, Title: e.title, SQL: e.sql, Optional: p.optional(e), Prerequisite: within && !part}
+	if within && e.kind == "TABLE ATTACH" {
+		// Rows that the stream has yet to move out of a default partition would be in the way.
+		step.Stage = Links
+	}
 	if e.afterRows {
 		step.Stage = Links
 		if stage, perTable := tableStages[e.kind]; perTable {

@@ -41,6 +41,8 @@ type Step struct {
 	Title, SQL string
 	// Optional steps are reported when they fail, and stop nothing.
 	Optional bool
+	// Prerequisite marks, in a limited plan, what the target probably has already. It is not stored.
+	Prerequisite bool `db:"-"`
 }
 
 // Steps are the stored steps of one subscription.
@@ -49,12 +51,17 @@ type Steps struct {
 	Log          *slog.Logger
 }
 
-// Save stores a plan's steps.
+// Save stores a plan's steps, after any that are waiting.
 func (s Steps) Save(ctx context.Context, tx pgx.Tx, steps []Step) error {
+	var first int
+	err := tx.QueryRow(ctx, "SELECT coalesce(max(place) + 1, 0) FROM pgratchet.schema_step WHERE subscription = $1", s.Subscription).Scan(&first)
+	if err != nil {
+		return err
+	}
 	var batch pgx.Batch
 	for place, step := range steps {
 		batch.Queue("INSERT INTO pgratchet.schema_step VALUES ($1, $2, $3, $4, $5, $6, $7)",
-			s.Subscription, place, step.Stage, step.Table, step.Title, step.SQL, step.Optional)
+			s.Subscription, first+place, step.Stage, step.Table, step.Title, step.SQL, step.Optional)
 	}
 	return tx.SendBatch(ctx, &batch).Close()
 }

@@ -19,6 +19,9 @@ CREATE TABLE pgratchet.subscription (
 	schema_lsn        pg_lsn,
 	-- Selected tables that cannot be replicated as they are, each with its cause and fix.
 	unreplicated      jsonb,
+	-- What the source has dropped and the target keeps, and what a user who keeps the schema must run.
+	kept              text[] NOT NULL DEFAULT '{}',
+	needed_sql        text NOT NULL DEFAULT '',
 	health            text NOT NULL DEFAULT 'healthy',
 	-- Why the stream cannot be trusted again, whatever the slot comes to show.
 	broken            text NOT NULL DEFAULT '',
@@ -108,6 +111,15 @@ CREATE TABLE pgratchet.schema_step (
 	PRIMARY KEY (subscription, place)
 );
 CREATE INDEX ON pgratchet.schema_step (subscription, source_oid);
+
+-- The definition of each source table, sequence and enum, as far as the target has followed it.
+CREATE TABLE pgratchet.shape (
+	subscription text,
+	kind         text,
+	source_oid   oid,
+	definition   jsonb NOT NULL,
+	PRIMARY KEY (subscription, kind, source_oid)
+);
 
 -- A request that apply stand still or, with until, go exactly that far. It lapses by itself.
 CREATE TABLE pgratchet.hold (

@@ -1,0 +1,271 @@
+package follow
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// The stages of the pass over columns, after stageDetach.
+const (
+	stageDropColumn = iota + stageDetach + 1
+	stageVacateColumn
+	stageRenameColumn
+	stageAlterColumn
+)
+
+// columnChanges turns one table's changed columns into statements. What the target already has needs none.
+type columnChanges struct {
+	*survey
+	*action
+	was    *shape
+	target *catalog.Table
+	// names maps each name that the target will have, once the statements have run, to the column that it is now.
+	names map[string]*catalog.Column
+}
+
+func (c *columnChanges) follow() {
+	c.names = map[string]*catalog.Column{}
+	for i := range c.target.Columns {
+		c.names[c.target.Columns[i].Name] = &c.target.Columns[i]
+	}
+	c.shape.Retired = maps.Clone(c.shape.Retired)
+	for _, old := range c.was.Columns {
+		if c.shape.column(old.Number) == nil {
+			c.retireColumn(old)
+		}
+	}
+	c.clearRetiredNames()
+	c.renameColumns()
+	for _, now := range c.shape.Columns {
+		if old := c.was.column(now.Number); old == nil {
+			c.addColumn(now)
+		} else if onTarget := c.names[now.Name]; onTarget != nil {
+			c.alterColumn(*old, now, onTarget)
+		}
+	}
+}
+
+func (c *columnChanges) alter(of column, stage int, change string, fallbacks ...string) {
+	inherited := of.Inherited && slices.ContainsFunc(c.was.Parents, func(oid uint32) bool {
+		return c.stored.relation(oid) != nil && c.TargetTables[c.stored.relation(oid).Name] != nil
+	})
+	c.add(statement{sql: c.alterSQL(change), fallbacks: fallbacks, stage: stage, inherited: inherited})
+}
+
+func (c *columnChanges) alterSQL(change string) string {
+	return "ALTER TABLE " + c.target.Name.Quoted() + " " + change
+}
+
+// emptied is the last resort for a change that the present rows cannot take. The table is being synced again anyway.
+func (c *columnChanges) emptied(change string) string {
+	return "DELETE FROM " + c.target.Name.Quoted() + "; " + c.alterSQL(change)
+}
+
+func (c *columnChanges) retireColumn(old column) {
+	onTarget := c.names[old.Name]
+	switch {
+	case onTarget == nil:
+		return
+	case c.FollowDrops && c.AlterTarget:
+		c.alter(old, stageDropColumn, "DROP COLUMN "+pg.Ident(old.Name)+" CASCADE")
+		delete(c.names, old.Name)
+		return
+	case onTarget.NotNull && !old.Identity && (c.AlterTarget || !onTarget.HasDefault):
+		c.dropNotNull(old, stageDropColumn)
+	}
+	if c.shape.Retired == nil {
+		c.shape.Retired = map[int16]string{}
+	}
+	c.shape.Retired[old.Number] = old.Name
+}
+
+// dropNotNull may first have to drop the primary key, as the source must have done.
+func (c *columnChanges) dropNotNull(of column, stage int) {
+	change := "ALTER COLUMN " + pg.Ident(of.Name) + " DROP NOT NULL"
+	c.alter(of, stage, change, fmt.Sprintf(`DO $$ BEGIN
+		EXECUTE (SELECT format('ALTER TABLE %%s DROP CONSTRAINT %%I CASCADE', conrelid::regclass, conname)
+			FROM pg_constraint WHERE conrelid = %d AND contype = 'p'); END $$; %s`, c.target.OID, c.alterSQL(change)))
+}
+
+// clearRetiredNames renames a kept column whose name the source uses again.
+func (c *columnChanges) clearRetiredNames() {
+	for _, number := range slices.Sorted(maps.Keys(c.shape.Retired)) {
+		name := c.shape.Retired[number]
+		reuser := slices.IndexFunc(c.shape.Columns, func(now column) bool { return now.Name == name })
+		switch {
+		case c.names[name] == nil:
+			delete(c.shape.Retired, number)
+		case reuser >= 0 && !c.AlterTarget:
+			delete(c.shape.Retired, number)
+			c.repair = "a dropped column's name is used again"
+		case reuser >= 0:
+			// A partition's numbers differ from its parent's, so the name is found by trying.
+			aside := name
+			for n := 1; c.names[aside] != nil; n++ {
+				aside = fmt.Sprintf("%.45s_dropped_%d", name, n)
+			}
+			c.alter(c.shape.Columns[reuser], stageVacateColumn, "RENAME COLUMN "+pg.Ident(name)+" TO "+pg.Ident(aside))
+			c.names[aside], c.shape.Retired[number] = c.names[name], aside
+			delete(c.names, name)
+		}
+	}
+}
+
+func (c *columnChanges) renameColumns() {
+	renamed := map[string]*catalog.Column{}
+	var vacated []string
+	for _, now := range c.shape.Columns {
+		old := c.was.column(now.Number)
+		if old == nil || old.Name == now.Name || c.names[old.Name] == nil {
+			continue
+		}
+		from := pg.Ident(old.Name)
+		if c.names[now.Name] != nil {
+			if !c.AlterTarget {
+				c.repair = "its columns changed names with each other"
+				continue
+			}
+			passing := pg.Ident(fmt.Sprintf("pgratchet_renaming_%d", now.Number))
+			c.alter(now, stageVacateColumn, "RENAME COLUMN "+from+" TO "+passing)
+			c.alter(now, stageRenameColumn, "RENAME COLUMN "+passing+" TO "+pg.Ident(now.Name))
+		} else {
+			c.alter(now, stageVacateColumn, "RENAME COLUMN "+from+" TO "+pg.Ident(now.Name))
+		}
+		renamed[now.Name], vacated = c.names[old.Name], append(vacated, old.Name)
+	}
+	for _, name := range vacated {
+		delete(c.names, name)
+	}
+	maps.Copy(c.names, renamed)
+}
+
+func typeSQL(of column) string {
+	if of.Collation != "" {
+		return of.Type + " COLLATE " + of.Collation
+	}
+	return of.Type
+}
+
+// addColumn gives old rows what the source's old rows have. That stays the default until the
+// stream has passed, since the rows still to come in the old shape have it too.
+func (c *columnChanges) addColumn(now column) {
+	if c.shape.Membership != "" && !now.Sent && now.Generated == "" {
+		return // The user's publication leaves it out.
+	}
+	missing := c.missingValue(c.shape, now.Name)
+	if c.names[now.Name] != nil {
+		if missing != nil && c.repair == "" {
+			c.repair = "a column was added with a default, which the target's rows may lack"
+		}
+		return
+	}
+	name := pg.Ident(now.Name)
+	change := "ADD COLUMN " + name + " " + typeSQL(now)
+	switch {
+	case now.Generated != "":
+		change += " GENERATED ALWAYS AS (" + now.Default + ") " + now.Generated
+	case now.Identity:
+		// Its sequence can only be added to a column like this. The numbers come with the repair.
+		c.alter(now, stageAlterColumn, change+" NOT NULL DEFAULT 0")
+		change = "ALTER COLUMN " + name + " DROP DEFAULT"
+	case missing != nil:
+		change += " DEFAULT " + pg.Literal(*missing)
+	default:
+		change += " DEFAULT NULL"
+	}
+	if rewritten(c.was, c.shape) {
+		c.alter(now, stageAlterColumn, change, c.emptied(change))
+	} else {
+		c.alter(now, stageAlterColumn, change)
+	}
+	if now.Generated == "" && !now.Identity {
+		c.shape.OwedDefaults = append(slices.Clone(c.shape.OwedDefaults), now.Number)
+	}
+	c.oweNotNull(column{}, now)
+}
+
+// missingValue looks in the partitions of a partitioned table, which has no rows to keep one for.
+func (c *columnChanges) missingValue(of *shape, name string) *string {
+	for _, candidate := range of.Columns {
+		if candidate.Name == name && candidate.Missing != nil {
+			return candidate.Missing
+		}
+	}
+	for oid := range of.Files {
+		if leaf := c.present.relation(oid); leaf != nil && oid != of.OID {
+			if missing := c.missingValue(leaf, name); missing != nil {
+				return missing
+			}
+		}
+	}
+	return nil
+}
+
+func (c *columnChanges) oweNotNull(old, now column) {
+	if now.NotNull && !old.NotNull {
+		c.shape.OwedNotNull = append(slices.Clone(c.shape.OwedNotNull), now.Number)
+	}
+}
+
+func (c *columnChanges) alterColumn(old, now column, onTarget *catalog.Column) {
+	name := "ALTER COLUMN " + pg.Ident(now.Name)
+	if old.NotNull && !now.NotNull && onTarget.NotNull {
+		c.dropNotNull(now, stageAlterColumn)
+	}
+	c.oweNotNull(old, now)
+	if old.Generated != "" && now.Generated == "" && onTarget.Generated {
+		c.alter(now, stageAlterColumn, name+" DROP EXPRESSION")
+	}
+	// A type that the user chose for the target is left alone.
+	if old.TypeOID != now.TypeOID || old.Modifier != now.Modifier || old.Collation != now.Collation {
+		if onTarget.Type == old.Type && (old.Type != now.Type || c.AlterTarget) {
+			c.changeType(now)
+		}
+	}
+}
+
+// changeType tries ever blunter ways. If the source rewrote the table, the values are repaired afterwards.
+func (c *columnChanges) changeType(now column) {
+	name := pg.Ident(now.Name)
+	change := "ALTER COLUMN " + name + " TYPE " + typeSQL(now)
+	if now.Generated != "" || now.Identity {
+		c.alter(now, stageAlterColumn, change, c.dropViews(now)+c.alterSQL(change))
+		return
+	}
+	if !c.AlterTarget {
+		c.alter(now, stageAlterColumn, change+" USING "+name+"::text::"+now.Type)
+		return
+	}
+	// A timestamp that became a timestamptz without a rewrite was read as UTC.
+	const inUTC = "SET LOCAL TimeZone = 'UTC'; "
+	prefix := inUTC + c.dropViews(now)
+	fallbacks := []string{prefix + c.alterSQL(change)}
+	if rewritten(c.was, c.shape) {
+		using := "ALTER COLUMN " + name + " DROP DEFAULT, " + change + " USING "
+		fallbacks = append(fallbacks, prefix+c.alterSQL(using+name+"::text::"+now.Type), prefix+c.alterSQL(using+"NULL"), prefix+c.emptied(using+"NULL"))
+		c.shape.OwedDefaults = append(slices.Clone(c.shape.OwedDefaults), now.Number)
+	}
+	c.alter(now, stageAlterColumn, change, fallbacks...)
+	c.statements[len(c.statements)-1].sql = inUTC + c.alterSQL(change)
+}
+
+// dropViews removes the target's views that stand on a column, as the source had to. Only views
+// that the source has again are dropped, so that drift gives the SQL to create each anew.
+func (c *columnChanges) dropViews(of column) string {
+	body := fmt.Sprintf(`DECLARE victim record; BEGIN FOR victim IN
+		WITH RECURSIVE above(oid, level) AS (
+			SELECT r.ev_class, 1 FROM pg_depend d JOIN pg_rewrite r ON d.classid = 'pg_rewrite'::regclass AND r.oid = d.objid
+			JOIN pg_attribute a ON a.attrelid = d.refobjid AND a.attnum = d.refobjsubid AND a.attname = %s
+			WHERE d.refobjid = %d OR d.refobjid IN (SELECT relid::oid FROM pg_partition_tree(%[2]d))
+			UNION SELECT r.ev_class, level + 1 FROM above JOIN pg_depend d ON d.refobjid = above.oid
+			JOIN pg_rewrite r ON d.classid = 'pg_rewrite'::regclass AND r.oid = d.objid AND r.ev_class <> above.oid WHERE level < 100)
+		SELECT c.oid::regclass::text AS name, c.relkind FROM above JOIN pg_class c USING (oid)
+		WHERE c.oid::regclass::text = ANY (ARRAY[%s]::text[]) GROUP BY c.oid ORDER BY max(level) DESC
+		LOOP EXECUTE format('DROP %%sVIEW %%s', CASE victim.relkind WHEN 'm' THEN 'MATERIALIZED ' END, victim.name); END LOOP; END`,
+		pg.Literal(of.Name), c.target.OID, pg.List(c.sourceViews, pg.Literal))
+	return "DO " + pg.Literal(body) + "; "
+}

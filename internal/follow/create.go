@@ -1,0 +1,192 @@
+package follow
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/inventory"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// unseen returns the tables and sequences that are to be followed and are not yet.
+func (s *survey) unseen() []*shape {
+	return slices.DeleteFunc(s.present.sorted(""), func(is *shape) bool {
+		if is.Kind == enum {
+			return true
+		}
+		isNew := slices.ContainsFunc(s.newTables, func(t *inventory.Table) bool { return t.OID == is.OID })
+		return s.stored[is.key()] != nil && !isNew
+	})
+}
+
+// lacking returns those of the shapes that the target must be given. A parent that only the
+// source has, or an unlogged table, is not asked of a user who keeps the schema.
+func (s *survey) lacking(unseen []*shape) (wanted []schema.Address) {
+	for _, is := range unseen {
+		replicated := is.Kind == sequence || slices.ContainsFunc(s.newTables, func(t *inventory.Table) bool { return t.OID == is.OID })
+		if !s.onTarget(is.Kind, is.Name) && (s.AlterTarget || replicated) {
+			wanted = append(wanted, schema.Relation(is.OID))
+		}
+	}
+	return wanted
+}
+
+// lackingTypes returns the types of new and changed columns that the target does not know.
+func (s *survey) lackingTypes(ctx context.Context) (wanted []schema.Address, err error) {
+	var oids []uint32
+	for _, was := range s.stored.sorted(table) {
+		if is := s.present[was.key()]; is != nil && !was.Dropped {
+			for _, now := range is.Columns {
+				if old := was.column(now.Number); old == nil || old.TypeOID != now.TypeOID {
+					oids = append(oids, now.TypeOID)
+				}
+			}
+		}
+	}
+	if len(oids) == 0 || !s.AlterTarget {
+		return nil, nil
+	}
+	type sourceType struct {
+		Name       string
+		Class, OID uint32
+	}
+	// An array comes with its element, and an extension's type with its extension.
+	types, err := pg.Collect(ctx, s.source, pgx.RowToStructByPos[sourceType], `SELECT format_type(t.oid, NULL),
+			coalesce(d.refclassid, t.tableoid), coalesce(d.refobjid, t.oid)
+		FROM pg_type t LEFT JOIN pg_depend d ON d.classid = t.tableoid AND d.objid = t.oid AND d.deptype = 'e'
+		WHERE t.oid >= 16384 AND (t.typarray = ANY ($1) OR (t.oid = ANY ($1) AND t.typarray <> 0))`, oids)
+	for _, found := range types {
+		var known bool
+		if err := s.target.QueryRow(ctx, "SELECT to_regtype($1) IS NOT NULL", found.Name).Scan(&known); err != nil {
+			return nil, err
+		}
+		if !known {
+			wanted = append(wanted, schema.Address{Class: found.Class, OID: found.OID})
+		}
+	}
+	return wanted, err
+}
+
+// planCreation returns the steps that create the wanted objects, with all that they need.
+func (s *survey) planCreation(ctx context.Context, wanted []schema.Address) ([]schema.Step, error) {
+	if len(wanted) == 0 {
+		return nil, nil
+	}
+	tools, err := schema.FindTools(ctx, s.PGBin, pg.Major(s.source), pg.Major(s.target))
+	if err != nil {
+		return nil, err
+	}
+	// What is replicated stays so, even if it has been renamed out of the patterns; what is refused is left out.
+	inv := *s.Inventory
+	inv.Tables, inv.Sequences = slices.Clone(s.newTables), slices.Clone(s.newSequences)
+	for oid, found := range inv.SourceTables {
+		if s.objects[oid] != nil || slices.Contains(inv.Unlogged, found) {
+			inv.Tables = append(inv.Tables, &inventory.Table{Table: found})
+		}
+	}
+	for _, found := range inv.SourceSequences {
+		if s.objects[found.OID] != nil {
+			inv.Sequences = append(inv.Sequences, found)
+		}
+	}
+	scope, err := schema.NewScope(ctx, s.source, &inv, false)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := schema.NewPlan(ctx, s.Source, s.source, &inv, scope, schema.Options{Tools: tools, NoOwner: s.sub.NoOwner, NoACL: s.sub.NoACL, Only: wanted})
+	if err != nil {
+		return nil, err
+	}
+	// An unlogged table has no copy for its indexes to follow.
+	for i, step := range plan.Steps {
+		if !slices.ContainsFunc(s.newTables, func(t *inventory.Table) bool { return t.OID == step.Table }) && step.Table != 0 {
+			plan.Steps[i].Stage, plan.Steps[i].Table = schema.Links, 0
+		}
+	}
+	return plan.Steps, nil
+}
+
+// create stores steps and runs those that come before any row.
+func (s *survey) create(ctx context.Context, tx pgx.Tx, steps []schema.Step) error {
+	stored := schema.Steps{Subscription: s.Store.Name, Log: s.Observer.Log}
+	if err := origin.LockSchema(ctx, tx); err != nil {
+		return err
+	}
+	if err := stored.Save(ctx, tx, steps); err != nil {
+		return err
+	}
+	first, err := stored.Pending(ctx, tx, 0, schema.Tables)
+	if err != nil {
+		return err
+	}
+	return stored.Run(ctx, tx, first)
+}
+
+// adopt creates, publishes and registers what is new. From the stream's present position its changes
+// are kept, and its copy is taken later still, so nothing falls between.
+func (s *survey) adopt(ctx context.Context, unseen []*shape) error {
+	steps, err := s.planCreation(ctx, s.lacking(unseen))
+	if err != nil {
+		return err
+	}
+	var (
+		objects     []origin.Object
+		unpublished []*catalog.Table
+		oids        []uint32
+	)
+	for _, found := range s.newTables {
+		objects = append(objects, origin.Object{Kind: origin.Table, OID: found.OID, Name: found.Name, Reconcile: s.vacated[found.Name]})
+		if s.present.relation(found.OID).Membership == "" {
+			unpublished = append(unpublished, found.Table)
+		}
+		s.Observer.Log.Info("replicating a new table", "table", found.Name)
+	}
+	for _, found := range s.newSequences {
+		objects = append(objects, origin.Object{Kind: origin.Sequence, OID: found.OID, Name: found.Name})
+	}
+	if err := s.publish(ctx, unpublished); err != nil {
+		return err
+	}
+	for _, is := range unseen {
+		oids = append(oids, is.OID)
+	}
+	published, err := readShapes(ctx, s.source, s.sub.Publications, oids, nil)
+	if err != nil {
+		return err
+	}
+	for _, is := range unseen {
+		if now := published[is.key()]; now != nil {
+			is.Membership = now.Membership
+			for i := range is.Columns {
+				is.Columns[i].Sent = now.column(is.Columns[i].Number) != nil && now.column(is.Columns[i].Number).Sent
+			}
+		}
+	}
+	return pgx.BeginFunc(ctx, s.target, func(tx pgx.Tx) error {
+		if err := s.create(ctx, tx, steps); err != nil {
+			return err
+		}
+		if err := s.Store.Register(ctx, tx, objects, s.sub.Position); err != nil {
+			return err
+		}
+		if err := s.Store.SetPhase(ctx, tx, origin.PhaseCopying); err != nil {
+			return err
+		}
+		return saveShapes(ctx, tx, s.Store.Name, unseen, nil)
+	})
+}
+
+func (s *survey) publish(ctx context.Context, tables []*catalog.Table) error {
+	if len(tables) == 0 {
+		return nil
+	}
+	defer s.Observer.WaitIfSlow("publishing new tables, which waits for VACUUM and DDL on them")()
+	err := pg.Script(ctx, s.source, "ALTER PUBLICATION "+pg.Ident(s.sub.Publications[0])+" ADD TABLE "+pg.List(tables, (*catalog.Table).Only))
+	return problem.Explain(err, "new table "+tables[0].Name.String(), "cannot be published", "the source's role must own it and the publication")
+}

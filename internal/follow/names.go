@@ -1,0 +1,178 @@
+package follow
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// The stages of the pass over names.
+const (
+	stageDetach = iota
+	stageClear
+	stageVacate
+	stageRename
+)
+
+func (s *survey) onTarget(of kind, name pg.Name) bool {
+	switch of {
+	case table:
+		return s.TargetTables[name] != nil
+	case sequence:
+		return s.TargetSequences[name] != nil
+	default:
+		return s.targetEnums[name] != nil
+	}
+}
+
+// followNames deals with what was dropped or renamed, so that from then on names agree.
+func (s *survey) followNames() (actions []action) {
+	wanted, held := map[pg.Name]bool{}, map[pg.Name]bool{}
+	for _, is := range s.present {
+		if was := s.stored[is.key()]; was == nil || !was.Dropped {
+			wanted[is.Name] = true
+		}
+	}
+	for _, was := range s.stored {
+		held[was.Name] = held[was.Name] || !was.Dropped
+	}
+	for _, was := range s.stored.sorted("") {
+		is := s.present[was.key()]
+		unpublished := is != nil && s.objects[was.OID] != nil && was.Kind == table && is.Membership == ""
+		switch {
+		case was.Dropped && is != nil && is.Membership != "":
+			// It is back in the publication, and will be taken for new.
+			actions = append(actions, action{shape: was, forget: true, unregister: true, restart: true})
+		case was.Dropped || is == nil || unpublished:
+			actions = append(actions, s.retire(was, wanted[was.Name] && is == nil)...)
+		case is.Name != was.Name:
+			actions = append(actions, s.rename(was, is.Name, held[is.Name], wanted[was.Name]))
+		}
+	}
+	return actions
+}
+
+// retire deals with an object that the source no longer has. A table goes on taking the
+// changes from before; displaced says that another now needs its name.
+func (s *survey) retire(was *shape, displaced bool) []action {
+	next := *was
+	a := action{shape: &next, restart: true}
+	object, target := s.objects[was.OID], s.TargetTables[was.Name]
+	drop := "DROP " + string(was.Kind) + " IF EXISTS " + was.Name.Quoted()
+	switch {
+	case was.Kind != table:
+		a.forget, a.unregister, a.restart = true, true, was.Kind == sequence
+		if s.FollowDrops {
+			a.add(statement{sql: drop, optional: true, stage: stageVacate})
+		} else if displaced && was.Kind == enum && s.AlterTarget && s.onTarget(enum, was.Name) {
+			a.add(moveAside(&next)...)
+		}
+	case target == nil:
+		a.forget, a.unregister = true, true
+	case displaced && s.AlterTarget && s.FollowDrops:
+		a.forget, a.unregister = true, true
+		a.add(statement{sql: drop + " CASCADE", stage: stageClear})
+	case displaced && s.AlterTarget:
+		a.add(moveAside(&next)...)
+	case displaced:
+		// The user's table is given to the new one, which repairs its rows.
+		a.forget, a.unregister = true, true
+	case was.Dropped:
+		return nil
+	}
+	if was.Kind == table && !was.Dropped {
+		next.Dropped, next.Changed = true, s.at
+		a.unregister = a.unregister || (object != nil && object.State.Before(origin.Indexing))
+		if len(was.Parents) > 0 && s.present.relation(was.Parents[0]) != nil {
+			a.add(s.detach(was)...)
+		}
+	}
+	return []action{a}
+}
+
+// moveAside frees a name. A schema of its own takes a table's indexes and sequences along.
+func moveAside(s *shape) []statement {
+	aside := fmt.Sprintf("pgratchet_dropped_%d", s.OID)
+	sql := fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; ALTER %s %s SET SCHEMA %[1]s", pg.Ident(aside), s.Kind, s.Name.Quoted())
+	s.Name.Schema = aside
+	return []statement{{sql: sql, stage: stageClear}}
+}
+
+// detach takes a partition out of its parent on the target, if it is in one there.
+func (s *survey) detach(was *shape) []statement {
+	target := s.TargetTables[was.Name]
+	if was.Bound == "" || target == nil || len(target.Ancestors) == 0 {
+		return nil
+	}
+	for _, parent := range s.TargetTables {
+		if parent.OID == target.Ancestors[0] {
+			return []statement{{sql: "ALTER TABLE " + parent.Name.Quoted() + " DETACH PARTITION " + was.Name.Quoted(), stage: stageDetach}}
+		}
+	}
+	return nil
+}
+
+// rename goes by way of a passing name when the new one is still held by another object.
+func (s *survey) rename(was *shape, to pg.Name, held, reused bool) action {
+	next := *was
+	next.Name = to
+	a := action{shape: &next, restart: true}
+	if done := !s.AlterTarget && s.onTarget(was.Kind, to); done || !s.onTarget(was.Kind, was.Name) {
+		if held || reused {
+			// Both names exist before and after, so nothing shows whether the user has renamed it.
+			a.repair = "it changed names with another table"
+		}
+		return a
+	}
+	from, alter := was.Name, "ALTER "+string(was.Kind)+" "
+	if held || (from.Schema != to.Schema && from.Name != to.Name) {
+		passing := pg.Name{Schema: from.Schema, Name: fmt.Sprintf("pgratchet_renaming_%d", was.OID)}
+		a.add(statement{sql: alter + from.Quoted() + " RENAME TO " + pg.Ident(passing.Name), stage: stageVacate})
+		from = passing
+	}
+	if from.Schema != to.Schema {
+		if was.Kind == sequence && s.movesWithItsTable(was) {
+			a.statements = nil
+			return a
+		}
+		a.add(statement{sql: fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; %s%s SET SCHEMA %[1]s", pg.Ident(to.Schema), alter, from.Quoted()), stage: stageRename})
+		from.Schema = to.Schema
+	}
+	if from.Name != to.Name {
+		a.add(statement{sql: alter + from.Quoted() + " RENAME TO " + pg.Ident(to.Name), stage: stageRename})
+	}
+	if was.Kind == table && reused {
+		a.add(s.freeIndexNames(was)...)
+	}
+	return a
+}
+
+// freeIndexNames follows the renaming of a table's constraints, which a new table of its old name is likely to reuse.
+func (s *survey) freeIndexNames(was *shape) (statements []statement) {
+	is := s.present[was.key()]
+	for _, from := range slices.Sorted(maps.Keys(was.Constraints)) {
+		for to, oid := range is.Constraints {
+			if oid == was.Constraints[from] && to != from {
+				sql := "ALTER INDEX IF EXISTS " + pg.Name{Schema: was.Name.Schema, Name: from}.Quoted() + " RENAME TO " + pg.Ident(to)
+				statements = append(statements, statement{sql: sql, optional: true, stage: stageVacate})
+			}
+		}
+	}
+	return statements
+}
+
+// movesWithItsTable reports whether a sequence changed schema because the table that owns it did.
+func (s *survey) movesWithItsTable(was *shape) bool {
+	for _, definition := range s.SourceSequences {
+		if definition.OID == was.OID {
+			return slices.ContainsFunc(definition.Tables, func(oid uint32) bool {
+				before, now := s.stored.relation(oid), s.present.relation(oid)
+				return before != nil && now != nil && before.Name.Schema == was.Name.Schema && now.Name.Schema == definition.Name.Schema
+			})
+		}
+	}
+	return false
+}

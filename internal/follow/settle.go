@@ -1,0 +1,82 @@
+package follow
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// settle does what had to wait until the stream was past a change, and every table had its rows.
+func (s *survey) settle() (actions []action) {
+	if s.sub.Phase != origin.PhaseStreaming {
+		return nil
+	}
+	for _, object := range s.objects {
+		if object.Resync {
+			return nil
+		}
+	}
+	for _, was := range s.stored.sorted(table) {
+		if !was.unsettled() || s.sub.Position < was.Changed {
+			continue
+		}
+		next := *was
+		next.OwedDefaults, next.OwedNotNull, next.OwedAttach = nil, nil, false
+		a := action{shape: &next}
+		if was.Dropped {
+			next.Gone, a.unregister = true, true
+			if a.forget = s.FollowDrops && s.AlterTarget && s.present[was.key()] == nil; a.forget {
+				a.add(statement{sql: "DROP TABLE IF EXISTS " + was.Name.Quoted() + " CASCADE"})
+			}
+		} else if target := s.TargetTables[was.Name]; target != nil {
+			a.add(settleColumns(was)...)
+			if was.OwedAttach && len(target.Ancestors) == 0 {
+				parent := s.present.relation(was.Parents[0])
+				a.add(statement{sql: "ALTER TABLE " + parent.Name.Quoted() + " ATTACH PARTITION " + was.Name.Quoted() + " " + was.Bound, stage: 1})
+			}
+		}
+		actions = append(actions, a)
+	}
+	return actions
+}
+
+// settleColumns is optional work: a default may call a function that the target lacks, and then drift says so.
+func settleColumns(of *shape) (statements []statement) {
+	for _, c := range of.Columns {
+		alter := " ALTER COLUMN " + pg.Ident(c.Name)
+		if slices.Contains(of.OwedDefaults, c.Number) {
+			statements = append(statements, statement{sql: "ALTER TABLE ONLY " + of.Name.Quoted() + alter + " DROP DEFAULT", optional: true})
+			if c.Default != "" {
+				statements = append(statements, statement{sql: "ALTER TABLE ONLY " + of.Name.Quoted() + alter + " SET DEFAULT " + c.Default, optional: true})
+			}
+		}
+		if slices.Contains(of.OwedNotNull, c.Number) && c.NotNull {
+			statements = append(statements, statement{sql: "ALTER TABLE " + of.Name.Quoted() + alter + " SET NOT NULL", optional: true})
+		}
+	}
+	return statements
+}
+
+// kept describes what the source has dropped and the target still has.
+func (s *survey) kept() []string {
+	notes := []string{}
+	for _, was := range s.stored.sorted(table) {
+		target := s.TargetTables[was.Name]
+		switch {
+		case target == nil:
+		case was.Dropped && s.present[was.key()] != nil:
+			notes = append(notes, "table "+was.Name.String()+" has left the publication, and is no longer replicated")
+		case was.Dropped:
+			notes = append(notes, "table "+was.Name.String()+" was dropped on the source, and is kept on the target")
+		default:
+			for _, number := range slices.Sorted(maps.Keys(was.Retired)) {
+				if name := was.Retired[number]; target.Column(name) != nil {
+					notes = append(notes, "column "+pg.Display(name)+" of "+was.Name.String()+" was dropped on the source, and is kept on the target")
+				}
+			}
+		}
+	}
+	return notes
+}

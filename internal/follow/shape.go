@@ -1,0 +1,170 @@
+package follow
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+type kind string
+
+// The values are the words that ALTER takes.
+const (
+	table    kind = "TABLE"
+	sequence kind = "SEQUENCE"
+	enum     kind = "TYPE"
+)
+
+// shape is a source object's definition. As stored, it is the one that the target has been given.
+// It is a stored format.
+type shape struct {
+	OID  uint32  `json:"oid"`
+	Kind kind    `json:"kind"`
+	Name pg.Name `json:"name"`
+
+	Columns []column `json:"columns,omitempty"`
+	// Highest is the greatest attribute number ever used, by a dropped column too.
+	Highest int16 `json:"highest,omitempty"`
+	// Files maps the table, or each of its partitions, to its file. A rewrite gives it another.
+	Files map[uint32]uint32 `json:"files,omitempty"`
+	// Parents are those it inherits from or, with a Bound, is a partition of.
+	Parents []uint32 `json:"parents,omitempty"`
+	Bound   string   `json:"bound,omitempty"`
+	// BornAttached are those of its partitions that were created as such, and so brought no rows along.
+	BornAttached []uint32 `json:"born_attached,omitempty"`
+	// Constraints maps the name of every constraint and unique index ever seen on it to its OID.
+	Constraints map[string]uint32 `json:"constraints,omitempty"`
+	// Membership changes whenever its place in the publications does. It is "" if it has none.
+	Membership string `json:"membership,omitempty"`
+
+	Options string  `json:"options,omitempty"`
+	Labels  []label `json:"labels,omitempty"`
+
+	history
+}
+
+// history is what is known of a shape beyond the catalog.
+type history struct {
+	// Changed is a source position past its last change.
+	Changed pg.LSN `json:"changed,omitempty"`
+	// Epochs are the changes to its streamed columns that the stream may not have passed, oldest first.
+	Epochs []epoch `json:"epochs,omitempty"`
+	// Retired maps the number of each column that the source dropped and the target kept to its name there.
+	Retired map[int16]string `json:"retired,omitempty"`
+	// Replaced names the constraints that were dropped and created again, perhaps more lenient.
+	Replaced []string `json:"replaced,omitempty"`
+	// What is yet to settle: columns' defaults and NOT NULL, and attaching it to its parent.
+	OwedDefaults []int16 `json:"owed_defaults,omitempty"`
+	OwedNotNull  []int16 `json:"owed_not_null,omitempty"`
+	OwedAttach   bool    `json:"owed_attach,omitempty"`
+	// Dropped says that the source no longer has or publishes it, and Gone that the stream has passed that.
+	Dropped bool `json:"dropped,omitempty"`
+	Gone    bool `json:"gone,omitempty"`
+}
+
+func (h *history) unsettled() bool {
+	return len(h.OwedDefaults)+len(h.OwedNotNull) > 0 || h.OwedAttach || (h.Dropped && !h.Gone)
+}
+
+// epoch says that at some time before Until, the streamed columns went from one list of numbers to another.
+type epoch struct {
+	Until  pg.LSN  `json:"until"`
+	Before []int16 `json:"before"`
+	After  []int16 `json:"after"`
+}
+
+type column struct {
+	Number int16  `json:"number"`
+	Name   string `json:"name"`
+	// Type is as SQL; TypeOID and Modifier are as the stream gives it.
+	Type      string `json:"type"`
+	TypeOID   uint32 `json:"type_oid"`
+	Modifier  int32  `json:"modifier"`
+	Collation string `json:"collation,omitempty"`
+	NotNull   bool   `json:"not_null,omitempty"`
+	// Generated is "STORED" or "VIRTUAL", and then Default is its expression.
+	Generated string `json:"generated,omitempty"`
+	Default   string `json:"default,omitempty"`
+	Identity  bool   `json:"identity,omitempty"`
+	// Missing is what rows from before the column was added hold in it.
+	Missing   *string `json:"missing,omitempty"`
+	Inherited bool    `json:"inherited,omitempty"`
+	Sent      bool    `json:"sent,omitempty"`
+	// Version changes with every ALTER of the column.
+	Version string `json:"version"`
+}
+
+type label struct {
+	OID  uint32 `json:"oid"`
+	Text string `json:"text"`
+}
+
+func (s *shape) column(number int16) *column {
+	if i := slices.IndexFunc(s.Columns, func(c column) bool { return c.Number == number }); i >= 0 {
+		return &s.Columns[i]
+	}
+	return nil
+}
+
+func (s *shape) sent() []column {
+	return slices.DeleteFunc(slices.Clone(s.Columns), func(c column) bool { return !c.Sent })
+}
+
+func numbers(columns []column) []int16 {
+	list := make([]int16, len(columns))
+	for i, c := range columns {
+		list[i] = c.Number
+	}
+	return list
+}
+
+// key tells shapes apart: a type and a table can have the same OID.
+type key struct {
+	isType bool
+	oid    uint32
+}
+
+func (s *shape) key() key { return key{s.Kind == enum, s.OID} }
+
+type shapes map[key]*shape
+
+func (all shapes) relation(oid uint32) *shape { return all[key{oid: oid}] }
+
+// sorted returns the shapes of one kind, or all for "", in a steady order.
+func (all shapes) sorted(only kind) (list []*shape) {
+	for _, s := range all {
+		if only == "" || s.Kind == only {
+			list = append(list, s)
+		}
+	}
+	slices.SortFunc(list, func(a, b *shape) int { return int(int64(a.OID) - int64(b.OID)) })
+	return list
+}
+
+func collectShapes(ctx context.Context, db pg.Querier, sql string, arguments ...any) (shapes, error) {
+	list, err := pg.Collect(ctx, db, pgx.RowTo[*shape], sql, arguments...)
+	all := make(shapes, len(list))
+	for _, s := range list {
+		all[s.key()] = s
+	}
+	return all, err
+}
+
+func loadShapes(ctx context.Context, db pg.Querier, subscription string) (shapes, error) {
+	return collectShapes(ctx, db, "SELECT definition FROM pgratchet.shape WHERE subscription = $1", subscription)
+}
+
+func saveShapes(ctx context.Context, tx pgx.Tx, subscription string, saved, forgotten []*shape) error {
+	var batch pgx.Batch
+	for _, s := range saved {
+		batch.Queue(`INSERT INTO pgratchet.shape VALUES ($1, $2, $3, $4)
+			ON CONFLICT (subscription, kind, source_oid) DO UPDATE SET definition = excluded.definition`, subscription, s.Kind, s.OID, s)
+	}
+	for _, s := range forgotten {
+		batch.Queue("DELETE FROM pgratchet.shape WHERE subscription = $1 AND kind = $2 AND source_oid = $3", subscription, s.Kind, s.OID)
+	}
+	return tx.SendBatch(ctx, &batch).Close()
+}

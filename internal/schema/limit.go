@@ -1,0 +1,47 @@
+package schema
+
+import "slices"
+
+// Relation is the address of a table or a sequence.
+func Relation(oid uint32) Address { return Address{Class: pgClass, OID: oid} }
+
+// partKinds are the entries that belong to a relation, rather than merely use it.
+var partKinds = []string{
+	"DEFAULT", "SEQUENCE OWNED BY", "TABLE ATTACH", "ACL", "COMMENT", "SECURITY LABEL", "ROW SECURITY", "POLICY", "STATISTICS",
+	"CONSTRAINT", "CHECK CONSTRAINT", "FK CONSTRAINT", "INDEX", "INDEX ATTACH", "TRIGGER",
+}
+
+// limitTo narrows the plan to some objects, their parts, and the schemas, types, functions and
+// extensions that those need. Whatever else the target lacks is drift, and the user's to decide on.
+func (p *planner) limitTo(only []Address, entries []entry) {
+	p.limited = map[int]bool{}
+	for _, e := range entries {
+		if slices.Contains(only, Address{e.class, e.oid}) {
+			p.limited[e.id] = true
+		}
+	}
+	for grew := true; grew; {
+		grew = false
+		for _, e := range entries {
+			if !p.limited[e.id] && slices.Contains(partKinds, e.kind) && slices.ContainsFunc(e.dependsOn, func(id int) bool { return p.limited[id] }) {
+				p.limited[e.id], grew = true, true
+			}
+		}
+	}
+	var need func(e *entry)
+	need = func(e *entry) {
+		for _, id := range e.dependsOn {
+			other := p.entries[id]
+			if _, within := p.limited[id]; within || other == nil || other.afterRows || other.kind == "TABLE" || other.title == publicSchema {
+				continue
+			}
+			p.limited[id] = false
+			need(other)
+		}
+	}
+	for i := range entries {
+		if p.limited[entries[i].id] {
+			need(&entries[i])
+		}
+	}
+}
