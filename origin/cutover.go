@@ -21,7 +21,8 @@ type Cutover struct {
 	Reverse bool   `json:"reverse"`
 	// Prepared says that the slow work is done, and that the fence may be up.
 	Prepared bool `json:"prepared"`
-	// ReverseFrom is the target's own position once it held the source up to DrainedAt: where the way back starts.
+	// DrainedAt is the marker that the target has reached. ReverseFrom is the target's own position
+	// at that time: where the way back starts.
 	DrainedAt   pg.LSN `json:"drained_at"`
 	ReverseFrom pg.LSN `json:"reverse_from"`
 }

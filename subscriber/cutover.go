@@ -74,6 +74,8 @@ type switchover struct {
 	objects                []origin.Object
 	cargo                  cutover.Cargo
 	report                 CutoverReport
+	// takeOver is the transaction on targetConn whose commit ends the cutover. It begins once the stream is drained.
+	takeOver pgx.Tx
 }
 
 // Cutover makes the target the database to write to. It refuses, with ErrBlocked, unless all is
@@ -172,9 +174,12 @@ func (s *switchover) plan(ctx context.Context) (steps []step, err error) {
 		return nil, nil
 	case s.sub.Phase == origin.PhaseCutOver:
 		return []step{finish}, nil
-	case s.sub.Cutover != nil && s.sub.Cutover.Prepared:
+	}
+	if fenced, err := s.leftFenced(ctx); err != nil {
+		return nil, err
+	} else if fenced {
 		// The target may have taken writes already, so comparing it again would prove nothing.
-		return []step{{"finish the cutover that was interrupted", s.switchWrites}, finish}, s.survey(ctx)
+		return []step{{"finish the cutover that was interrupted", s.switchWrites}, finish}, s.requireResumable(ctx)
 	}
 	progress, err := s.requireReady(ctx)
 	if err != nil {
@@ -196,7 +201,7 @@ func (s *switchover) plan(ctx context.Context) (steps []step, err error) {
 		title = "drain the stream, set the sequences, and check that nothing came after"
 	}
 	return append(steps, step{title, func(ctx context.Context) error {
-		if err := s.catchUp(ctx); err != nil {
+		if err := s.catchUpInTime(ctx); err != nil {
 			return err
 		}
 		progress.Prepared = true
@@ -205,6 +210,15 @@ func (s *switchover) plan(ctx context.Context) (steps []step, err error) {
 		}
 		return s.switchWrites(ctx)
 	}}, finish), nil
+}
+
+// leftFenced reports whether a cutover was killed with its fence up. One that was killed
+// earlier starts afresh, since the source has been in use and its checks are out of date.
+func (s *switchover) leftFenced(ctx context.Context) (bool, error) {
+	if progress := s.sub.Cutover; progress == nil || !progress.Prepared || progress.Fence == nil {
+		return false, nil
+	}
+	return cutover.Fenced(ctx, s.sourceConn)
 }
 
 func (s *switchover) saveProgress(ctx context.Context, progress *origin.Cutover) error {
@@ -245,6 +259,11 @@ func (s *switchover) failed(ctx context.Context, cause error) error {
 func (s *switchover) undo(ctx context.Context) error {
 	if progress := s.sub.Cutover; progress.Fence != nil && progress.Prepared {
 		if err := cutover.Lift(ctx, s.sourceConn, progress.Fence); err != nil {
+			return err
+		}
+	}
+	if s.sub.TargetFence != nil {
+		if err := cutover.Restore(ctx, s.targetConn); err != nil {
 			return err
 		}
 	}

@@ -42,7 +42,8 @@ func (s *switchover) requireReady(ctx context.Context) (*origin.Cutover, error) 
 	if err != nil {
 		return nil, err
 	}
-	progress := &origin.Cutover{Reverse: s.options.Reverse}
+	// A way back that a killed cutover began would otherwise be left behind, with its slot.
+	progress := &origin.Cutover{Reverse: s.options.Reverse || (s.sub.Cutover != nil && s.sub.Cutover.Reverse)}
 	if s.options.Fence == FenceReadOnly {
 		var more []*Problem
 		if progress.Fence, more, err = cutover.PlanFence(ctx, s.sourceConn); err != nil {
@@ -74,6 +75,23 @@ func (s *switchover) requireReady(ctx context.Context) (*origin.Cutover, error) 
 	return progress, blocked(blockers)
 }
 
+// requireResumable makes the checks for finishing a cutover whose fence is up.
+func (s *switchover) requireResumable(ctx context.Context) error {
+	if err := s.survey(ctx); err != nil {
+		return err
+	}
+	blockers, err := s.cargo.Check(ctx, s.sourceConn, s.targetConn)
+	if err != nil {
+		return err
+	}
+	if s.options.Reverse && !s.sub.Cutover.Reverse {
+		blockers = append(blockers, &Problem{
+			Object: "the interrupted cutover", Cause: "was begun without --reverse", Fix: "finish it without, or run `pgratchet cutover --abort` first",
+		})
+	}
+	return blocked(blockers)
+}
+
 func blocked(blockers []*Problem) error {
 	errs := make([]error, len(blockers))
 	for i, blocker := range blockers {
@@ -82,11 +100,19 @@ func blocked(blockers []*Problem) error {
 	return classify(errors.Join(errs...), ErrBlocked)
 }
 
-// requireCaughtUp also refuses drift, and tables that are not replicated.
-func (s *switchover) requireCaughtUp(ctx context.Context) error {
+func (s *switchover) catchUpInTime(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, s.options.Timeout)
 	defer cancel()
-	if err := s.catchUp(limited); err != nil {
+	err := s.catchUp(limited)
+	if err != nil && ctx.Err() == nil && limited.Err() != nil {
+		return fmt.Errorf("the target did not catch up within --timeout %s: %w", s.options.Timeout, err)
+	}
+	return err
+}
+
+// requireCaughtUp also refuses drift, and tables that are not replicated.
+func (s *switchover) requireCaughtUp(ctx context.Context) error {
+	if err := s.catchUpInTime(ctx); err != nil {
 		return err
 	}
 	if err := s.settleInsertsOnly(ctx); err != nil {

@@ -133,6 +133,25 @@ func (v *verifier) copyAgain(ctx context.Context, tables []compare.Name) error {
 	return v.catchUp(ctx)
 }
 
+func insertsOnly(objects []origin.Object) []compare.Name {
+	return namesOf(slices.DeleteFunc(slices.Clone(objects), func(o origin.Object) bool { return !o.InsertsOnly }))
+}
+
+// replaceInsertsOnly is settleInsertsOnly for a source that is not being written and a target that has caught up.
+func (c *client) replaceInsertsOnly(ctx context.Context, objects []origin.Object, publications []string) error {
+	tables := insertsOnly(objects)
+	if len(tables) == 0 {
+		return nil
+	}
+	defer c.observer.WaitIfSlow("the tables without a replica identity are being compared")()
+	v := &verifier{client: c, options: compare.Options{Publications: publications}}
+	report, err := compare.Databases(ctx, c.Source, c.Target, v.only(tables))
+	if err != nil {
+		return err
+	}
+	return v.replaceRows(ctx, slices.DeleteFunc(report.Tables, compare.Table.Equal))
+}
+
 // settleInsertsOnly makes up for the updates and deletes that are not streamed for a table without a
 // replica identity. Nothing but its rows shows whether there were any.
 func (c *client) settleInsertsOnly(ctx context.Context) error {
@@ -140,7 +159,7 @@ func (c *client) settleInsertsOnly(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	doubtful := namesOf(slices.DeleteFunc(slices.Clone(v.objects), func(o origin.Object) bool { return !o.InsertsOnly }))
+	doubtful := insertsOnly(v.objects)
 	quickly := func(ctx context.Context, options compare.Options) (*compare.Report, error) {
 		return compare.Databases(ctx, c.Source, c.Target, options)
 	}

@@ -26,8 +26,8 @@ func Resync(ctx context.Context, config Config, patterns ...string) (names []str
 	err = c.onTarget(ctx, func(target *pgx.Conn) error {
 		if sub, err := c.load(ctx, target); err != nil {
 			return err
-		} else if sub.Phase == origin.PhaseCutOver || sub.Cutover != nil {
-			return &Problem{Object: "subscription " + c.Name, Cause: "has been or is being cut over, so the target may hold newer rows than the source"}
+		} else if err := c.requireSourceLeads(sub); err != nil {
+			return err
 		}
 		objects, err := c.store.Objects(ctx, target)
 		if err != nil {
@@ -50,6 +50,14 @@ func Resync(ctx context.Context, config Config, patterns ...string) (names []str
 		return c.requestResync(ctx, target, matching)
 	})
 	return names, err
+}
+
+// requireSourceLeads refuses to overwrite a target that may have taken writes of its own. sub may be nil.
+func (c *client) requireSourceLeads(sub *origin.Subscription) error {
+	if sub == nil || (sub.Phase != origin.PhaseCutOver && sub.Cutover == nil && !sub.Reserved) {
+		return nil
+	}
+	return &Problem{Object: "subscription " + c.Name, Cause: "has been or is being cut over, so the target may hold newer rows than the source"}
 }
 
 func (c *client) requestResync(ctx context.Context, target *pgx.Conn, objects []origin.Object) error {

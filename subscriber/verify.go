@@ -68,6 +68,9 @@ func (c *client) verify(ctx context.Context, options VerifyOptions) (*VerifyRepo
 	}
 	v.options.Jobs, v.options.RowsPerSecond, v.options.MaxRows = options.Jobs, options.RowsPerSecond, options.MaxRows
 	if options.Repair {
+		if err := c.requireSourceLeads(v.sub); err != nil {
+			return nil, err
+		}
 		v.options.MaxRows = maxRepairRows
 	}
 	found, err := v.compare(ctx, v.options)

@@ -65,6 +65,22 @@ func (c Cargo) checkTable(ctx context.Context, source, target *pgx.Conn, table *
 	return refusal, nil
 }
 
+// Reserve locks the unlogged tables in the target's open transaction, so that a writer who has
+// turned to the target waits for Carry and is not overwritten by it.
+func (c Cargo) Reserve(ctx context.Context, source, target *pgx.Conn) error {
+	for _, table := range c.Unlogged {
+		if err := pg.Script(ctx, target, "LOCK TABLE "+table.Only()); err != nil {
+			return fmt.Errorf("lock unlogged table %s on the target: %w", table.Name, err)
+		}
+		if refusal, err := c.checkTable(ctx, source, target, table); err != nil {
+			return err
+		} else if refusal != nil {
+			return refusal
+		}
+	}
+	return nil
+}
+
 // Carry copies it all, inside the target's open transaction, and returns what it copied.
 func (c Cargo) Carry(ctx context.Context, source, target *pgx.Conn) (carried []string, err error) {
 	for _, table := range c.Unlogged {
@@ -78,6 +94,9 @@ func (c Cargo) Carry(ctx context.Context, source, target *pgx.Conn) (carried []s
 		carried = append(carried, "unlogged table "+table.Name.String())
 	}
 	objects, err := largeObjects(ctx, source)
+	if err == nil && c.Overwrite {
+		err = unlinkAllBut(ctx, target, objects)
+	}
 	if err != nil || len(objects) == 0 {
 		return carried, err
 	}
@@ -85,6 +104,9 @@ func (c Cargo) Carry(ctx context.Context, source, target *pgx.Conn) (carried []s
 		if err := c.carryLargeObject(ctx, source, target, object); err != nil {
 			return nil, fmt.Errorf("carry over large object %d: %w", object.OID, err)
 		}
+	}
+	if len(objects) == 1 {
+		return append(carried, "1 large object"), nil
 	}
 	return append(carried, fmt.Sprintf("%d large objects", len(objects))), nil
 }

@@ -22,6 +22,10 @@ const othersSQL = `FROM pg_catalog.pg_stat_activity a
 		AND a.pid NOT IN (SELECT pid FROM pg_catalog.pg_stat_replication)
 		AND a.pid NOT IN (SELECT pid FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND classid = 1885827824 AND pid IS NOT NULL)`
 
+// mayEndSQL says whether this role may end the session a.
+const mayEndSQL = `(current_setting('is_superuser')::boolean OR (NOT (SELECT rolsuper FROM pg_catalog.pg_roles WHERE oid = a.usesysid)
+	AND (pg_has_role(a.usesysid, 'USAGE') OR pg_has_role('pg_signal_backend', 'USAGE'))))`
+
 // PlanFence returns the fence that Raise would put up, and what stands in its way.
 func PlanFence(ctx context.Context, source *pgx.Conn) (*origin.Fence, []*problem.Problem, error) {
 	var (
@@ -33,9 +37,7 @@ func PlanFence(ctx context.Context, source *pgx.Conn) (*origin.Fence, []*problem
 	err := source.QueryRow(ctx, `SELECT me.rolname, d.datname, pg_has_role(d.datdba, 'USAGE'), pg_is_in_recovery(),
 			coalesce((SELECT split_part(setting, '=', 2) FROM pg_db_role_setting, unnest(setconfig) AS setting
 				WHERE setdatabase = d.oid AND setrole = 0 AND setting LIKE 'default\_transaction\_read\_only=%'), ''),
-			ARRAY(SELECT a.pid `+othersSQL+` AND NOT me.rolsuper AND (
-				(SELECT rolsuper FROM pg_roles WHERE oid = a.usesysid)
-				OR NOT (pg_has_role(a.usesysid, 'USAGE') OR pg_has_role('pg_signal_backend', 'USAGE'))))
+			ARRAY(SELECT a.pid `+othersSQL+` AND NOT `+mayEndSQL+`)
 		FROM pg_database d, pg_roles me WHERE d.datname = current_database() AND me.rolname = current_user`,
 	).Scan(&role, &database, &owner, &standby, &fence.Previous, &immune)
 	const orNone = "; or stop the application yourself and use --fence none"
@@ -67,7 +69,7 @@ func Raise(ctx context.Context, conn *pgx.Conn, observer *telemetry.Observer) er
 	defer observer.WaitIfSlow("the source's sessions are ending")()
 	// The second time catches a session that had read the old setting but was not yet listed.
 	for range 2 {
-		if err := endOthers(ctx, conn); err != nil {
+		if err := endOthers(ctx, conn, "true"); err != nil {
 			return err
 		}
 	}
@@ -88,18 +90,34 @@ func Raise(ctx context.Context, conn *pgx.Conn, observer *telemetry.Observer) er
 	return err
 }
 
-// Lift undoes a fence. Sessions that began under it would stay read-only, so they are ended.
-func Lift(ctx context.Context, conn *pgx.Conn, fence *origin.Fence) error {
-	var up bool
-	err := conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_catalog.pg_db_role_setting s JOIN pg_catalog.pg_database d ON d.oid = s.setdatabase
+// Fenced reports whether the database is read-only by default.
+func Fenced(ctx context.Context, conn *pgx.Conn) (up bool, err error) {
+	err = conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_catalog.pg_db_role_setting s JOIN pg_catalog.pg_database d ON d.oid = s.setdatabase
 		WHERE d.datname = current_database() AND setrole = 0 AND 'default_transaction_read_only=on' = ANY (setconfig))`).Scan(&up)
-	if err != nil || !up || fence.Previous == "on" {
+	return up, err
+}
+
+// Lift undoes a fence. Sessions that began under it would stay read-only, so those that may be are ended.
+// conn must not be in a transaction, or their successors would be read-only too.
+func Lift(ctx context.Context, conn *pgx.Conn, fence *origin.Fence) error {
+	if up, err := Fenced(ctx, conn); !up || fence.Previous == "on" {
 		return err
 	}
 	if err := setReadOnly(ctx, conn, fence.Previous); err != nil {
 		return err
 	}
-	return endOthers(ctx, conn)
+	return endOthers(ctx, conn, mayEndSQL)
+}
+
+// Restore puts a fence back if it was lifted.
+func Restore(ctx context.Context, conn *pgx.Conn) error {
+	if up, err := Fenced(ctx, conn); up || err != nil {
+		return err
+	}
+	if err := setReadOnly(ctx, conn, "on"); err != nil {
+		return err
+	}
+	return endOthers(ctx, conn, mayEndSQL)
 }
 
 // setReadOnly sets the database's own default, or removes it for "".
@@ -115,10 +133,11 @@ func setReadOnly(ctx context.Context, conn *pgx.Conn, value string) error {
 	return pg.Script(ctx, conn, "ALTER DATABASE "+pg.Ident(database)+change)
 }
 
-func endOthers(ctx context.Context, conn *pgx.Conn) error {
+// endOthers ends the sessions that meet the condition, and waits until they are gone.
+func endOthers(ctx context.Context, conn *pgx.Conn, condition string) error {
 	// A connection of ours that is just opening has not marked itself yet, and is simply opened again.
 	ended, err := pg.Collect(ctx, conn, pgx.RowTo[int32],
-		"SELECT pid FROM (SELECT a.pid "+othersSQL+" OFFSET 0) AS others WHERE pg_terminate_backend(pid)")
+		"SELECT pid FROM (SELECT a.pid "+othersSQL+" AND "+condition+" OFFSET 0) AS others WHERE pg_terminate_backend(pid)")
 	if err != nil || len(ended) == 0 {
 		return err
 	}

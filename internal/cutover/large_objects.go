@@ -78,6 +78,16 @@ func (c Cargo) checkLargeObject(ctx context.Context, source, target *pgx.Conn, o
 	}, nil
 }
 
+// unlinkAllBut removes the target's large objects that the source has removed since it took them over.
+func unlinkAllBut(ctx context.Context, target pg.Querier, kept []largeObject) error {
+	oids := make([]uint32, len(kept))
+	for i, object := range kept {
+		oids[i] = object.OID
+	}
+	_, err := target.Exec(ctx, "SELECT lo_unlink(oid) FROM pg_catalog.pg_largeobject_metadata WHERE oid <> ALL ($1)", oids)
+	return err
+}
+
 func (c Cargo) carryLargeObject(ctx context.Context, source, target *pgx.Conn, object largeObject) error {
 	sql := fmt.Sprintf("SELECT lo_unlink(oid) FROM pg_catalog.pg_largeobject_metadata WHERE oid = %d; SELECT lo_create(%[1]d);", object.OID)
 	if !c.NoOwner {

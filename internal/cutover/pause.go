@@ -2,6 +2,7 @@ package cutover
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -13,8 +14,12 @@ import (
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
-// lockWait is far below deadlock_timeout, so that it is never the application that loses a deadlock.
-const lockWait = "'25ms'"
+// The wait for a lock grows, to outlast slower transactions. It stays far below deadlock_timeout,
+// so that it is not the application that loses a deadlock.
+const (
+	firstLockWait   = 25 * time.Millisecond
+	longestLockWait = 250 * time.Millisecond
+)
 
 // Pause makes writers wait, by holding locks in a transaction on its own connection.
 // Closing the connection ends it.
@@ -30,7 +35,7 @@ func PreparePause(ctx context.Context, conn *pgx.Conn, oids []uint32) (*Pause, e
 	if err != nil || len(tables) == 0 {
 		return nil, err
 	}
-	err = pg.Script(ctx, conn, "BEGIN; LOCK TABLE "+strings.Join(tables, ", ")+" IN SHARE UPDATE EXCLUSIVE MODE; SET LOCAL lock_timeout = "+lockWait)
+	err = pg.Script(ctx, conn, "BEGIN; LOCK TABLE "+strings.Join(tables, ", ")+" IN SHARE UPDATE EXCLUSIVE MODE")
 	if code := problem.Code(err); code == pgerrcode.InsufficientPrivilege || code == pgerrcode.OutOfMemory {
 		return nil, pg.Script(ctx, conn, "ROLLBACK")
 	}
@@ -43,7 +48,10 @@ func PreparePause(ctx context.Context, conn *pgx.Conn, oids []uint32) (*Pause, e
 // A writer may hold one table and wait for another that is already locked here. Then all are
 // let go, and the table that could not be had comes first the next time.
 func (p *Pause) Begin(ctx context.Context, deadline time.Time) (bool, error) {
-	for time.Now().Before(deadline) {
+	for wait := firstLockWait; time.Now().Before(deadline); wait = min(wait*3/2, longestLockWait) {
+		if err := pg.Script(ctx, p.conn, fmt.Sprintf("SET LOCAL lock_timeout = %d", wait.Milliseconds())); err != nil {
+			return false, err
+		}
 		results, err := p.conn.PgConn().Exec(ctx,
 			"SAVEPOINT pause; LOCK TABLE "+strings.Join(p.tables, " IN SHARE MODE; LOCK TABLE ")+" IN SHARE MODE").ReadAll()
 		if problem.Code(err) != pgerrcode.LockNotAvailable {
@@ -57,26 +65,4 @@ func (p *Pause) Begin(ctx context.Context, deadline time.Time) (bool, error) {
 		}
 	}
 	return false, nil
-}
-
-// SequenceValues returns the last value of each sequence that has handed any out, to tell whether one has moved.
-func SequenceValues(ctx context.Context, source pg.Querier, oids []uint32) (map[string]int64, error) {
-	values := map[string]int64{}
-	// Each read holds a lock until its statement ends.
-	for some := range slices.Chunk(oids, 1000) {
-		var (
-			name string
-			last *int64
-		)
-		rows, _ := source.Query(ctx, "SELECT seqrelid::regclass::text, pg_sequence_last_value(seqrelid) FROM pg_sequence WHERE seqrelid = ANY ($1)", some)
-		if _, err := pgx.ForEachRow(rows, []any{&name, &last}, func() error {
-			if last != nil {
-				values[name] = *last
-			}
-			return nil
-		}); err != nil {
-			return nil, err
-		}
-	}
-	return values, nil
 }
