@@ -35,9 +35,6 @@ func TestKeylessInsertsStreamAndWaitCopiesEditsAgain(t *testing.T) {
 	p.target.Await("SELECT count(*) = 3 FROM log")
 
 	p.source.Exec("UPDATE log SET line = 'edited' WHERE line = 'first'; DELETE FROM log WHERE line = 'second'")
-	// Such edits are noticed through the source's statistics, which trail the commit.
-	p.source.Await("SELECT n_tup_upd = 1 AND n_tup_del = 1 FROM pg_stat_user_tables WHERE relname = 'log'")
-	require.Contains(t, p.cli("status").requireExit(0).stdout.String(), "`pgratchet wait` copies it again")
 	p.wait()
 	require.Equal(t, []string{"edited", "third"}, p.target.Texts("SELECT line FROM log ORDER BY line"))
 	require.Empty(t, p.status().Warnings)

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pgratchet/pgratchet/compare"
 	"github.com/pgratchet/pgratchet/internal/pgserver"
 	"github.com/pgratchet/pgratchet/internal/pgtest"
 	"github.com/pgratchet/pgratchet/subscriber"
@@ -124,6 +125,9 @@ func hold(t testing.TB, database *pgtest.Database, sql string) (commit func()) {
 func (p *pair) requireEqual() {
 	p.t.Helper()
 	p.wait()
+	report, err := compare.Databases(context.Background(), p.source.URL, p.target.URL, compare.Options{NoSchema: true, Jobs: 1})
+	require.NoError(p.t, err)
+	require.True(p.t, report.Equal, "%s", report)
 	require.Equal(p.t, contents(p.source), contents(p.target))
 }
 

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/pgratchet/pgratchet/pgratchettest"
 )
 
 // TestRandomWorkloadsEndEqual runs fixed seeds, or those listed in PGRATCHET_TEST_SEEDS.
@@ -59,6 +61,9 @@ func replicateRandomly(p *pair, seed uint64) {
 		if write(); round == 3 || w.IntN(2) == 0 {
 			p.waitFor(run)
 			require.Equal(p.t, contents(p.source), contents(p.target))
+		}
+		if round == 3 {
+			pgratchettest.RequireEqual(p.t, p.config)
 		}
 		require.True(p.t, run.alive(), "the run ended")
 		run.kill()

@@ -24,9 +24,9 @@ var steps = []struct {
 	{"Keep orders coming in", (*demo).startWriter},
 	{"One command creates the schema, copies the rows, and streams what follows", (*demo).replicate},
 	{"See where each table and sequence stands", (*demo).showStatus},
-	{"Stop the orders. Both sides now hold the same rows, and the same sequence value", (*demo).catchUp},
-	{"Stop replicating, and remove the slot, the publication and the state", (*demo).drop},
-	{"The sequences came along, so the first order on the target gets a fresh id", (*demo).orderOnTarget},
+	{"Compare every row and sequence, while the orders keep coming", (*demo).verify},
+	{"Cut over. The source refuses writes from now on, which ends the writer and the run", (*demo).cutOver},
+	{"No order was lost, and the first one on the target gets a fresh id", (*demo).orderOnTarget},
 }
 
 func (d *demo) startServers(ctx context.Context) (err error) {
@@ -62,13 +62,23 @@ func (d *demo) replicate(ctx context.Context) (err error) {
 
 func (d *demo) showStatus(ctx context.Context) error { return d.pgratchet(ctx, "status").run() }
 
-func (d *demo) catchUp(ctx context.Context) error {
-	if err := d.stopWriter(ctx); err != nil {
+func (d *demo) verify(ctx context.Context) error { return d.pgratchet(ctx, "verify").run() }
+
+func (d *demo) cutOver(ctx context.Context) error {
+	if d.writer.alive.Err() != nil {
+		return errors.Join(errors.New("the writer ended early"), d.writer.wait())
+	}
+	if err := d.pgratchet(ctx, "cutover").run(); err != nil {
 		return err
 	}
-	if err := d.wait(ctx); err != nil {
-		return err
+	_ = d.writer.wait() // It fails, since its session was ended.
+	if err := d.run.wait(); err != nil {
+		return fmt.Errorf("pgratchet run: %w", err)
 	}
+	return nil
+}
+
+func (d *demo) orderOnTarget(ctx context.Context) error {
 	var printed [2]strings.Builder
 	for i, side := range []side{d.source, d.target} {
 		if err := d.psql(ctx, side, "-c", ordersSQL).copyTo(&printed[i]).run(); err != nil {
@@ -78,30 +88,7 @@ func (d *demo) catchUp(ctx context.Context) error {
 	if printed[0].String() != printed[1].String() {
 		return errors.New("the target differs from the source")
 	}
-	return nil
-}
-
-func (d *demo) drop(ctx context.Context) error {
-	fmt.Println("$ kill", d.run.process.Pid)
-	if err := d.run.stop(); err != nil {
-		return fmt.Errorf("pgratchet run: %w", err)
-	}
-	return d.pgratchet(ctx, "drop", "--yes").run()
-}
-
-func (d *demo) orderOnTarget(ctx context.Context) error {
 	return d.query(ctx, d.target, "INSERT INTO orders (customer_id, product_id) VALUES (1, 1) RETURNING id")
 }
 
 const ordersSQL = "SELECT count(*), count(shipped_at) AS shipped, max(id), (SELECT last_value FROM orders_id_seq) FROM orders"
-
-// stopWriter returns once the writer's last order has committed.
-func (d *demo) stopWriter(ctx context.Context) error {
-	if d.writer.alive.Err() != nil {
-		return errors.Join(errors.New("the writer ended early"), d.writer.wait())
-	}
-	fmt.Println("$ kill", d.writer.process.Pid)
-	_ = d.writer.stop() // It dies of the signal.
-	const endSession = "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE application_name = 'writer'"
-	return d.source.execute(ctx, database, endSession)
-}
