@@ -114,7 +114,7 @@ func (c *client) newVerifier(ctx context.Context, catchUp bool) (*verifier, erro
 			}
 		}
 		if v.sub == nil {
-			return nil
+			return c.requireNoOtherName(ctx, source, target)
 		}
 		if err := c.requireSameSource(ctx, source, v.sub); err != nil {
 			return err
@@ -130,6 +130,29 @@ func (c *client) newVerifier(ctx context.Context, catchUp bool) (*verifier, erro
 		v.options.Publications = v.sub.Publications
 	}
 	return v, nil
+}
+
+// requireNoOtherName guards against a forgotten --name: databases with a stream between them are not quiet.
+func (c *client) requireNoOtherName(ctx context.Context, source, target *pgx.Conn) error {
+	names, err := origin.Names(ctx, target)
+	if err != nil || len(names) == 0 {
+		return err
+	}
+	identity, err := slot.Identify(ctx, source)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		other, err := origin.Store{Name: name}.Load(ctx, target)
+		if err != nil {
+			return err
+		}
+		if identity == (slot.Identity{System: other.SourceSystem, Database: other.SourceDatabase}) {
+			_, err = c.load(ctx, target)
+			return err
+		}
+	}
+	return nil
 }
 
 func namesOf(objects []origin.Object) []compare.Name {

@@ -101,6 +101,11 @@ func TestCutoverThatIsKilledCanBeFinished(t *testing.T) {
 	back.source.Exec(addItems)
 	back.replicate()
 	back.requireEqual()
+
+	// A rollback that fails leaves the old source as fenced as it was.
+	hold(t, back.source, "DELETE FROM item WHERE false")
+	require.Contains(t, back.cutover("--fence", "none", "--no-verify").requireExit(1).stderr.String(), "is still being written")
+	requireFenced(t, p.source)
 }
 
 func TestCutoverWithoutAFenceFailsIfAWriterGoesOn(t *testing.T) {

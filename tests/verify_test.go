@@ -174,6 +174,9 @@ func TestVerifyWithAStoppedRun(t *testing.T) {
 	p.source.Exec(addItems)
 	requireRefusal(t, p.cli("verify"), 1, "has changes left to apply", "pgratchet run")
 	requireRefusal(t, p.cli("verify", "--repair"), 1, "has changes left to apply", "pgratchet run")
+
+	p.config.Name = "mistaken"
+	requireRefusal(t, p.cli("verify", "--repair"), 1, "has no subscription named mistaken", p.source.Name)
 }
 
 func TestVerifyReportsWhatTheSchemaLacks(t *testing.T) {

@@ -48,7 +48,8 @@ func (d *demo) loadShop(ctx context.Context) error {
 
 func (d *demo) startWriter(ctx context.Context) (err error) {
 	write := d.psql(ctx, d.source, "--quiet")
-	write.Stdin, write.Stdout, write.shown = strings.NewReader(writerSQL), nil, write.shown+" < internal/demo/writer.sql > /dev/null"
+	write.Stdin, write.shown = strings.NewReader(writerSQL), write.shown+" < internal/demo/writer.sql > /dev/null 2>&1"
+	write.Stdout, write.Stderr = nil, nil
 	d.writer, err = d.background(write)
 	return err
 }

@@ -1,5 +1,3 @@
-SET application_name = writer;
-
 -- Up to a hundred times a second, take an order and ship an earlier one.
 WITH placed AS (
     INSERT INTO orders (customer_id, product_id) VALUES (1 + floor(random() * 1000), 1 + floor(random() * 50)) RETURNING id
