@@ -66,15 +66,15 @@ func Raise(ctx context.Context, conn *pgx.Conn, observer *telemetry.Observer) er
 	if err := setReadOnly(ctx, conn, "on"); err != nil {
 		return err
 	}
-	defer observer.WaitIfSlow("the source's sessions are ending")()
+	waiter := observer.Waiter()
+	defer waiter.Set("")
+	waiter.Set("the source's sessions are ending")
 	// The second time catches a session that had read the old setting but was not yet listed.
 	for range 2 {
 		if err := endOthers(ctx, conn, "true"); err != nil {
 			return err
 		}
 	}
-	waiter := observer.Waiter()
-	defer waiter.Set("")
 	var prepared []string
 	err := pg.Poll(ctx, 20*time.Millisecond, func() (bool, error) {
 		left, err := pg.Collect(ctx, conn, pgx.RowTo[string], "SELECT gid FROM pg_prepared_xacts WHERE database = current_database()")
