@@ -35,6 +35,13 @@ func (e *Endpoint) explain(err error) error {
 		refusal.Fix = "point sslrootcert at the certificate that signed it, and connect by the host name it was issued for"
 		return refusal
 	}
+	// The driver has no error value for this.
+	if strings.Contains(err.Error(), "server is in standby mode") {
+		return problem.Retry(&problem.Problem{
+			Object: e.String(), Err: fmt.Errorf("%w: only standbys answer", ErrUnreachable),
+			Fix: "promote one, or add the primary to --" + string(e.side) + "; to read from a standby, name it alone",
+		})
+	}
 	return problem.Retry(&problem.Problem{
 		Object: e.String(),
 		Err:    fmt.Errorf("%w: %w", ErrUnreachable, firstReason(err)),

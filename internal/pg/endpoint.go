@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -76,7 +78,32 @@ func ParseEndpoint(side Side, connString string) (*Endpoint, error) {
 	if config.RuntimeParams["gssencmode"] != "require" {
 		delete(config.RuntimeParams, "gssencmode")
 	}
-	return &Endpoint{side: side, connString: connString, config: config}, nil
+	e := &Endpoint{side: side, connString: connString, config: config}
+	if len(e.addresses()) > 1 && !e.choosesHost() {
+		// libpq would take the first that answers, which after a failover may be a standby.
+		e.connString = withParameter(connString, "target_session_attrs", "primary")
+		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
+	}
+	return e, nil
+}
+
+// addresses lists each server once, though the driver has an entry for each TLS mode.
+func (e *Endpoint) addresses() []string {
+	addresses := []string{net.JoinHostPort(e.config.Host, fmt.Sprint(e.config.Port))}
+	for _, other := range e.config.Fallbacks {
+		addresses = append(addresses, net.JoinHostPort(other.Host, fmt.Sprint(other.Port)))
+	}
+	return slices.Compact(addresses)
+}
+
+// choosesHost reports whether target_session_attrs is set. The driver keeps no trace of "any".
+func (e *Endpoint) choosesHost() bool {
+	chosen := e.config.ValidateConnect != nil || os.Getenv("PGTARGETSESSIONATTRS") != ""
+	filterParameters(e.connString, func(key, _ string) bool {
+		chosen = chosen || key == "target_session_attrs"
+		return true
+	})
+	return chosen
 }
 
 // tidy undoes what editors and copying do to a connection string.
@@ -111,7 +138,7 @@ func (e *Endpoint) String() string {
 	if database == "" {
 		database = e.config.User
 	}
-	return fmt.Sprintf("the %s (%s/%s)", e.side, net.JoinHostPort(e.config.Host, fmt.Sprint(e.config.Port)), database)
+	return fmt.Sprintf("the %s (%s/%s)", e.side, strings.Join(e.addresses(), ","), database)
 }
 
 // WithSetup returns an endpoint whose ordinary connections also run sql when they open.
