@@ -155,6 +155,7 @@ func (s *session) openStream(ctx context.Context) (*stream.Stream, error) {
 	}
 	changes, err := stream.Open(ctx, s.source, stream.Options{
 		Slot: s.sub.Slot, Publications: s.sub.Publications, Start: s.sub.Position, QueueBytes: int(s.MaxMemory / queueShare),
+		Timeline: history.Timeline, NewTimeline: s.storeTimeline,
 	})
 	// Only now is the slot locked against anyone who might move it.
 	switch gap, gapErr := s.gapIn(ctx, s.sub.Slot, history); {
@@ -169,6 +170,11 @@ func (s *session) openStream(ctx context.Context) (*stream.Stream, error) {
 		changes.Close()
 	}
 	return changes, err
+}
+
+// storeTimeline borrows the lease's connection, since the monitor has the session's.
+func (s *session) storeTimeline(ctx context.Context, timeline int32) error {
+	return s.lease.use(ctx, func(ctx context.Context, conn *pgx.Conn) error { return s.store.SetTimeline(ctx, conn, timeline) })
 }
 
 func (s *session) enableFailover(ctx context.Context) error {

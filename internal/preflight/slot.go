@@ -13,6 +13,9 @@ import (
 // oldTransaction is the age from which an open transaction is worth a warning.
 const oldTransaction = 5 * time.Second
 
+// standbySenders are one for the stream, one to watch the timeline, and one for a copy's snapshot.
+const standbySenders = 3
+
 func (c *checker) checkSlot(ctx context.Context) error {
 	existing, err := slot.Inspect(ctx, c.Source, c.Slot)
 	if err != nil {
@@ -87,8 +90,11 @@ func (c *checker) checkCapacity(ctx context.Context, needsSlot bool) error {
 		c.block("the source", fmt.Sprintf("has no free replication slot: all %d are in use", slots),
 			"drop one that is not needed, or "+raise("max_replication_slots", slots+4))
 	}
-	if senders-usedSenders < 1 {
+	switch free := senders - usedSenders; {
+	case free < 1:
 		c.block("the source", fmt.Sprintf("has no free WAL sender: all %d are in use", senders), raise("max_wal_senders", senders+4))
+	case free < standbySenders && c.source.standby:
+		c.block("the source", fmt.Sprintf("is a standby, and needs %d free WAL senders", standbySenders), raise("max_wal_senders", senders+4))
 	}
 	return nil
 }
@@ -118,6 +124,10 @@ func (c *checker) checkPublication(ctx context.Context) error {
 	}
 	if c.Stored != nil || !c.OwnsPublication || exists {
 		return nil
+	}
+	if c.NoCopy && !c.OwnsSlot {
+		c.warn(object, "will be newer than slot "+c.Slot+", so the run stops if the source has changed a row since the stream's start",
+			"name a publication that is older than the slot with --publication, or use --copy reconcile")
 	}
 	companion := publication.InsertsName(c.Publication)
 	if exists, err = publication.Exists(ctx, c.Source, companion); exists {

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,8 @@ import (
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
-// senderTimeout is how soon the source frees the slot of a run that is frozen or cut off.
+// senderTimeout is how soon the source frees the slot of a run that is frozen or cut off,
+// unless the connection string sets wal_sender_timeout.
 const senderTimeout = "20s"
 
 // ErrPublicationGone is wrapped when a publication was missing for part of the stream.
@@ -33,6 +35,10 @@ type Options struct {
 	Start        pg.LSN
 	// QueueBytes bounds what is held for apply.
 	QueueBytes int
+	// Timeline is the source's at the start. A standby can move to another while it streams,
+	// and NewTimeline is told so before anything from there is taken.
+	Timeline    int32
+	NewTimeline func(context.Context, int32) error
 }
 
 // Stream is one replication connection.
@@ -43,6 +49,8 @@ type Stream struct {
 	socket   *socket
 	frontend *pgproto3.Frontend
 	decoder  change.Decoder
+	// standby is a second connection to a source that began as one, or nil.
+	standby *pgconn.PgConn
 	// durable is all that is ever reported to the source.
 	durable atomic.Uint64
 	// report holds at most one request for a status update.
@@ -54,7 +62,7 @@ func Open(ctx context.Context, source *pg.Endpoint, options Options) (*Stream, e
 	s := &Stream{Queue: NewQueue(options.Start, options.QueueBytes), options: options, report: make(chan struct{}, 1)}
 	s.durable.Store(uint64(options.Start))
 	conn, err := source.ConnectReplication(ctx, func(config *pgconn.Config) {
-		config.RuntimeParams["wal_sender_timeout"] = senderTimeout
+		config.RuntimeParams["wal_sender_timeout"] = cmp.Or(config.RuntimeParams["wal_sender_timeout"], senderTimeout)
 		config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
 			s.socket = &socket{source: r}
 			return pgproto3.NewFrontend(s.socket, w)
@@ -63,17 +71,25 @@ func Open(ctx context.Context, source *pg.Endpoint, options Options) (*Stream, e
 	if err != nil {
 		return nil, err
 	}
-	defer pg.Close(conn)
 	err = pglogrepl.StartReplication(ctx, conn, pg.Ident(options.Slot), pglogrepl.LSN(options.Start), pglogrepl.StartReplicationOptions{
 		Mode:       pglogrepl.LogicalReplication,
 		PluginArgs: []string{"proto_version '1'", "messages 'true'", "publication_names " + pg.Literal(pg.Idents(options.Publications))},
 	})
 	if err != nil {
+		pg.Close(conn)
 		return nil, fmt.Errorf("start streaming from slot %s: %w", options.Slot, err)
+	}
+	if conn.ParameterStatus("in_hot_standby") == "on" {
+		if s.standby, err = connectBeside(ctx, source, conn); err != nil {
+			pg.Close(conn)
+			return nil, err
+		}
 	}
 	// pgconn cannot read and write at once, so the two directions are driven here.
 	hijacked, err := conn.Hijack()
 	if err != nil {
+		s.closeStandby()
+		pg.Close(conn)
 		return nil, err
 	}
 	s.conn, s.frontend = hijacked.Conn, hijacked.Frontend
@@ -81,7 +97,10 @@ func Open(ctx context.Context, source *pg.Endpoint, options Options) (*Stream, e
 }
 
 // Close ends the connection.
-func (s *Stream) Close() { _ = s.conn.Close() }
+func (s *Stream) Close() {
+	_ = s.conn.Close()
+	s.closeStandby()
+}
 
 // Run fills the queue and reports progress until ctx ends or the connection fails.
 func (s *Stream) Run(ctx context.Context) error {
