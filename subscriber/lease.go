@@ -45,6 +45,7 @@ func (r *runner) acquireLease(ctx context.Context) (_ *lease, err error) {
 		}
 		if sub != nil {
 			r.established.Store(true)
+			r.noteProgress(sub)
 		}
 		if l.stored.Store(sub != nil); sub != nil && sub.Phase == origin.PhaseCutOver {
 			return false, errCutOver
@@ -96,9 +97,11 @@ func (l *lease) recordError(ctx context.Context, cause error) {
 		failed = conflict.Commit
 	}
 	_ = l.use(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		if sub, err := l.loadIfAny(ctx, conn); sub == nil || err != nil {
+		sub, err := l.loadIfAny(ctx, conn)
+		if sub == nil || err != nil {
 			return err
 		}
+		l.noteProgress(sub)
 		return l.store.SetError(ctx, conn, strings.ToValidUTF8(cause.Error(), "?"), failed)
 	})
 }

@@ -32,6 +32,8 @@ type runner struct {
 	established atomic.Bool
 	// sourceLSN is the source's position when last seen.
 	sourceLSN atomic.Uint64
+	// streamed is the target's position when last seen streaming.
+	streamed atomic.Uint64
 }
 
 // Run sets a subscription up if it is new, copies what has not been copied, and streams until
@@ -60,7 +62,7 @@ func (r *runner) persist(ctx context.Context, attempt func(context.Context) erro
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = firstRetry, slowestRetry
 	for {
-		started := time.Now()
+		started, streamed := time.Now(), r.streamed.Load()
 		err := attempt(ctx)
 		if ctx.Err() != nil || !r.worthRetrying(err) {
 			return err
@@ -68,7 +70,8 @@ func (r *runner) persist(ctx context.Context, attempt func(context.Context) erro
 		if errors.Is(err, origin.ErrResync) {
 			continue
 		}
-		if time.Since(started) > slowestRetry {
+		// An attempt that got somewhere ended the last outage, so this is a new one.
+		if time.Since(started) > slowestRetry || r.streamed.Load() != streamed {
 			pauses.Reset()
 		}
 		pause := pauses.NextBackOff()
@@ -76,6 +79,13 @@ func (r *runner) persist(ctx context.Context, attempt func(context.Context) erro
 		if err := pg.Pause(ctx, pause); err != nil {
 			return err
 		}
+	}
+}
+
+// noteProgress passes over a copy, beside which the position moves even if every attempt fails.
+func (r *runner) noteProgress(sub *origin.Subscription) {
+	if sub.Phase == origin.PhaseStreaming {
+		r.streamed.Store(uint64(sub.Position))
 	}
 }
 
