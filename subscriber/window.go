@@ -34,6 +34,13 @@ func (s *session) prepareWindow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// The name is stored before the slot is made, so this one is someone else's.
+	if window != nil && s.sub.WindowSlot == "" {
+		return &Problem{
+			Object: "slot " + name, Cause: "already exists on the source, and does not belong to this target",
+			Fix: "leave --wal-window out; or, if it is left over, run on the source: SELECT pg_drop_replication_slot(" + pg.Literal(name) + ")",
+		}
+	}
 	s.sub.WindowSlot = name
 	if err := s.store.SetWindowSlot(ctx, s.targetConn, name); err != nil || (window != nil && window.Invalidated == "") {
 		return err

@@ -34,10 +34,12 @@ type Slot struct {
 // Inspect returns the slot, or nil if there is none of that name.
 func Inspect(ctx context.Context, source pg.Querier, name string) (*Slot, error) {
 	var s Slot
-	// Through JSON, since the columns differ between versions.
+	// Through JSON, since the columns differ between versions. On 16 a slot that
+	// lost its WAL shows as conflicting too, but has no restart position.
 	err := source.QueryRow(ctx, `SELECT coalesce(plugin, ''), coalesce(database = current_database(), false), coalesce(active_pid, 0),
 			restart_lsn, confirmed_flush_lsn,
-			coalesce(to_jsonb(s) ->> 'invalidation_reason', CASE WHEN to_jsonb(s) ->> 'conflicting' = 'true' THEN 'rows_removed'
+			coalesce(to_jsonb(s) ->> 'invalidation_reason', CASE
+				WHEN to_jsonb(s) ->> 'conflicting' = 'true' AND restart_lsn IS NOT NULL THEN 'rows_removed'
 				WHEN wal_status = 'lost' THEN 'wal_removed' ELSE '' END), safe_wal_size,
 			to_jsonb(s) ->> 'failover' IS NOT DISTINCT FROM 'true'
 		FROM pg_replication_slots s WHERE slot_name = $1`, name,
