@@ -10,7 +10,7 @@ OPTIONAL_TAGS := pagila,bench,soak
 SHELL_SCRIPTS := .ci/run
 LOCATE := go run ./internal/pgserver/locate
 
-.PHONY: build install test demo lint test-matrix conformance test-pagila clean help
+.PHONY: build install test demo lint test-matrix conformance test-pagila soak clean help
 
 build: ## Build bin/pgratchet
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/pgratchet ./cmd/pgratchet
@@ -63,6 +63,9 @@ conformance: build ## Run the SQL cases in SUITE from 18 and from 14 into 18, li
 test-pagila: ## Replicate the Pagila sample database in PAGILA
 	@test -f '$(PAGILA)/schema.sql' || { echo 'no Pagila in $(PAGILA); set PAGILA to its directory' >&2; exit 1; }
 	PGRATCHET_PAGILA="$$(cd '$(PAGILA)' && pwd)" go test -count=1 -timeout $(TEST_TIMEOUT) -tags pagila -run Pagila ./tests/
+
+soak: ## Survive 500 faults, and resume a 5-million-row copy; SEED repeats an order of faults
+	PGRATCHET_TEST_SEED='$(SEED)' go test -count=1 -v -timeout 60m -tags soak -run '^TestSoak' ./tests/
 
 clean: ## Delete what was built
 	rm -rf bin
