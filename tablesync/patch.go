@@ -37,6 +37,7 @@ func (r *round) resume(ctx context.Context, j *job, source *pgx.Conn, target pgx
 	err = pgx.BeginFunc(ctx, target, func(savepoint pgx.Tx) error { return r.patch(ctx, j, source, savepoint, within(copied...)) })
 	// A row patched early can collide, in a unique index, with one whose turn is still to come.
 	if errors.Is(err, errUnpatchable) || problem.Code(err) == pgerrcode.UniqueViolation {
+		j.unpatchable = true
 		return nil, nil
 	}
 	return copied, err

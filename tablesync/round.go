@@ -39,6 +39,8 @@ type job struct {
 	// left counts the ranges not yet copied.
 	left   atomic.Int64
 	copied bool
+	// unpatchable keeps the table under this snapshot, however old: under each new one it would start afresh, and never finish.
+	unpatchable bool
 }
 
 // run copies tables, largest first, and returns those that need another round.
@@ -96,7 +98,7 @@ func (r *round) start(ctx, outer context.Context, j *job) error {
 		return r.lastRangeDone(ctx, outer, j)
 	}
 	for _, blocks := range ranges {
-		if r.expired() || ctx.Err() != nil {
+		if (r.expired() && !j.unpatchable) || ctx.Err() != nil {
 			break
 		}
 		r.begun.Store(true)
@@ -190,7 +192,7 @@ func (r *round) describe(ctx context.Context, tables []*origin.Object) ([]*job, 
 		if err != nil {
 			return nil, err
 		}
-		jobs[i] = &job{Pair: pair, object: table}
+		jobs[i] = &job{Pair: pair, object: table, unpatchable: len(pair.Key) == 0 || !source.Everything}
 	}
 	// Those half done come first, since each round they wait adds to their patch.
 	slices.SortStableFunc(jobs, func(a, b *job) int {

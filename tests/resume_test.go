@@ -88,6 +88,16 @@ func TestOldSnapshotIsReplacedUnderWrites(t *testing.T) {
 	require.Equal(t, written, p.target.Text(firstRanges))
 }
 
+func TestTableThatCannotBePatchedOutlastsTheSnapshotAge(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.onBoth("CREATE TABLE big (pad text)")
+	p.source.Exec("INSERT INTO big SELECT repeat('x', 700) FROM generate_series(1, 12000); ANALYZE big")
+	p.run("--schema", "none", "--max-snapshot-age", "1ms")
+	p.awaitReady("big")
+	p.requireEqual()
+}
+
 func TestSlotAdvancesDuringTheCopy(t *testing.T) {
 	t.Parallel()
 	p, _, open := newHalfCopy(t)
