@@ -57,6 +57,7 @@ func TestUnfitHandedSlotIsRefused(t *testing.T) {
 	p, other := newPair(t), newPair(t)
 	p.source.Exec(eventTable + "; CREATE PUBLICATION feed FOR TABLE event")
 	foreignPlugin := p.source.Text("SELECT slot_name FROM pg_create_logical_replication_slot($1, 'test_decoding')", p.source.Name+"_text")
+	twoPhase := p.source.Text("SELECT slot_name FROM pg_create_logical_replication_slot($1, 'pgoutput', false, true)", p.source.Name+"_2pc")
 	busy, reader := p.handOver(), connectReplication(t, p.source)
 	require.NoError(t, pglogrepl.StartReplication(t.Context(), reader, busy, 0, pglogrepl.StartReplicationOptions{
 		PluginArgs: []string{"proto_version '1'", "publication_names 'feed'"},
@@ -65,6 +66,7 @@ func TestUnfitHandedSlotIsRefused(t *testing.T) {
 	for _, refused := range []struct{ slot, cause string }{
 		{busy, fmt.Sprintf("is in use by pid %d", reader.PID())},
 		{foreignPlugin, "is not a pgoutput slot of the source database"},
+		{twoPhase, "two-phase decoding"},
 		{other.handOver(), "is not a pgoutput slot of the source database"},
 	} {
 		require.Contains(t, p.run("--slot", refused.slot).requireExit(3).stderr.String(), refused.cause)

@@ -36,6 +36,9 @@ func (c *checker) checkSlot(ctx context.Context) error {
 	case existing.Plugin != slot.Plugin || !existing.ThisDatabase:
 		c.block(object, "is not a pgoutput slot of the source database",
 			"name another, made "+onSource("SELECT pg_create_logical_replication_slot('...', 'pgoutput')"))
+	case existing.TwoPhase:
+		c.block(object, "was made for two-phase decoding, which pgratchet does not read",
+			"name another, made "+onSource("SELECT pg_create_logical_replication_slot('...', 'pgoutput')"))
 	case existing.Invalidated != "":
 		c.block(object, "was invalidated by the source ("+existing.Invalidated+")", onSource(drop))
 	case existing.ActivePID != 0:

@@ -29,6 +29,8 @@ type Slot struct {
 	SafeBytes *int64
 	// Failover says that standbys keep a copy of it, as they can from PostgreSQL 17.
 	Failover bool
+	// TwoPhase says that it streams prepared transactions, whatever its reader asks for.
+	TwoPhase bool
 }
 
 // Inspect returns the slot, or nil if there is none of that name.
@@ -41,9 +43,9 @@ func Inspect(ctx context.Context, source pg.Querier, name string) (*Slot, error)
 			coalesce(to_jsonb(s) ->> 'invalidation_reason', CASE
 				WHEN to_jsonb(s) ->> 'conflicting' = 'true' AND restart_lsn IS NOT NULL THEN 'rows_removed'
 				WHEN wal_status = 'lost' THEN 'wal_removed' ELSE '' END), safe_wal_size,
-			to_jsonb(s) ->> 'failover' IS NOT DISTINCT FROM 'true'
+			to_jsonb(s) ->> 'failover' IS NOT DISTINCT FROM 'true', two_phase
 		FROM pg_replication_slots s WHERE slot_name = $1`, name,
-	).Scan(&s.Plugin, &s.ThisDatabase, &s.ActivePID, &s.Restart, &s.Confirmed, &s.Invalidated, &s.SafeBytes, &s.Failover)
+	).Scan(&s.Plugin, &s.ThisDatabase, &s.ActivePID, &s.Restart, &s.Confirmed, &s.Invalidated, &s.SafeBytes, &s.Failover, &s.TwoPhase)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	}
