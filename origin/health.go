@@ -43,6 +43,13 @@ func (s Store) SetWindowSlot(ctx context.Context, db pg.Querier, name string) er
 	return err
 }
 
+// ForgetReadings drops the source positions that were read ahead of the stream. A new timeline may
+// use them again, and they would then vouch for sequences and a schema that have not been read.
+func (s Store) ForgetReadings(ctx context.Context, db pg.Querier) error {
+	_, err := db.Exec(ctx, "UPDATE pgratchet.subscription SET sequences_lsn = NULL, schema_lsn = NULL, source_lsn = NULL WHERE name = $1", s.Name)
+	return err
+}
+
 // Rebuild starts the stream afresh at a new slot's position. Every copied table is to be reconciled,
 // and every position from before is forgotten, since it may belong to another history.
 func (s Store) Rebuild(ctx context.Context, conn *pgx.Conn, position pg.LSN, timeline int32) error {

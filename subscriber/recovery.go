@@ -162,7 +162,7 @@ func (s *session) openStream(ctx context.Context) (*stream.Stream, error) {
 	case gap != nil:
 		err = problem.Retry(gap)
 	case err == nil && gapErr == nil && history.Timeline != s.sub.Timeline:
-		err = s.store.SetTimeline(ctx, s.targetConn, history.Timeline)
+		err = s.storeTimeline(ctx, history.Timeline)
 	case err == nil:
 		err = gapErr
 	}
@@ -174,7 +174,12 @@ func (s *session) openStream(ctx context.Context) (*stream.Stream, error) {
 
 // storeTimeline borrows the lease's connection, since the monitor has the session's.
 func (s *session) storeTimeline(ctx context.Context, timeline int32) error {
-	return s.lease.use(ctx, func(ctx context.Context, conn *pgx.Conn) error { return s.store.SetTimeline(ctx, conn, timeline) })
+	return s.lease.use(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		if err := s.store.ForgetReadings(ctx, conn); err != nil {
+			return err
+		}
+		return s.store.SetTimeline(ctx, conn, timeline)
+	})
 }
 
 func (s *session) enableFailover(ctx context.Context) error {
