@@ -67,6 +67,9 @@ func (s *survey) perform(ctx context.Context, actions []action) error {
 				}
 			}
 		}
+		if err := s.outdateSteps(ctx, tx, actions); err != nil {
+			return err
+		}
 		var saved, forgotten []*shape
 		for _, a := range actions {
 			if a.forget {
@@ -87,8 +90,11 @@ func (s *survey) execute(ctx context.Context, tx pgx.Tx, st statement) error {
 	var first error
 	for _, sql := range append([]string{st.sql}, st.fallbacks...) {
 		err := pgx.BeginFunc(ctx, tx, func(pgx.Tx) error { return pg.Script(ctx, s.target, sql) })
-		if err == nil {
-			s.Observer.Log.Info("following the source's schema", "sql", sql)
+		if err == nil && first == nil {
+			s.Observer.Log.Info("following the source's schema", "sql", st.sql)
+		} else if err == nil {
+			s.Observer.Log.Info("following the source's schema, after clearing the way", "sql", st.sql, "obstacle", first)
+			s.Observer.Log.Debug("cleared the way", "sql", sql)
 		}
 		if err == nil || problem.Transient(err) {
 			return err

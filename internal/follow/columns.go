@@ -3,7 +3,10 @@ package follow
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
@@ -123,10 +126,14 @@ func (c *columnChanges) renameColumns() {
 		if old == nil || old.Name == now.Name || c.names[old.Name] == nil {
 			continue
 		}
+		// A copy goes by name, so one taken since the rename has filled the wrong column.
+		if slices.ContainsFunc(c.was.Columns, func(other column) bool { return other.Name == now.Name }) {
+			c.repair = "a column took the name of another"
+		}
 		from := pg.Ident(old.Name)
 		if c.names[now.Name] != nil {
 			if !c.AlterTarget {
-				c.repair = "its columns changed names with each other"
+				c.repair = "a column took the name of another"
 				continue
 			}
 			passing := pg.Ident(fmt.Sprintf("pgratchet_renaming_%d", now.Number))
@@ -156,24 +163,26 @@ func (c *columnChanges) addColumn(now column) {
 	if c.shape.Membership != "" && !now.Sent && now.Generated == "" {
 		return // The user's publication leaves it out.
 	}
-	missing := c.missingValue(c.shape, now.Name)
-	if c.names[now.Name] != nil {
-		if missing != nil && c.repair == "" {
-			c.repair = "a column was added with a default, which the target's rows may lack"
-		}
+	onTarget := c.names[now.Name] != nil
+	if (onTarget && now.Missing != nil) || c.inheritsOtherMissing(c.shape, now) {
+		c.repair = "a column was added with a default, which the target's rows may lack"
+	}
+	if onTarget {
 		return
 	}
 	name := pg.Ident(now.Name)
 	change := "ADD COLUMN " + name + " " + typeSQL(now)
 	switch {
+	case now.Generated != "" && pg.Major(c.Follower.target) < 18:
+		change += " GENERATED ALWAYS AS (" + now.Default + ") STORED"
 	case now.Generated != "":
 		change += " GENERATED ALWAYS AS (" + now.Default + ") " + now.Generated
 	case now.Identity:
 		// Its sequence can only be added to a column like this. The numbers come with the repair.
 		c.alter(now, stageAlterColumn, change+" NOT NULL DEFAULT 0")
 		change = "ALTER COLUMN " + name + " DROP DEFAULT"
-	case missing != nil:
-		change += " DEFAULT " + pg.Literal(*missing)
+	case now.Missing != nil:
+		change += " DEFAULT " + pg.Literal(*now.Missing)
 	default:
 		change += " DEFAULT NULL"
 	}
@@ -188,21 +197,14 @@ func (c *columnChanges) addColumn(now column) {
 	c.oweNotNull(column{}, now)
 }
 
-// missingValue looks in the partitions of a partitioned table, which has no rows to keep one for.
-func (c *columnChanges) missingValue(of *shape, name string) *string {
-	for _, candidate := range of.Columns {
-		if candidate.Name == name && candidate.Missing != nil {
-			return candidate.Missing
-		}
-	}
-	for oid := range of.Files {
-		if leaf := c.present.relation(oid); leaf != nil && oid != of.OID {
-			if missing := c.missingValue(leaf, name); missing != nil {
-				return missing
-			}
-		}
-	}
-	return nil
+// inheritsOtherMissing reports whether an ancestor, through which a new column comes, gives old rows another value.
+func (c *columnChanges) inheritsOtherMissing(of *shape, now column) bool {
+	return slices.ContainsFunc(of.Parents, func(oid uint32) bool {
+		parent := c.present.relation(oid)
+		return parent != nil && (c.inheritsOtherMissing(parent, now) || slices.ContainsFunc(parent.Columns, func(theirs column) bool {
+			return theirs.Name == now.Name && !reflect.DeepEqual(theirs.Missing, now.Missing)
+		}))
+	})
 }
 
 func (c *columnChanges) oweNotNull(old, now column) {
@@ -217,14 +219,26 @@ func (c *columnChanges) alterColumn(old, now column, onTarget *catalog.Column) {
 		c.dropNotNull(now, stageAlterColumn)
 	}
 	c.oweNotNull(old, now)
-	if old.Generated != "" && now.Generated == "" && onTarget.Generated {
+	switch {
+	case old.Generated == "" || !onTarget.Generated:
+	case now.Generated == "":
 		c.alter(now, stageAlterColumn, name+" DROP EXPRESSION")
+		c.repair = "a column is no longer generated"
+	case old.Default != now.Default && (now.Generated == "VIRTUAL" || rewritten(c.was, c.shape)):
+		c.alter(now, stageAlterColumn, name+" SET EXPRESSION AS ("+now.Default+")")
+		// A target before PostgreSQL 17 cannot, and a renamed column changes the text too.
+		c.statements[len(c.statements)-1].optional = true
 	}
-	// A type that the user chose for the target is left alone.
-	if old.TypeOID != now.TypeOID || old.Modifier != now.Modifier || old.Collation != now.Collation {
-		if onTarget.Type == old.Type && (old.Type != now.Type || c.AlterTarget) {
-			c.changeType(now)
-		}
+	if old.TypeOID == now.TypeOID && old.Modifier == now.Modifier && old.Collation == now.Collation {
+		return
+	}
+	if (old.TypeOID == pgtype.TimestamptzOID) != (now.TypeOID == pgtype.TimestamptzOID) {
+		c.repair = "the target would read older timestamps in its own time zone"
+	}
+	// A type that the user chose for the target is left alone. One that was renamed or moved aside is not such a choice.
+	renamedType := old.TypeOID >= firstUserOID && onTarget.TypeOID >= firstUserOID && onTarget.Type != now.Type
+	if (onTarget.Type == old.Type || renamedType) && (old.Type != now.Type || c.AlterTarget) {
+		c.changeType(now)
 	}
 }
 

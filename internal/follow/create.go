@@ -75,6 +75,17 @@ func (s *survey) lackingTypes(ctx context.Context) (wanted []schema.Address, err
 
 // planCreation returns the steps that create the wanted objects, with all that they need.
 func (s *survey) planCreation(ctx context.Context, wanted []schema.Address) ([]schema.Step, error) {
+	steps, err := s.planLimited(ctx, wanted)
+	// An unlogged table has no copy for its indexes to follow.
+	for i, step := range steps {
+		if !slices.ContainsFunc(s.newTables, func(t *inventory.Table) bool { return t.OID == step.Table }) && step.Table != 0 {
+			steps[i].Stage, steps[i].Table = schema.Links, 0
+		}
+	}
+	return steps, err
+}
+
+func (s *survey) planLimited(ctx context.Context, wanted []schema.Address) ([]schema.Step, error) {
 	if len(wanted) == 0 {
 		return nil, nil
 	}
@@ -103,18 +114,12 @@ func (s *survey) planCreation(ctx context.Context, wanted []schema.Address) ([]s
 	if err != nil {
 		return nil, err
 	}
-	// An unlogged table has no copy for its indexes to follow.
-	for i, step := range plan.Steps {
-		if !slices.ContainsFunc(s.newTables, func(t *inventory.Table) bool { return t.OID == step.Table }) && step.Table != 0 {
-			plan.Steps[i].Stage, plan.Steps[i].Table = schema.Links, 0
-		}
-	}
 	return plan.Steps, nil
 }
 
 // create stores steps and runs those that come before any row.
 func (s *survey) create(ctx context.Context, tx pgx.Tx, steps []schema.Step) error {
-	stored := schema.Steps{Subscription: s.Store.Name, Log: s.Observer.Log}
+	stored := s.steps()
 	if err := origin.LockSchema(ctx, tx); err != nil {
 		return err
 	}

@@ -33,6 +33,10 @@ type Follower struct {
 	poke           chan struct{}
 	// vacated holds the target tables that a dropped table has left to a new one of its name.
 	vacated map[pg.Name]bool
+	// stepsOutdated says that the target has changed under the steps that wait for a copy.
+	stepsOutdated bool
+	// settled is the source's fingerprint when nothing was last outstanding, or "".
+	settled string
 	// askedFor caches the SQL for new relations, which takes a pg_dump, by the source's fingerprint.
 	askedFor struct {
 		fingerprint string
@@ -108,6 +112,10 @@ func (s *survey) next(ctx context.Context) (w work, err error) {
 			w.do, w.restart = func(ctx context.Context) error { return s.adopt(ctx, unseen) }, true
 			return w, nil
 		}
+	}
+	if s.stepsOutdated && s.AlterTarget {
+		w.do, w.restart = s.replan, true
+		return w, nil
 	}
 	s.offer(&w, s.settle())
 	return w, nil
@@ -216,6 +224,9 @@ func (s *survey) report(ctx context.Context, w work) error {
 	followed := s.at
 	if !s.complete(w) {
 		followed = s.sub.Schema
+	} else if len(s.refused) == 0 {
+		// A refusal can end with a GRANT, which no fingerprint shows.
+		s.settled = s.fingerprint
 	}
 	return s.Store.SetSchemaReport(ctx, s.target, followed, s.refused, notes, asked)
 }

@@ -18,7 +18,7 @@ import (
 var tablesSQL string
 
 const enumsSQL = `SELECT jsonb_build_object('oid', t.oid::bigint, 'kind', 'TYPE', 'name', jsonb_build_object('schema', n.nspname, 'name', t.typname),
-		'labels', (SELECT jsonb_agg(jsonb_build_object('oid', e.oid::bigint, 'text', e.enumlabel) ORDER BY e.enumsortorder)
+		'labels', (SELECT jsonb_agg(jsonb_build_object('oid', e.oid::bigint, 'text', e.enumlabel, 'version', e.xmin::text) ORDER BY e.enumsortorder)
 			FROM pg_enum e WHERE e.enumtypid = t.oid))
 	FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace WHERE t.typtype = 'e' AND n.nspname !~ '^pg_'`
 

@@ -72,7 +72,7 @@ func (s *survey) cures(ctx context.Context, failure Failure) ([]action, error) {
 		return s.dropConstraint(ctx, was, server)
 	}
 	// It was made while the table, or a type, had a shape that came and went unseen.
-	misfit := pgerrcode.IsDataException(server.Code) || server.Code == pgerrcode.NotNullViolation
+	misfit := pgerrcode.IsDataException(server.Code) || server.Code == pgerrcode.NotNullViolation || server.Code == pgerrcode.CheckViolation
 	changedSince := slices.ContainsFunc(append(s.stored.sorted(enum), was), func(changed *shape) bool { return origin.Holds(changed.Changed, failure.Commit) })
 	if misfit && changedSince && !was.Dropped {
 		return []action{{shape: was, repair: "a change was made under a definition that has changed since"}}, nil

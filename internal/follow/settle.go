@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -29,6 +30,8 @@ func (s *survey) settle() (actions []action) {
 			next.Gone, a.unregister = true, true
 			if a.forget = s.FollowDrops && s.AlterTarget && s.present[was.key()] == nil; a.forget {
 				a.add(statement{sql: "DROP TABLE IF EXISTS " + was.Name.Quoted() + " CASCADE"})
+			} else if target := s.TargetTables[was.Name]; target != nil && s.present[was.key()] == nil {
+				a.add(dropForeignKeys(target.OID))
 			}
 		} else if target := s.TargetTables[was.Name]; target != nil {
 			a.add(settleColumns(was)...)
@@ -40,6 +43,13 @@ func (s *survey) settle() (actions []action) {
 		actions = append(actions, a)
 	}
 	return actions
+}
+
+// dropForeignKeys keeps a table that is only kept from refusing deletes elsewhere after a cutover.
+func dropForeignKeys(kept uint32) statement {
+	return statement{optional: true, sql: fmt.Sprintf("DO $$ DECLARE name text; BEGIN "+
+		"FOR name IN SELECT conname FROM pg_constraint WHERE conrelid = %d AND contype = 'f' AND conparentid = 0 "+
+		"LOOP EXECUTE format('ALTER TABLE %%s DROP CONSTRAINT %%I', %[1]d::regclass, name); END LOOP; END $$", kept)}
 }
 
 // settleColumns is optional work: a default may call a function that the target lacks, and then drift says so.

@@ -9,6 +9,9 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
+// firstUserOID is above the OID of everything built in.
+const firstUserOID = 16384
+
 type kind string
 
 // The values are the words that ALTER takes.
@@ -33,7 +36,9 @@ type shape struct {
 	// Parents are those it inherits from or, with a Bound, is a partition of.
 	Parents []uint32 `json:"parents,omitempty"`
 	Bound   string   `json:"bound,omitempty"`
-	// BornAttached are those of its partitions that were created as such, and so brought no rows along.
+	// Links maps the table, if it is a partition, and each of its own to the transaction that attached it.
+	Links map[uint32]string `json:"links,omitempty"`
+	// BornAttached are those of its partitions that were created as such and never emptied, so that the stream has all their rows.
 	BornAttached []uint32 `json:"born_attached,omitempty"`
 	// Constraints maps the name of every constraint and unique index ever seen on it to its OID.
 	Constraints map[string]uint32 `json:"constraints,omitempty"`
@@ -100,6 +105,8 @@ type column struct {
 type label struct {
 	OID  uint32 `json:"oid"`
 	Text string `json:"text"`
+	// Version shows a rename that was undone.
+	Version string `json:"version"`
 }
 
 func (s *shape) column(number int16) *column {

@@ -31,7 +31,7 @@ func (s *survey) followTables() (actions []action) {
 			continue
 		}
 		a := action{shape: &next, repair: s.whyRepair(was, is)}
-		if !reflect.DeepEqual(was.Columns, is.Columns) {
+		if !reflect.DeepEqual(was.Columns, is.Columns) || was.Links[was.OID] != is.Links[was.OID] {
 			next.Changed = s.at
 		}
 		s.noteEpoch(&a, was)
@@ -89,6 +89,12 @@ func (s *survey) whyRepair(was, is *shape) string {
 		return "it was rewritten, which may have changed its values"
 	case added && dropped:
 		return "columns were both added and dropped, in an order that the stream does not show"
+	}
+	for oid, link := range was.Links {
+		// pgratchet's own publication holds a partition whether or not it is attached.
+		if now, attached := is.Links[oid]; attached && now != link && (oid != is.OID || !s.sub.OwnsPublications) {
+			return "a partition was detached and attached again"
+		}
 	}
 	if _, stores := is.Files[is.OID]; stores {
 		return ""

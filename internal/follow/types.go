@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
@@ -20,40 +21,78 @@ func (s *survey) followEnums() (actions []action) {
 			if was == nil {
 				was = &shape{}
 			}
-			a.add(labelStatements(was, is, target)...)
+			if a.add(s.labelStatements(was, is, target)...); reusesLabel(was, is) && !s.asksUser(a) {
+				actions = append(actions, s.repairEnumUsers()...)
+			}
 		}
 		actions = append(actions, a)
 	}
 	return actions
 }
 
-func labelStatements(was, is, target *shape) (statements []statement) {
+// reusesLabel reports whether some text has come to mean another value. A streamed row does not say which it meant.
+func reusesLabel(was, is *shape) bool {
+	return slices.ContainsFunc(is.Labels, func(now label) bool {
+		return slices.ContainsFunc(was.Labels, func(old label) bool { return old.Text == now.Text && old.OID != now.OID })
+	})
+}
+
+// repairEnumUsers takes in every table with a type of the user's, since an enum can lie deep inside one.
+func (s *survey) repairEnumUsers() (actions []action) {
+	for _, was := range s.stored.sorted(table) {
+		is := s.present[was.key()]
+		if is != nil && !was.Dropped && slices.ContainsFunc(is.Columns, func(c column) bool { return c.TypeOID >= firstUserOID }) {
+			actions = append(actions, action{shape: was, repair: "an enum value took the name of another", restart: true})
+		}
+	}
+	return actions
+}
+
+func (s *survey) labelStatements(was, is, target *shape) []statement {
 	has := map[string]bool{}
 	for _, l := range target.Labels {
 		has[l.Text] = true
 	}
-	alter := "ALTER TYPE " + is.Name.Quoted()
+	statements := s.renameLabels(was, is, has)
 	for i, l := range is.Labels {
-		earlier := slices.IndexFunc(was.Labels, func(old label) bool { return old.OID == l.OID })
-		var sql string
+		sql := "ALTER TYPE " + is.Name.Quoted() + " ADD VALUE " + pg.Literal(l.Text)
+		next := slices.IndexFunc(is.Labels[i:], func(later label) bool { return has[later.Text] })
 		switch {
-		case has[l.Text]:
-			continue
-		case earlier >= 0 && !has[was.Labels[earlier].Text]:
-			continue // The target never had it.
-		case earlier >= 0:
-			sql = " RENAME VALUE " + pg.Literal(was.Labels[earlier].Text) + " TO " + pg.Literal(l.Text)
-			has[was.Labels[earlier].Text] = false
-		case i > 0 && has[is.Labels[i-1].Text]:
-			sql = " ADD VALUE " + pg.Literal(l.Text) + " AFTER " + pg.Literal(is.Labels[i-1].Text)
-		case i == 0 && len(target.Labels) > 0:
-			sql = " ADD VALUE " + pg.Literal(l.Text) + " BEFORE " + pg.Literal(target.Labels[0].Text)
-		default:
-			sql = " ADD VALUE " + pg.Literal(l.Text)
+		case has[l.Text] || slices.ContainsFunc(was.Labels, func(old label) bool { return old.OID == l.OID }):
+			continue // The target has it, or never had.
+		case next >= 0:
+			sql += " BEFORE " + pg.Literal(is.Labels[i+next].Text)
 		}
-		has[l.Text], statements = true, append(statements, statement{sql: alter + sql})
+		has[l.Text], statements = true, append(statements, statement{sql: sql})
 	}
 	return statements
+}
+
+// renameLabels goes by way of a passing name when the new one is still held, and keeps has up to date.
+func (s *survey) renameLabels(was, is *shape, has map[string]bool) []statement {
+	var vacate, fill []statement
+	rename := func(from, to string) statement {
+		has[from], has[to] = false, true
+		return statement{sql: "ALTER TYPE " + is.Name.Quoted() + " RENAME VALUE " + pg.Literal(from) + " TO " + pg.Literal(to)}
+	}
+	passing := map[uint32]string{}
+	for _, now := range is.Labels {
+		i := slices.IndexFunc(was.Labels, func(old label) bool { return old.OID == now.OID })
+		switch {
+		case i < 0 || was.Labels[i].Text == now.Text || !has[was.Labels[i].Text]:
+		case !has[now.Text]:
+			vacate = append(vacate, rename(was.Labels[i].Text, now.Text))
+		case s.AlterTarget && slices.ContainsFunc(was.Labels, func(old label) bool { return old.Text == now.Text }):
+			passing[now.OID] = fmt.Sprintf("pgratchet_renaming_%d", now.OID)
+			vacate = append(vacate, rename(was.Labels[i].Text, passing[now.OID]))
+		}
+	}
+	for _, now := range is.Labels {
+		if from := passing[now.OID]; from != "" {
+			fill = append(fill, rename(from, now.Text))
+		}
+	}
+	return append(vacate, fill...)
 }
 
 // followSequences follows changed options, unless the target's were already the user's own.
@@ -65,9 +104,26 @@ func (s *survey) followSequences() (actions []action) {
 		}
 		a := action{shape: is, restart: true}
 		if target != nil && target.OptionsSQL() == was.Options {
-			a.add(statement{sql: "ALTER SEQUENCE " + is.Name.Quoted() + " " + is.Options})
+			a.add(s.alterSequence(is))
 		}
 		actions = append(actions, a)
 	}
 	return actions
+}
+
+// alterSequence also moves a sequence forward to its new first value, if that has passed it.
+func (s *survey) alterSequence(is *shape) statement {
+	st := statement{sql: "ALTER SEQUENCE " + is.Name.Quoted() + " " + is.Options}
+	for _, definition := range s.SourceSequences {
+		if definition.OID != is.OID {
+			continue
+		}
+		first, before := definition.Min, "<"
+		if definition.Increment < 0 {
+			first, before = definition.Max, ">"
+		}
+		body := fmt.Sprintf("BEGIN IF (SELECT last_value FROM %s) %s %d THEN %s RESTART %[3]d; ELSE %[4]s; END IF; END", is.Name.Quoted(), before, first, st.sql)
+		st.fallbacks = []string{"DO " + pg.Literal(body)}
+	}
+	return st
 }

@@ -28,9 +28,9 @@ func (f *Follower) Poke() {
 // watcher remembers the source as it was when nothing was outstanding.
 type watcher struct {
 	*Follower
-	between               func(context.Context, func() error) error
-	snapshot, fingerprint string
-	recorded              pg.LSN
+	between  func(context.Context, func() error) error
+	snapshot string
+	recorded pg.LSN
 }
 
 // Watch looks at the source's schema until ctx ends. It returns origin.ErrResync when the workers
@@ -46,7 +46,7 @@ func (f *Follower) Watch(ctx context.Context, between func(context.Context, func
 		rest := min(max(watchInterval, restFactor*time.Since(started)), longestRest)
 		if !complete {
 			rest = max(owedInterval, 4*time.Since(started))
-		} else if w.fingerprint == "" {
+		} else if w.settled == "" {
 			rest = watchInterval
 		}
 		select {
@@ -75,7 +75,7 @@ func (w *watcher) check(ctx context.Context) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		if print != w.fingerprint {
+		if print != w.settled {
 			return w.lookClosely(ctx)
 		}
 	}
@@ -87,7 +87,7 @@ func (w *watcher) check(ctx context.Context) (bool, error) {
 }
 
 func (w *watcher) lookClosely(ctx context.Context) (bool, error) {
-	for w.snapshot, w.fingerprint = "", ""; ; {
+	for w.snapshot, w.settled = "", ""; ; {
 		s, err := w.look(ctx)
 		if err != nil {
 			return false, err
@@ -104,10 +104,6 @@ func (w *watcher) lookClosely(ctx context.Context) (bool, error) {
 		case next.do != nil && s.sub.Phase == origin.PhaseStreaming:
 			// In any other phase a copy is under way, which is not worth cutting short.
 			return false, origin.ErrResync
-		}
-		// A refusal can end with a GRANT, which no fingerprint shows.
-		if s.complete(next) && len(s.refused) == 0 {
-			w.fingerprint = s.fingerprint
 		}
 		return s.complete(next), s.report(ctx, next)
 	}

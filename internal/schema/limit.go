@@ -45,3 +45,9 @@ func (p *planner) limitTo(only []Address, entries []entry) {
 		}
 	}
 }
+
+// defaultOfExisting reports whether an entry would give a table that is already streaming a default.
+// Rows still to come from before the column was added would take it.
+func (p *planner) defaultOfExisting(e *entry) bool {
+	return e.kind == "DEFAULT" && slices.ContainsFunc(p.relations(e), func(r *entry) bool { return r.kind == "TABLE" && p.existing[r.oid] })
+}

@@ -125,7 +125,7 @@ func (p *planner) add(e *entry) {
 		return
 	}
 	part, within := p.limited[e.id]
-	if p.shapesExisting(e) || (p.limited != nil && !within) {
+	if p.shapesExisting(e) || (p.limited != nil && !within) || (within && p.defaultOfExisting(e)) {
 		return
 	}
 	step := Step{Stage: Tables, Title: e.title, SQL: e.sql, Optional: p.optional(e), Prerequisite: within && !part}
@@ -141,6 +141,8 @@ func (p *planner) add(e *entry) {
 			}
 		}
 	}
+	// The key that it points at may be drift, and then so is it.
+	step.Optional = step.Optional || (within && e.kind == "FK CONSTRAINT")
 	followUp, slow := p.followUps[address]
 	if slow && e.kind == "FK CONSTRAINT" {
 		// Adding it holds apply, so the scan is left for later.
@@ -148,7 +150,7 @@ func (p *planner) add(e *entry) {
 	}
 	p.Steps = append(p.Steps, step)
 	if slow && (e.kind == "FK CONSTRAINT" || e.kind == "MATERIALIZED VIEW") {
-		p.Steps = append(p.Steps, Step{Stage: Scans, Title: e.title, SQL: followUp, Optional: e.kind == "MATERIALIZED VIEW"})
+		p.Steps = append(p.Steps, Step{Stage: Scans, Title: e.title, SQL: followUp, Optional: step.Optional || e.kind == "MATERIALIZED VIEW"})
 	}
 }
 

@@ -88,6 +88,22 @@ func (s Steps) Discard(ctx context.Context, db pg.Querier) error {
 	return err
 }
 
+// MakeOptional lets every step that has yet to run fail, and reports whether there is one.
+func (s Steps) MakeOptional(ctx context.Context, db pg.Querier) (bool, error) {
+	tag, err := db.Exec(ctx, "UPDATE pgratchet.schema_step SET optional = true WHERE subscription = $1", s.Subscription)
+	return tag.RowsAffected() > 0, err
+}
+
+// Renew puts steps in the place of the waiting indexes, constraints and triggers.
+func (s Steps) Renew(ctx context.Context, tx pgx.Tx, steps []Step) error {
+	_, err := tx.Exec(ctx, `DELETE FROM pgratchet.schema_step WHERE subscription = $1
+		AND (source_oid <> 0 OR title ~ '^(fk constraint|constraint|index|trigger) ')`, s.Subscription)
+	if err != nil {
+		return err
+	}
+	return s.Save(ctx, tx, steps)
+}
+
 // alreadyThere are the errors that mean the target does not lack the object.
 var alreadyThere = []string{
 	pgerrcode.DuplicateObject, pgerrcode.DuplicateSchema, pgerrcode.DuplicateTable, pgerrcode.DuplicateFunction,
