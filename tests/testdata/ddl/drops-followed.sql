@@ -1,0 +1,25 @@
+--: flags --on-drop follow
+--: schema
+CREATE TABLE narrowed (id serial PRIMARY KEY, n int DEFAULT 0, a text NOT NULL DEFAULT 'a', b text DEFAULT 'b', c text DEFAULT 'c');
+CREATE TABLE reused (id serial PRIMARY KEY, n int DEFAULT 0, a text NOT NULL DEFAULT 'old');
+CREATE TABLE replaced (id serial PRIMARY KEY, n int DEFAULT 0, a int DEFAULT 1);
+CREATE TABLE owner (id serial PRIMARY KEY, n int DEFAULT 0);
+CREATE TABLE gone (id serial PRIMARY KEY, n int DEFAULT 0, owner int REFERENCES owner);
+CREATE TABLE again (id serial PRIMARY KEY, n int DEFAULT 0);
+--: change
+ALTER TABLE narrowed DROP a;
+ALTER TABLE reused DROP a;
+ALTER TABLE replaced ADD a_new bigint DEFAULT 2;
+INSERT INTO gone (n) VALUES (-1);
+DROP TABLE gone, again;
+CREATE TABLE again (id serial PRIMARY KEY, n int DEFAULT 0, fresh text DEFAULT 'x');
+CREATE TABLE fleeting (id serial PRIMARY KEY, n int DEFAULT 0);
+--: change
+ALTER TABLE narrowed DROP b;
+ALTER TABLE reused ADD a int DEFAULT 5;
+ALTER TABLE replaced DROP a;
+ALTER TABLE replaced RENAME a_new TO a;
+TRUNCATE owner;
+DROP TABLE fleeting;
+--: compare
+SELECT table_name, column_name FROM information_schema.columns WHERE table_schema <> ALL ('{pgratchet,pg_catalog,information_schema}') ORDER BY 1, 2
