@@ -10,7 +10,7 @@ OPTIONAL_TAGS := pagila,bench,soak
 SHELL_SCRIPTS := .ci/run
 LOCATE := go run ./internal/pgserver/locate
 
-.PHONY: build install test demo lint test-matrix conformance test-pagila soak clean help
+.PHONY: build install test demo lint test-matrix conformance test-pagila soak bench clean help
 
 build: ## Build bin/pgratchet
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/pgratchet ./cmd/pgratchet
@@ -66,6 +66,9 @@ test-pagila: ## Replicate the Pagila sample database in PAGILA
 
 soak: ## Survive 500 faults, and resume a 5-million-row copy; SEED repeats an order of faults
 	PGRATCHET_TEST_SEED='$(SEED)' go test -count=1 -v -timeout 60m -tags soak -run '^TestSoak' ./tests/
+
+bench: ## Measure against the built-in subscription and pgcopydb; BENCH picks some by a regular expression
+	go test -count=1 -timeout 2h -tags bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./tests/
 
 clean: ## Delete what was built
 	rm -rf bin

@@ -20,8 +20,9 @@ type Sink interface {
 type Decoder struct {
 	relations map[uint32]*Relation
 	// commit is the open transaction's commit position, or zero between transactions.
-	commit pg.LSN
-	xid    uint32
+	commit    pg.LSN
+	xid       uint32
+	committed time.Time
 	// block is where row data is kept, so that many small rows share one allocation.
 	block []byte
 }
@@ -35,6 +36,9 @@ const (
 // InTransaction reports whether a transaction has begun and not yet committed.
 func (d *Decoder) InTransaction() bool { return d.commit != 0 }
 
+// CommitTime returns when the open or else the last transaction committed, by the source's clock.
+func (d *Decoder) CommitTime() time.Time { return d.committed }
+
 // Decode reads one message. The caller may reuse the bytes afterwards.
 func (d *Decoder) Decode(message []byte, sink Sink) error {
 	r := reader{data: message}
@@ -43,7 +47,7 @@ func (d *Decoder) Decode(message []byte, sink Sink) error {
 	case 'B':
 		r.failed = d.InTransaction()
 		d.commit = pg.LSN(r.uint64())
-		r.uint64()
+		d.committed = time.UnixMicro(postgresEpoch + int64(r.uint64()))
 		d.xid = r.uint32()
 	case 'C':
 		r.take(1 + 8)

@@ -9,9 +9,13 @@ import (
 const (
 	socketBuffer = 256 << 10
 	// The source sends one packet per message. Waking for each costs both ends more than the
-	// message does, so after a small read in a burst the reader naps and lets them pile up.
-	smallRead = 32 << 10
-	nap       = time.Millisecond
+	// message does, so after a small read the reader naps and lets them pile up: briefly in a
+	// burst, and under a backlog for long enough that the source's kernel joins them too.
+	smallRead  = 32 << 10
+	burstNap   = time.Millisecond
+	backlogNap = 40 * time.Millisecond
+	// backlogAge is how long after its commit a transaction must be sent to count as backlog.
+	backlogAge = 250 * time.Millisecond
 	// burstReads reads in a row, each within burstGap of the last, make a burst.
 	burstReads = 8
 	burstGap   = 200 * time.Microsecond
@@ -25,6 +29,8 @@ type socket struct {
 	// quick counts consecutive reads that hardly had to wait.
 	quick int
 	small bool
+	// backlog is set by the goroutine that reads.
+	backlog bool
 	// waitingSince is in Unix nanoseconds, or zero while not reading.
 	waitingSince atomic.Int64
 }
@@ -44,8 +50,10 @@ func (s *socket) fill() error {
 	if s.buffer == nil {
 		s.buffer = make([]byte, socketBuffer)
 	}
-	if s.small && s.quick >= burstReads {
-		time.Sleep(nap)
+	if s.small && s.backlog {
+		time.Sleep(backlogNap)
+	} else if s.small && s.quick >= burstReads {
+		time.Sleep(burstNap)
 	}
 	start := time.Now()
 	s.waitingSince.Store(start.UnixNano())

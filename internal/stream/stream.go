@@ -170,7 +170,9 @@ func (s *Stream) decode(data []byte) error {
 	if err != nil {
 		return err
 	}
-	return s.decoder.Decode(record.WALData, s.Queue)
+	err = s.decoder.Decode(record.WALData, s.Queue)
+	s.socket.backlog = record.ServerTime.Sub(s.decoder.CommitTime()) > backlogAge
+	return err
 }
 
 func (s *Stream) explain(err *pgconn.PgError) error {
