@@ -12,7 +12,8 @@
 // the copied ranges hold exactly the rows that those blocks held at LSN2. To go on under a
 // newer snapshot, each row that the spool says has changed between the two is deleted, and
 // copied again if it now lies in a copied range. Rows that did not change have not moved,
-// unless the table was rewritten, and then it starts afresh.
+// unless the table was rewritten, and then it starts afresh. A table whose changes cannot be
+// told apart by key is finished under one snapshot, however long that takes.
 //
 // This package serves package subscriber. Programs should use subscriber: only that API is
 // kept stable.

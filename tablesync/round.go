@@ -63,7 +63,7 @@ func (r *round) run(outer context.Context, tables []*origin.Object) ([]*origin.O
 				return err
 			}
 		}
-		return nil
+		return ctx.Err()
 	})
 	if err := cmp.Or(r.jobs.Wait(), outer.Err()); err != nil {
 		return nil, err
@@ -112,7 +112,7 @@ func (r *round) start(ctx, outer context.Context, j *job) error {
 			return unlessRewritten(err)
 		})
 	}
-	return nil
+	return ctx.Err()
 }
 
 func (r *round) beginAndCopy(ctx, outer context.Context, j *job) error {

@@ -51,10 +51,10 @@ func (p *pair) requireLost(reason string, flags ...string) {
 }
 
 // requireRecovery requires the target to be repaired rather than emptied, and to stream again.
-func (p *pair) requireRecovery(flags ...string) {
+func (p *pair) requireRecovery() {
 	p.t.Helper()
 	written := p.target.Text(untouched)
-	p.run(append(flags, "--schema", "none", "--on-slot-lost", "recover")...)
+	p.run("--schema", "none", "--on-slot-lost", "recover")
 	p.awaitHealth("healthy")
 	// Enough ids to pass those of a history that was lost.
 	p.source.Exec(someItems)

@@ -53,8 +53,8 @@ func awaitReplay(t testing.TB, primary, standby *pgtest.Database) {
 }
 
 // hurryStandbys has a primary write often what a slot on a standby waits for, and otherwise gets every 15 seconds.
-func hurryStandbys(t testing.TB, primary *pgtest.Database) (stop func()) {
-	return keepDoing(t, primary.URL, 100*time.Millisecond, func(conn *pgx.Conn) error {
+func hurryStandbys(t testing.TB, primary *pgtest.Database) {
+	keepDoing(t, primary.URL, 100*time.Millisecond, func(conn *pgx.Conn) error {
 		return pg.Script(t.Context(), conn, "SELECT pg_log_standby_snapshot(), pg_logical_emit_message(true, 'flush', '')")
 	})
 }
