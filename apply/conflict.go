@@ -140,6 +140,13 @@ func (w *writer) record(ctx context.Context, conflicts ...origin.Conflict) error
 	if err := w.flush(ctx); err != nil {
 		return err
 	}
+	for _, conflict := range conflicts {
+		if conflict.Resolution == origin.Skipped {
+			w.tally.skipped++
+		} else {
+			w.tally.conflicts++
+		}
+	}
 	return w.config.Store.RecordConflicts(ctx, w.conn, conflicts)
 }
 

@@ -35,7 +35,11 @@ func (w *Worker) TakeOver(ctx context.Context, conn *pgx.Conn, table origin.Obje
 			return err
 		}
 		w.tables[table.OID] = &table
-		return nil
+		// The copy counted its rows on the target.
+		table.RowsCopied, err = w.config.Store.RowsCopied(ctx, conn, table.OID)
+		table.BytesCopied = table.Bytes
+		w.config.Listener.Ready(table)
+		return err
 	})
 	if err != nil {
 		return err
@@ -64,6 +68,7 @@ func (w *Worker) replay(ctx context.Context, replayer *writer, table *origin.Obj
 			if err := w.spool.Delete(ctx, replayer.conn, table.OID, after, page.Last); err != nil {
 				return err
 			}
+			replayer.tally.discarded = len(page.Changes) - len(changes)
 			return replayer.write(ctx, changes)
 		})
 		if after = page.Last; err != nil || !page.Full {

@@ -10,7 +10,9 @@ import (
 
 // routes is a batch's changes by where they go.
 type routes struct {
-	written, spooled []change.Change
+	written, spooled, messages []change.Change
+	// discarded counts the rest.
+	discarded int
 	// tables are those of written.
 	tables []uint32
 	// last is the commit position of the last change that is kept.
@@ -41,6 +43,10 @@ func (w *Worker) route(changes []change.Change) (routed routes) {
 			routed.written = append(routed.written, c)
 		case wanted:
 			routed.spooled = append(routed.spooled, c)
+		case c.Op == change.Message:
+			routed.messages = append(routed.messages, c)
+		default:
+			routed.discarded++
 		}
 		if allWritten = allWritten && written; wanted {
 			routed.last = c.Commit

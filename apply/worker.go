@@ -44,6 +44,9 @@ type Config struct {
 	// If it returns nil, the table is synced again.
 	Columns  func(relation *change.Relation, commit pg.LSN) ([]string, error)
 	Observer *telemetry.Observer
+	Listener Listener
+	// Messages says that the listener wants those that an earlier worker left undelivered.
+	Messages bool
 }
 
 // Worker is the apply worker.
@@ -120,6 +123,11 @@ func (w *Worker) inTurn(ctx context.Context, work func() error) error {
 
 // Run applies the stream until ctx ends or something fails.
 func (w *Worker) Run(ctx context.Context) error {
+	if w.config.Messages {
+		if err := w.inTurn(ctx, func() error { return w.deliverMessages(ctx) }); err != nil {
+			return err
+		}
+	}
 	for {
 		batch, err := w.stream.Take(ctx)
 		if err != nil {
@@ -172,12 +180,12 @@ func (w *Worker) apply(ctx context.Context, batch change.Batch) error {
 	}); err != nil {
 		return err
 	}
-	w.position.Store(uint64(batch.End))
+	from := pg.LSN(w.position.Swap(uint64(batch.End)))
 	w.stream.Acknowledge(batch.End)
 	if batch.Barrier {
 		w.sequences.Poke()
 	}
-	return nil
+	return w.report(ctx, from, batch)
 }
 
 func (w *Worker) advanceSequences(ctx context.Context, batch change.Batch, routed routes) error {
@@ -213,6 +221,11 @@ func (w *Worker) writeWithPosition(ctx context.Context, batch change.Batch, rout
 
 func (w *Worker) write(ctx context.Context, routed routes) error {
 	defer w.config.Observer.WaitIfSlow("the target is writing a batch")()
+	w.writer.tally.spooled += len(routed.spooled)
+	w.writer.tally.discarded += routed.discarded
+	if err := w.keepMessages(ctx, routed.messages); err != nil {
+		return err
+	}
 	if len(routed.spooled) > 0 {
 		if err := w.writer.flush(ctx); err != nil {
 			return err

@@ -29,6 +29,7 @@ type writer struct {
 	planned time.Time
 	// unreleased saves a round trip: the next attempt or the commit releases the last savepoint.
 	unreleased bool
+	tally      tally
 
 	// Scratch space.
 	encoder       encoder
@@ -57,7 +58,7 @@ func (w *writer) sourceConn(ctx context.Context) (_ *pgx.Conn, err error) {
 
 // transaction commits what work writes, or nothing.
 func (w *writer) transaction(ctx context.Context, work func() error) error {
-	w.unreleased = false
+	w.unreleased, w.tally = false, tally{}
 	for _, sql := range beginSQL {
 		w.command(sql)
 	}
@@ -67,7 +68,10 @@ func (w *writer) transaction(ctx context.Context, work func() error) error {
 		err = w.flush(ctx)
 	}
 	if err == nil {
-		return pg.Script(ctx, w.conn, "COMMIT")
+		if err = pg.Script(ctx, w.conn, "COMMIT"); err == nil {
+			w.tally.count(w.config.Observer)
+		}
+		return err
 	}
 	w.discard()
 	_ = pg.Script(ctx, w.conn, "ROLLBACK") // If this fails, so does the next use of the connection.
@@ -83,6 +87,7 @@ func (w *writer) transaction(ctx context.Context, work func() error) error {
 
 // write applies changes inside the open transaction, in the fastest way that works.
 func (w *writer) write(ctx context.Context, changes []change.Change) error {
+	w.tally.written += len(changes)
 	if err := w.loadPlans(ctx, changes); err != nil {
 		return err
 	}

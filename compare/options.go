@@ -18,6 +18,9 @@ type Options struct {
 	// Settle, if set, is called after the source's sequences are read and before the target's are,
 	// so that a caller who replicates can let the target catch up.
 	Settle func(context.Context) error
+	// Progress, if set, is told how many bytes of the source's tables have been read, one call at
+	// a time. It starts again from zero for tables that have to be compared again.
+	Progress func(done, total int64)
 
 	// Jobs is the number of statements that run at once on each side. The default is 4.
 	Jobs int

@@ -83,6 +83,7 @@ func (c *comparison) compareChosen(ctx context.Context, comparer *rowdiff.Compar
 	pending := slices.DeleteFunc(slices.Clone(chosen.Tables), func(t *inventory.Table) bool { return skip[t.Name] })
 	// The largest go first, so that none is left to run alone at the end.
 	slices.SortStableFunc(pending, func(a, b *inventory.Table) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	comparer.Advance = c.trackProgress(pending)
 	tables := make([]Table, len(pending))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(c.Jobs)

@@ -50,6 +50,8 @@ type Object struct {
 	// Snapshot is nil if the copy holds exactly the transactions before LSN2.
 	Snapshot   *pg.Snapshot
 	RowsCopied int64
+	// Bytes is about the size of the source table, and BytesCopied how much of that is on the target.
+	Bytes, BytesCopied int64
 	// Layout identifies the source file and columns that the copied ranges came from.
 	Layout string
 	// InsertsOnly marks a table without a replica identity, whose updates and deletes are not streamed.

@@ -12,32 +12,36 @@ import (
 
 // Objects returns the subscription's objects, tables first, each kind by name.
 func (s Store) Objects(ctx context.Context, db pg.Querier) ([]Object, error) {
+	return s.objects(ctx, db, `ORDER BY kind DESC, schema_name COLLATE "C", name COLLATE "C"`)
+}
+
+func (s Store) objects(ctx context.Context, db pg.Querier, clauses string) ([]Object, error) {
 	return pg.Collect(ctx, db, func(row pgx.CollectableRow) (o Object, err error) {
 		return o, row.Scan(&o.Kind, &o.OID, &o.Name.Schema, &o.Name.Name, &o.State, &o.LSN1, &o.LSN2, &o.LSN3,
-			&o.Written, &o.Resync, &o.RowsCopied, &o.Layout, &o.InsertsOnly, &o.Ahead, &o.Reconcile, &o.Snapshot)
+			&o.Written, &o.Resync, &o.RowsCopied, &o.Layout, &o.InsertsOnly, &o.Ahead, &o.Reconcile, &o.Snapshot, &o.Bytes, &o.BytesCopied)
 	}, `SELECT kind, source_oid, schema_name, name, state, lsn1, lsn2, lsn3, written, resync, rows_copied, layout, inserts_only, ahead,
-			reconcile, nullif(snapshot, '')
-		FROM pgratchet.object WHERE subscription = $1 ORDER BY kind DESC, schema_name COLLATE "C", name COLLATE "C"`, s.Name)
+			reconcile, nullif(snapshot, ''), bytes, `+bytesCopiedSQL+`
+		FROM pgratchet.object o WHERE subscription = $1 `+clauses, s.Name)
 }
 
 // Register adds objects whose changes are kept from lsn1 on. One with a State is already copied, as of lsn1.
 func (s Store) Register(ctx context.Context, tx pgx.Tx, objects []Object, lsn1 pg.LSN) error {
 	var batch pgx.Batch
 	for _, o := range objects {
-		batch.Queue(`INSERT INTO pgratchet.object (subscription, source_oid, kind, schema_name, name, state, lsn1, lsn2, inserts_only, reconcile)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, CASE WHEN $10 THEN $7::pg_lsn END, $8, $9)`,
-			s.Name, o.OID, o.Kind, o.Name.Schema, o.Name.Name, cmp.Or(o.State, Registered), lsn1, o.InsertsOnly, o.Reconcile, o.State != "")
+		batch.Queue(`INSERT INTO pgratchet.object (subscription, source_oid, kind, schema_name, name, state, lsn1, lsn2, inserts_only, reconcile, bytes)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, CASE WHEN $10 THEN $7::pg_lsn END, $8, $9, $11)`,
+			s.Name, o.OID, o.Kind, o.Name.Schema, o.Name.Name, cmp.Or(o.State, Registered), lsn1, o.InsertsOnly, o.Reconcile, o.State != "", o.Bytes)
 	}
 	return tx.SendBatch(ctx, &batch).Close()
 }
 
-// BeginCopy stores a table's move to Copying, with its LSN2, Snapshot and Layout. Unless resumed, its earlier ranges are forgotten.
+// BeginCopy stores a table's move to Copying, with its LSN2, Snapshot, Layout and Bytes. Unless resumed, its earlier ranges are forgotten.
 func (s Store) BeginCopy(ctx context.Context, db pg.Querier, table *Object, resumed bool) error {
 	_, err := db.Exec(ctx, `
 		WITH forgotten AS (DELETE FROM pgratchet.copied_range WHERE subscription = $1 AND source_oid = $2 AND NOT $6)
-		UPDATE pgratchet.object SET state = $3, lsn2 = $4, layout = $5, snapshot = $7, written = true, reconcile = false,
+		UPDATE pgratchet.object SET state = $3, lsn2 = $4, layout = $5, snapshot = $7, bytes = $8, written = true, reconcile = false,
 			rows_copied = CASE WHEN $6 THEN rows_copied ELSE 0 END
-		WHERE subscription = $1 AND source_oid = $2`, s.Name, table.OID, Copying, table.LSN2, table.Layout, resumed, table.Snapshot.String())
+		WHERE subscription = $1 AND source_oid = $2`, s.Name, table.OID, Copying, table.LSN2, table.Layout, resumed, table.Snapshot.String(), table.Bytes)
 	return err
 }
 

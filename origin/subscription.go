@@ -81,6 +81,8 @@ type Subscription struct {
 	LastErrorAt *time.Time
 	FailedLSN   pg.LSN
 	SkipLSNs    []pg.LSN
+	// Lag is as of the last heartbeat, and SinceCurrent the same with the time since then.
+	Lag, SinceCurrent time.Duration
 }
 
 // Load returns the subscription, or ErrNotFound.
@@ -97,13 +99,14 @@ func (s Store) Load(ctx context.Context, db pg.Querier) (*Subscription, error) {
 			include, exclude, phase, p.lsn, coalesce(p.timeline, 0), p.commit_time, sequences_lsn, source_lsn, heartbeat_at,
 			waiting, last_error, last_error_at, failed_lsn, skip_lsns::text[],
 			no_owner, no_acl, reserved, health, broken, window_slot, cutover, target_fence, p.last_change,
-			way_back, schema_lsn, unreplicated, kept, needed_sql
+			way_back, schema_lsn, unreplicated, kept, needed_sql,
+			coalesce(heartbeat_at - current_at, '0'), coalesce(now() - current_at, '0')
 		FROM pgratchet.subscription s LEFT JOIN pgratchet.position p ON p.subscription = s.name WHERE s.name = $1`, s.Name,
 	).Scan(&sub.SourceSystem, &sub.SourceDatabase, &sub.Slot, &sub.Publications, &sub.OwnsSlot, &sub.OwnsPublications,
 		&sub.Include, &sub.Exclude, &sub.Phase, &sub.Position, &sub.Timeline, &sub.CommitTime, &sub.Sequences, &sub.SourceLSN,
 		&sub.HeartbeatAt, &sub.Waiting, &sub.LastError, &sub.LastErrorAt, &sub.FailedLSN, &sub.SkipLSNs,
 		&sub.NoOwner, &sub.NoACL, &sub.Reserved, &sub.Health, &sub.Broken, &sub.WindowSlot, &sub.Cutover, &sub.TargetFence, &sub.LastChange,
-		&sub.WayBack, &sub.Schema, &sub.Unreplicated, &sub.Kept, &sub.NeededSQL)
+		&sub.WayBack, &sub.Schema, &sub.Unreplicated, &sub.Kept, &sub.NeededSQL, &sub.Lag, &sub.SinceCurrent)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, ErrNotFound
 	}
@@ -147,10 +150,10 @@ func (s Store) SetSequences(ctx context.Context, db pg.Querier, covered pg.LSN) 
 	return err
 }
 
-// Heartbeat records that a run is alive, where the source is, and what the run waits for.
-func (s Store) Heartbeat(ctx context.Context, db pg.Querier, source pg.LSN, waiting string) error {
-	_, err := db.Exec(ctx, `UPDATE pgratchet.subscription SET heartbeat_at = now(), source_lsn = greatest(source_lsn, $2), waiting = $3
-		WHERE name = $1`, s.Name, source, waiting)
+// Heartbeat records that a run is alive, where the source is, the lag if it is known, and what the run waits for.
+func (s Store) Heartbeat(ctx context.Context, db pg.Querier, source pg.LSN, lag *time.Duration, waiting string) error {
+	_, err := db.Exec(ctx, `UPDATE pgratchet.subscription SET heartbeat_at = now(), source_lsn = greatest(source_lsn, $2), waiting = $3,
+		current_at = coalesce(now() - $4::interval, current_at) WHERE name = $1`, s.Name, source, waiting, lag)
 	return err
 }
 
@@ -177,7 +180,7 @@ func (s Store) Delete(ctx context.Context, conn *pgx.Conn) error {
 			return err
 		}
 		var batch pgx.Batch
-		for _, table := range []string{"shape", "hold", "conflict", "schema_step", "spool", "copied_range", "object", "position"} {
+		for _, table := range []string{"message", "shape", "hold", "conflict", "schema_step", "spool", "copied_range", "object", "position"} {
 			batch.Queue("DELETE FROM pgratchet."+table+" WHERE subscription = $1", s.Name)
 		}
 		batch.Queue("DELETE FROM pgratchet.subscription WHERE name = $1", s.Name)
@@ -190,7 +193,7 @@ func (s Store) Delete(ctx context.Context, conn *pgx.Conn) error {
 		// No CASCADE: whatever a user put in the schema, or built on it, stays.
 		_, err := tx.Exec(ctx, `DO $$ BEGIN
 			DROP TABLE pgratchet.shape, pgratchet.hold, pgratchet.conflict, pgratchet.schema_step, pgratchet.spool, pgratchet.copied_range,
-				pgratchet.object, pgratchet.position, pgratchet.subscription, pgratchet.version;
+				pgratchet.message, pgratchet.object, pgratchet.position, pgratchet.subscription, pgratchet.version;
 			BEGIN
 				DROP SCHEMA pgratchet;
 			EXCEPTION WHEN dependent_objects_still_exist OR insufficient_privilege THEN NULL; END;

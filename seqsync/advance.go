@@ -10,6 +10,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/telemetry"
 )
 
 const (
@@ -104,12 +105,14 @@ func (s *Syncer) setLocked(ctx context.Context, moves []move, lockTimeout string
 			FROM pg_catalog.pg_class WHERE oid = ANY ('{` + pg.List(oids, formatOID) + `}'::oid[])
 		LOOP EXECUTE statement; END LOOP; END $$;` + directReadSQL(oids, names)
 	values := make(map[uint32]value, len(moves))
+	advanced := 0
 	err := queryValues(ctx, s.target, sql, values)
 	if err == nil {
 		sql = ""
 		for _, m := range moves {
 			if m.follows(values[m.definition.OID], m.source) {
 				sql += m.setSQL()
+				advanced++
 				values[m.definition.OID] = m.source
 			}
 		}
@@ -119,6 +122,7 @@ func (s *Syncer) setLocked(ctx context.Context, moves []move, lockTimeout string
 		_ = pg.Script(ctx, s.target, "ROLLBACK") // If this fails, so does the next use of the connection.
 		return err
 	}
+	s.observer.Count(telemetry.SequenceAdvances, advanced)
 	for _, m := range moves {
 		m.onTarget = new(values[m.definition.OID])
 	}
@@ -144,6 +148,7 @@ func (s *Syncer) draw(ctx context.Context, m move) error {
 		if err := pg.Script(ctx, s.target, sql); err != nil {
 			return err
 		}
+		s.observer.Count(telemetry.SequenceAdvances, 1)
 		if err := queryValues(ctx, s.target, readSQL, values); err != nil {
 			return err
 		}

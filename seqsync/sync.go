@@ -110,7 +110,7 @@ func (s *Syncer) lookAtTarget(ctx context.Context, group []*sequence, source rea
 
 // record notes what a reading has covered, and stores what status shows of it.
 func (s *Syncer) record(ctx context.Context, group []*sequence, source reading) error {
-	var changed []origin.Object
+	var changed, ready []origin.Object
 	for _, member := range group {
 		if member.blocked != "" {
 			continue
@@ -126,6 +126,7 @@ func (s *Syncer) record(ctx context.Context, group []*sequence, source reading) 
 		}
 		if member.State != origin.Ready {
 			member.State, member.LSN2, member.LSN3 = origin.Ready, source.at, s.position()
+			ready = append(ready, member.Object)
 		}
 		if member.Object != before {
 			changed = append(changed, member.Object)
@@ -134,5 +135,11 @@ func (s *Syncer) record(ctx context.Context, group []*sequence, source reading) 
 	if len(changed) == 0 {
 		return nil
 	}
-	return s.store.SaveSequences(ctx, s.target, changed)
+	if err := s.store.SaveSequences(ctx, s.target, changed); err != nil {
+		return err
+	}
+	for _, object := range ready {
+		s.ready(object)
+	}
+	return nil
 }

@@ -30,6 +30,8 @@ type Config struct {
 	Sequences      []origin.Object
 	// Position returns where apply stands.
 	Position func() pg.LSN
+	// Ready is told of each sequence whose first sync has been stored.
+	Ready    func(origin.Object)
 	Observer *telemetry.Observer
 }
 
@@ -38,6 +40,7 @@ type Config struct {
 type Syncer struct {
 	store    origin.Store
 	position func() pg.LSN
+	ready    func(origin.Object)
 	observer *telemetry.Observer
 	poke     chan struct{}
 
@@ -53,7 +56,7 @@ type Syncer struct {
 // Open connects and reads the sequences' definitions. The caller must Close the syncer.
 func Open(ctx context.Context, config Config) (_ *Syncer, err error) {
 	s := &Syncer{
-		store: config.Store, position: config.Position, observer: config.Observer,
+		store: config.Store, position: config.Position, ready: config.Ready, observer: config.Observer,
 		poke: make(chan struct{}, 1), turn: make(chan struct{}, 1), byTable: map[uint32][]*sequence{},
 	}
 	if s.source, err = config.Source.WithSetup(readSettings).Connect(ctx); err != nil {

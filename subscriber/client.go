@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 
@@ -23,6 +24,8 @@ type client struct {
 	store          origin.Store
 	steps          schema.Steps
 	observer       *telemetry.Observer
+	// emitting keeps events one at a time.
+	emitting sync.Mutex
 }
 
 // sourceNeed says whether a command must be given the source.

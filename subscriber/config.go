@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/pgratchet/pgratchet/internal/selection"
@@ -59,9 +60,16 @@ type Config struct {
 	// MaxMemory is about how many bytes streamed changes may take. Larger transactions flow through in pieces.
 	MaxMemory int64
 
-	// Logger and TracerProvider default to none.
+	// OnEvent, if set, is told what Run and Verify do. See [Event] for what is promised.
+	OnEvent func(Event)
+	// MessagePrefixes are the exact prefixes of the application's messages that OnEvent wants.
+	// Those that a run without their prefix passes are not kept.
+	MessagePrefixes []string
+
+	// Logger, TracerProvider and MeterProvider default to none, not to the global ones.
 	Logger         *slog.Logger
 	TracerProvider trace.TracerProvider
+	MeterProvider  metric.MeterProvider
 }
 
 // Defaults and limits of Config.
@@ -176,6 +184,7 @@ func (c Config) withDefaults() (Config, error) {
 	require(c.IndexJobs >= 1 && c.IndexJobs <= maxJobs, fmt.Sprintf("--index-jobs must be from 1 to %d", maxJobs))
 	require(c.StartLSN == 0 || c.Copy == CopyNone, "--start-lsn needs --copy none: a copy has a starting point of its own")
 	require(c.Snapshot == "" || (c.Slot != "" && c.Copy != CopyNone), "--snapshot needs the --slot that it was exported with, and a copy to use it for")
+	require(len(c.MessagePrefixes) == 0 || c.OnEvent != nil, "MessagePrefixes needs an OnEvent to deliver the messages to")
 	require(c.WALWindow >= 0, "--wal-window must not be negative")
 	require(c.MaxSnapshotAge > 0, "--max-snapshot-age must be positive")
 	require(c.MaxMemory >= minMaxMemory, fmt.Sprintf("--max-memory must be at least %dkB", minMaxMemory>>10))

@@ -80,7 +80,7 @@ func (l *lease) keep(ctx context.Context) error {
 			if !l.stored.Load() {
 				return conn.Ping(ctx)
 			}
-			return l.store.Heartbeat(ctx, conn, LSN(l.sourceLSN.Load()), waiting)
+			return l.store.Heartbeat(ctx, conn, LSN(l.sourceLSN.Load()), l.vitals.lagAge(), waiting)
 		}); err != nil {
 			return err
 		}

@@ -21,9 +21,9 @@ type monitor struct {
 	*session
 	applier *apply.Worker
 	// goal is what this connection must deliver to count as recovered, or zero if it is healthy.
-	goal     LSN
-	hold     origin.Hold
-	reported time.Time
+	goal               LSN
+	hold               origin.Hold
+	reported, measured time.Time
 }
 
 func (s *session) monitor(ctx context.Context, applier *apply.Worker) (err error) {
@@ -37,7 +37,7 @@ func (s *session) monitor(ctx context.Context, applier *apply.Worker) (err error
 		return err
 	}
 	for {
-		for _, look := range []func(context.Context) error{m.followState, m.serveHold, m.watchSource, m.proveRecovery} {
+		for _, look := range []func(context.Context) error{m.followState, m.serveHold, m.watchSource, m.measure, m.proveRecovery} {
 			if err := look(ctx); err != nil {
 				return err
 			}
@@ -50,9 +50,10 @@ func (s *session) monitor(ctx context.Context, applier *apply.Worker) (err error
 
 func (m *monitor) followState(ctx context.Context) error {
 	phase, resync, err := m.store.Requests(ctx, m.targetConn)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	switch m.vitals.update(func(v *vitals) { v.phase = phase }); {
 	case phase == origin.PhaseCutOver:
 		return errCutOver
 	case resync && phase == origin.PhaseStreaming:
@@ -81,12 +82,31 @@ func (m *monitor) serveHold(ctx context.Context) error {
 
 func (m *monitor) watchSource(ctx context.Context) error {
 	flushed, err := pg.Flushed(ctx, m.sourceConn)
-	if m.sourceLSN.Store(uint64(flushed)); err != nil || time.Since(m.reported) < progressInterval {
+	if err != nil {
 		return err
+	}
+	m.sourceLSN.Store(uint64(flushed))
+	if m.vitals.update(func(v *vitals) { v.lag.Sample(flushed, time.Now()) }); time.Since(m.reported) < progressInterval {
+		return nil
 	}
 	unready, _, err := m.store.Outstanding(ctx, m.targetConn)
 	m.reported = time.Now()
 	m.observer.Log.Info("progress", "ready", len(m.objects)-unready, "of", len(m.objects), "lag_bytes", flushed.BytesAfter(m.applier.Position()))
+	return err
+}
+
+// measure reads what only metrics and Progress events show.
+func (m *monitor) measure(ctx context.Context) error {
+	if !m.watched() || time.Since(m.measured) < vitalsInterval {
+		return nil
+	}
+	m.measured = time.Now()
+	objects, err := m.store.Progress(ctx, m.targetConn)
+	if err != nil {
+		return err
+	}
+	kept, err := slotStatus(ctx, m.sourceConn, m.sub, LSN(m.sourceLSN.Load()), m.applier.Position())
+	m.vitals.update(func(v *vitals) { v.objects, v.slot = &objects, kept })
 	return err
 }
 
@@ -104,5 +124,5 @@ func (m *monitor) proveRecovery(ctx context.Context) error {
 	}
 	m.observer.Log.Info("recovered: the subscription is healthy again", "lsn", m.goal)
 	m.goal = 0
-	return m.store.SetHealth(ctx, m.targetConn, origin.Healthy, "")
+	return m.setHealth(ctx, m.targetConn, origin.Healthy, "")
 }

@@ -47,7 +47,7 @@ func (s *session) secureSlot(ctx context.Context) error {
 	if gap == nil {
 		if s.sub.Health == origin.Lost {
 			s.sub.Health = origin.Recovering
-			return s.store.SetHealth(ctx, s.targetConn, origin.Recovering, "")
+			return s.setHealth(ctx, s.targetConn, origin.Recovering, "")
 		}
 		return nil
 	}
@@ -73,7 +73,7 @@ func (s *session) lost(ctx context.Context, history slot.History, gap error, for
 		// Once the slot is replaced, nothing else would show that it was.
 		broken = gap.Error()
 	}
-	if err := s.store.SetHealth(ctx, s.targetConn, origin.Lost, broken); err != nil {
+	if err := s.setHealth(ctx, s.targetConn, origin.Lost, broken); err != nil {
 		return err
 	}
 	if s.OnSlotLost == SlotLostStop {
@@ -110,13 +110,15 @@ func (s *session) markBroken(ctx context.Context, reason string) error {
 	}); err != nil {
 		return err
 	}
+	// Not while the lease is in use: a slow handler would stop the heartbeat.
+	s.noteHealth(origin.Lost)
 	return origin.ErrResync
 }
 
 // rewind replaces the slot with a copy of the window slot, which still has what the target lacks.
 func (s *session) rewind(ctx context.Context, gap *slot.Gap) error {
 	s.observer.Log.Warn("catching up from the WAL window", "from", gap.From, "because", gap.Reason)
-	if err := s.store.SetHealth(ctx, s.targetConn, origin.Recovering, ""); err != nil {
+	if err := s.setHealth(ctx, s.targetConn, origin.Recovering, ""); err != nil {
 		return err
 	}
 	if err := s.ownSlot(ctx); err != nil {
@@ -155,7 +157,8 @@ func (s *session) openStream(ctx context.Context) (*stream.Stream, error) {
 	}
 	changes, err := stream.Open(ctx, s.source, stream.Options{
 		Slot: s.sub.Slot, Publications: s.sub.Publications, Start: s.sub.Position, QueueBytes: int(s.MaxMemory / queueShare),
-		Timeline: history.Timeline, NewTimeline: s.storeTimeline,
+		MessagePrefixes: s.MessagePrefixes,
+		Timeline:        history.Timeline, NewTimeline: s.storeTimeline,
 	})
 	// Only now is the slot locked against anyone who might move it.
 	switch gap, gapErr := s.gapIn(ctx, s.sub.Slot, history); {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/telemetry"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -32,6 +33,7 @@ type runner struct {
 	established atomic.Bool
 	// sourceLSN is the source's position when last seen.
 	sourceLSN atomic.Uint64
+	vitals    vitals
 	// streamed is the target's position when last seen streaming.
 	streamed atomic.Uint64
 }
@@ -47,6 +49,11 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	r := &runner{client: c}
+	stop, err := r.publishVitals(ctx)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	if err = r.persist(ctx, r.lead); errors.Is(err, errCutOver) {
 		r.observer.Log.Info("the subscription has been cut over, so there is nothing more to replicate; `pgratchet drop` removes its state")
 		return nil
@@ -75,6 +82,7 @@ func (r *runner) persist(ctx context.Context, attempt func(context.Context) erro
 			pauses.Reset()
 		}
 		pause := pauses.NextBackOff()
+		r.observer.Count(telemetry.Reconnects, 1)
 		r.observer.Log.Warn("will try again", "in", pause.Round(time.Millisecond), "error", err)
 		if err := pg.Pause(ctx, pause); err != nil {
 			return err

@@ -103,7 +103,17 @@ func (s *session) reload(ctx context.Context) (err error) {
 	if s.sub, err = s.store.Load(ctx, s.targetConn); err != nil {
 		return err
 	}
+	s.vitals.resume(s.sub)
+	s.noteHealth(s.sub.Health)
 	s.objects, err = s.store.Objects(ctx, s.targetConn)
+	return err
+}
+
+func (s *session) setHealth(ctx context.Context, conn *pgx.Conn, health origin.Health, broken string) error {
+	err := s.store.SetHealth(ctx, conn, health, broken)
+	if err == nil {
+		s.noteHealth(health)
+	}
 	return err
 }
 
@@ -141,7 +151,7 @@ func (s *session) replicate(ctx context.Context) error {
 	var applier *apply.Worker
 	sequences, err := seqsync.Open(ctx, seqsync.Config{
 		Source: s.source, Target: s.workers, Store: s.store, Sequences: origin.OfKind(s.objects, origin.Sequence),
-		Position: func() LSN { return applier.Position() }, Observer: s.observer,
+		Position: func() LSN { return applier.Position() }, Ready: listener{s.runner}.Ready, Observer: s.observer,
 	})
 	if err != nil {
 		return err
@@ -151,6 +161,7 @@ func (s *session) replicate(ctx context.Context) error {
 	applier, err = apply.Open(ctx, apply.Config{
 		Source: s.source, Target: s.workers, Store: s.store, Position: s.sub.Position, Tables: tables,
 		Skip: s.sub.SkipLSNs, SourceWins: s.OnConflict == ConflictSourceWins, Columns: s.columns.Resolve, Observer: s.observer,
+		Listener: listener{s.runner}, Messages: len(s.MessagePrefixes) > 0,
 	}, changes, barrier{sequences, s.follower})
 	if err != nil {
 		return err
@@ -160,6 +171,8 @@ func (s *session) replicate(ctx context.Context) error {
 		return err
 	}
 	s.observer.Log.Info("replicating", "name", s.Name, "from", s.sub.Position, "tables", len(tables), "sequences", len(s.objects)-len(tables))
+	s.vitals.update(func(v *vitals) { v.connected = true })
+	defer s.vitals.update(func(v *vitals) { v.connected, v.slot = false, nil })
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return changes.Run(ctx) })

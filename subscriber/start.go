@@ -19,7 +19,7 @@ func (r *runner) objectsOf(checked *preflight.Result) []origin.Object {
 	var objects []origin.Object
 	for _, table := range checked.Inventory.Tables {
 		object := origin.Object{
-			Kind: origin.Table, OID: table.OID, Name: table.Name,
+			Kind: origin.Table, OID: table.OID, Name: table.Name, Bytes: table.Bytes,
 			InsertsOnly: table.Keyless && checked.OwnsPublication, Reconcile: r.Copy == CopyReconcile,
 		}
 		if r.Copy == CopyNone {

@@ -36,6 +36,9 @@ type StatusReport struct {
 	// SourceLSN and LagBytes are as of the last heartbeat, unless the source was asked.
 	SourceLSN LSN   `json:"source_lsn"`
 	LagBytes  int64 `json:"lag_bytes"`
+	// LagSeconds is the age of the oldest source position that the target has not reached, as of the
+	// last heartbeat. It is zero on an idle source, and grows while the run cannot see the source.
+	LagSeconds float64 `json:"lag_seconds"`
 	// Slot is nil unless the source was asked.
 	Slot *SlotStatus `json:"slot"`
 
@@ -84,6 +87,9 @@ type ObjectStatus struct {
 	LSN2       *LSN  `json:"lsn2"`
 	LSN3       *LSN  `json:"lsn3"`
 	RowsCopied int64 `json:"rows_copied"`
+	// BytesCopied is how much of BytesTotal, about the source table's size, has been copied.
+	BytesCopied int64 `json:"bytes_copied"`
+	BytesTotal  int64 `json:"bytes_total"`
 	// InsertsOnly marks a table without a replica identity.
 	InsertsOnly bool `json:"inserts_only"`
 	// Ahead marks a sequence that is further on the target than on the source.
@@ -134,7 +140,12 @@ func Status(ctx context.Context, config Config) (*StatusReport, error) {
 		}
 	}
 	if sub.Position != 0 && sub.Phase != origin.PhaseCutOver {
-		report.LagBytes = report.SourceLSN.BytesAfter(sub.Position)
+		report.LagBytes, report.LagSeconds = report.SourceLSN.BytesAfter(sub.Position), sub.Lag.Seconds()
+		if asked := report.Slot != nil; asked && report.LagBytes == 0 {
+			report.LagSeconds = 0
+		} else if asked && !report.Running {
+			report.LagSeconds = sub.SinceCurrent.Seconds()
+		}
 	}
 	if !report.Running {
 		report.Waiting = ""
@@ -157,13 +168,17 @@ func (c *client) newStatusReport(sub *origin.Subscription, objects []origin.Obje
 		report.Warnings = append(report.Warnings, "the transaction at "+sub.FailedLSN.String()+" will be passed over by the next run")
 	}
 	for _, o := range objects {
-		report.Objects = append(report.Objects, ObjectStatus{
-			Kind: string(o.Kind), Schema: o.Name.Schema, Name: o.Name.Name, State: string(o.State),
-			LSN1: reached(o.LSN1), LSN2: reached(o.LSN2), LSN3: reached(o.LSN3),
-			RowsCopied: o.RowsCopied, InsertsOnly: o.InsertsOnly, Ahead: o.Ahead,
-		})
+		report.Objects = append(report.Objects, objectStatus(o))
 	}
 	return report
+}
+
+func objectStatus(o origin.Object) ObjectStatus {
+	return ObjectStatus{
+		Kind: string(o.Kind), Schema: o.Name.Schema, Name: o.Name.Name, State: string(o.State),
+		LSN1: reached(o.LSN1), LSN2: reached(o.LSN2), LSN3: reached(o.LSN3),
+		RowsCopied: o.RowsCopied, BytesCopied: o.BytesCopied, BytesTotal: o.Bytes, InsertsOnly: o.InsertsOnly, Ahead: o.Ahead,
+	}
 }
 
 // driftTimeout keeps status quick when a lock or a vast schema makes the comparison slow.
@@ -198,22 +213,29 @@ func (c *client) addSourceStatus(ctx context.Context, report *StatusReport, sub 
 	if report.SourceLSN, err = pg.Flushed(ctx, source); err != nil {
 		return err
 	}
+	report.Slot, err = slotStatus(ctx, source, sub, report.SourceLSN, sub.Position)
+	return err
+}
+
+func slotStatus(ctx context.Context, source pg.Querier, sub *origin.Subscription, flushed, applied LSN) (*SlotStatus, error) {
 	current, err := slot.Inspect(ctx, source, sub.Slot)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	report.Slot = &SlotStatus{Name: sub.Slot}
 	if current == nil {
-		return nil
+		return &SlotStatus{Name: sub.Slot}, nil
 	}
-	*report.Slot = SlotStatus{Name: sub.Slot, Exists: true, Active: current.ActivePID != 0, Invalidated: current.Invalidated}
+	status := &SlotStatus{Name: sub.Slot, Exists: true, Active: current.ActivePID != 0, Invalidated: current.Invalidated}
 	window, err := slot.Inspect(ctx, source, sub.WindowSlot)
+	if err != nil {
+		return nil, err
+	}
 	if window != nil && window.Invalidated == "" {
 		// It is the older of the two that keeps WAL, and is given up first.
-		report.Slot.WindowBytes, current = sub.Position.BytesAfter(window.Confirmed), window
+		status.WindowBytes, current = applied.BytesAfter(window.Confirmed), window
 	}
-	if report.Slot.SafeBytes = current.SafeBytes; current.Restart != 0 {
-		report.Slot.RetainedBytes = report.SourceLSN.BytesAfter(current.Restart)
+	if status.SafeBytes = current.SafeBytes; current.Restart != 0 {
+		status.RetainedBytes = flushed.BytesAfter(current.Restart)
 	}
-	return err
+	return status, nil
 }

@@ -67,6 +67,7 @@ func (c *client) verify(ctx context.Context, options VerifyOptions) (*VerifyRepo
 		return nil, err
 	}
 	v.options.Jobs, v.options.RowsPerSecond, v.options.MaxRows = options.Jobs, options.RowsPerSecond, options.MaxRows
+	v.options.Progress = func(done, total int64) { c.emit(Progress{Phase: "comparing", BytesDone: done, BytesTotal: total}) }
 	if options.Repair {
 		if err := c.requireSourceLeads(v.sub); err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package tablesync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,6 +104,7 @@ func (r *round) markCopying(ctx context.Context, j *job, target pgx.Tx, file sou
 	table := j.object
 	table.State, table.LSN2, table.Snapshot, table.Layout = origin.Copying, r.point.LSN, r.point.Inexact, file.layout
 	table.Written, table.Reconcile = true, false
+	table.Bytes = cmp.Or(file.blocks*origin.BlockSize, j.Source.Bytes)
 	return r.Store.BeginCopy(ctx, target, table, resumed)
 }
 

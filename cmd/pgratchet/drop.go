@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -49,7 +50,7 @@ func (a *app) confirmDrop(ctx context.Context, options subscriber.DropOptions) e
 		return err
 	}
 	printDrop(a.stderr, plan, "will remove", "will keep")
-	if !isTerminal(a.stdin) {
+	if stdin, _ := a.stdin.(*os.File); !isTerminal(stdin) {
 		return usageError{errors.New("nothing was removed: confirm with --yes")}
 	}
 	fmt.Fprint(a.stderr, "Replication cannot be resumed afterwards. Go ahead? [y/N] ")

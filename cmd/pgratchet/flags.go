@@ -55,6 +55,7 @@ func (a *app) addRunFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&c.MaxSnapshotAge, "max-snapshot-age", subscriber.DefaultMaxSnapshotAge, "take a new snapshot for the copy after this long")
 	c.MaxMemory = subscriber.DefaultMaxMemory
 	flags.Var((*size)(&c.MaxMemory), "max-memory", "memory for streamed changes; larger transactions flow through in pieces")
+	flags.StringVar(&a.metricsAddress, "metrics", "", "serve /metrics, /healthz and /readyz on this `address`, such as localhost:9477")
 }
 
 // size is a number of bytes, written with PostgreSQL's units.

@@ -3,9 +3,11 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/lmittmann/tint"
 	"golang.org/x/term"
@@ -24,24 +26,35 @@ func report[T any](a *app, result T, forPeople func()) error {
 
 func (a *app) logsJSON() bool { return strings.EqualFold(a.logFormat, "json") }
 
-func (a *app) newLogger() (*slog.Logger, error) {
-	var level slog.Level
-	if err := level.UnmarshalText([]byte(strings.TrimSuffix(strings.ToLower(a.logLevel), "ing"))); err != nil {
-		return nil, fmt.Errorf("--log-level is %q, and must be debug, info, warn or error", a.logLevel)
+func (a *app) parseLogFlags() error {
+	if err := a.level.UnmarshalText([]byte(strings.TrimSuffix(strings.ToLower(a.logLevel), "ing"))); err != nil {
+		return fmt.Errorf("--log-level is %q, and must be debug, info, warn or error", a.logLevel)
 	}
-	if a.logsJSON() {
-		return slog.New(slog.NewJSONHandler(a.stderr, &slog.HandlerOptions{Level: level})), nil
+	if format := strings.ToLower(a.logFormat); format != "text" && format != "plain" && format != "json" {
+		return fmt.Errorf("--log-format is %q, and must be text or json", a.logFormat)
 	}
-	if format := strings.ToLower(a.logFormat); format != "text" && format != "plain" {
-		return nil, fmt.Errorf("--log-format is %q, and must be text or json", a.logFormat)
-	}
-	plain := !isTerminal(a.stderr) || a.getenv("NO_COLOR") != ""
-	return slog.New(tint.NewHandler(a.stderr, &tint.Options{Level: level, TimeFormat: "2006-01-02 15:04:05", NoColor: plain})), nil
+	return nil
 }
 
-func isTerminal[Stream any](stream Stream) bool {
-	file, ok := any(stream).(*os.File)
+// newLogger writes to out, which leads to stderr.
+func (a *app) newLogger(out io.Writer) *slog.Logger {
+	if a.logsJSON() {
+		return slog.New(slog.NewJSONHandler(out, &slog.HandlerOptions{Level: a.level}))
+	}
+	plain := !isTerminal(a.stderr) || a.getenv("NO_COLOR") != "" || a.getenv("TERM") == "dumb"
+	return slog.New(tint.NewTextHandler(out, &tint.Options{Level: a.level, TimeFormat: time.DateTime, NoColor: plain}))
+}
+
+func isTerminal(stream io.Writer) bool {
+	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func formatSeconds(seconds float64) string {
+	if seconds < 60 {
+		return fmt.Sprintf("%.1fs", seconds)
+	}
+	return (time.Duration(seconds) * time.Second).String()
 }
 
 // formatBytes uses PostgreSQL's units.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"regexp"
 	"runtime/debug"
 
@@ -25,6 +26,8 @@ type app struct {
 	configFile          string
 	json                bool
 	logFormat, logLevel string
+	level               slog.Level
+	metricsAddress      string
 	// started is set once the command line has been understood.
 	started bool
 }
@@ -55,17 +58,22 @@ Exit codes: 0 yes or done; 1 failed or could not tell; 2 bad usage; 3 a definite
 	a.addCommonFlags(root.PersistentFlags())
 	cobra.EnableCommandSorting = false
 	root.AddCommand(a.newCheck(), a.newRun(), a.newWait(), a.newStatus(), a.newVerify(), a.newResync(), a.newSkip(), a.newCutover(), a.newDrop(), a.newVersion())
+	addCompletions(root)
 	return root
 }
 
-func (a *app) configure(command *cobra.Command, _ []string) (err error) {
+func (a *app) configure(command *cobra.Command, _ []string) error {
+	if needsNoSettings(command) {
+		return nil
+	}
 	if err := a.applySettings(command); err != nil {
 		return err
 	}
 	a.config.Include, a.config.Exclude = splitPatterns(a.config.Include), splitPatterns(a.config.Exclude)
-	if a.config.Logger, err = a.newLogger(); err != nil {
+	if err := a.parseLogFlags(); err != nil {
 		return err
 	}
+	a.config.Logger = a.newLogger(a.stderr)
 	a.started = true
 	return nil
 }

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
+	"go.opentelemetry.io/otel/sdk/metric"
 
 	"github.com/pgratchet/pgratchet/subscriber"
 )
@@ -11,12 +14,35 @@ func (a *app) newRun() *cobra.Command {
 		Use:   "run",
 		Short: "Set up, copy, and stream until stopped; the same command resumes",
 		Long: `Check both databases, create the schema, copy the data while the source is being written,
-and stream changes and sequences until stopped. Killed at any moment, the same command carries on.`,
+and stream changes and sequences until stopped. Killed at any moment, the same command carries on.
+
+Traces and metrics are sent by OTLP if OTEL_EXPORTER_OTLP_ENDPOINT is set.`,
 		Example: `  pgratchet run --source postgresql://app@old.example/shop --target postgresql://app@new.example/shop
-  pgratchet run --name sales --include 'sales.*' --exclude '*_log' --table-jobs 8`,
+  pgratchet run --name sales --include 'sales.*' --exclude '*_log' --table-jobs 8
+  pgratchet run --metrics localhost:9477`,
 		Args: noArguments,
-		RunE: func(command *cobra.Command, _ []string) error { return subscriber.Run(command.Context(), a.config) },
+		RunE: func(command *cobra.Command, _ []string) error { return a.run(command.Context()) },
 	}
 	a.addRunFlags(command.Flags())
 	return command
+}
+
+func (a *app) run(ctx context.Context) error {
+	defer a.showProgress()()
+	var readers []metric.Reader
+	if a.metricsAddress != "" {
+		served, err := serveEndpoints(a.metricsAddress, a.config.Logger)
+		if err != nil {
+			return err
+		}
+		defer served.close()
+		readers = append(readers, served.reader)
+		a.onProgress(func(p subscriber.Progress) { served.progress.Store(&p) })
+	}
+	flush, err := a.startTelemetry(ctx, readers)
+	if err != nil {
+		return err
+	}
+	defer flush()
+	return subscriber.Run(ctx, a.config)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -20,30 +21,44 @@ func (a *app) newStatus() *cobra.Command {
 		Example: "  pgratchet status --watch\n  pgratchet status --json | jq .lag_bytes",
 		Args:    noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
-			for ctx := command.Context(); ; {
-				status, err := subscriber.Status(ctx, a.config)
-				if watch && ctx.Err() != nil {
-					return nil
-				} else if err != nil {
-					return err
-				}
-				if err := report(a, status, func() {
-					if watch && isTerminal(a.stdout) {
-						fmt.Fprint(a.stdout, "\x1b[H\x1b[2J")
-					}
-					printStatus(a.stdout, status, all)
-				}); err != nil || !watch {
-					return err
-				}
-				select {
-				case <-time.After(watchInterval):
-				case <-ctx.Done():
-					return nil
-				}
+			ctx := command.Context()
+			if !watch {
+				return a.showStatus(ctx, all, false)
 			}
+			err := a.watchStatus(ctx, all)
+			if ctx.Err() != nil {
+				return nil //nolint:nilerr // An interrupt is how a watch is meant to end.
+			}
+			return err
 		},
 	}
 	command.Flags().BoolVar(&watch, "watch", false, "repeat every second until interrupted")
 	command.Flags().BoolVar(&all, "all", false, "list every object, however many there are")
 	return command
+}
+
+func (a *app) watchStatus(ctx context.Context, all bool) error {
+	for {
+		if err := a.showStatus(ctx, all, isTerminal(a.stdout)); err != nil {
+			return err
+		}
+		select {
+		case <-time.After(watchInterval):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (a *app) showStatus(ctx context.Context, all, clearScreen bool) error {
+	status, err := subscriber.Status(ctx, a.config)
+	if err != nil {
+		return err
+	}
+	return report(a, status, func() {
+		if clearScreen {
+			fmt.Fprint(a.stdout, "\x1b[H\x1b[2J")
+		}
+		printStatus(a.stdout, status, all)
+	})
 }

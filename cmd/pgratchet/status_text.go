@@ -26,7 +26,7 @@ func printStatus(out io.Writer, status *subscriber.StatusReport, all bool) {
 	line("Health", status.Health)
 	line("Phase", status.Phase+describeReadiness(status.Objects))
 	if status.AppliedLSN != 0 {
-		lag := fmt.Sprintf("%s (applied %s)", formatBytes(status.LagBytes), status.AppliedLSN)
+		lag := fmt.Sprintf("%s, %s (applied %s)", formatBytes(status.LagBytes), formatSeconds(status.LagSeconds), status.AppliedLSN)
 		if !status.Running && status.Slot == nil {
 			lag += " when last seen; give --source for the present lag"
 		}
@@ -122,6 +122,9 @@ func printObjects(out io.Writer, objects []subscriber.ObjectStatus, all bool) {
 		copied := ""
 		if o.Kind == "table" {
 			copied = plural(o.RowsCopied, "row")
+		}
+		if o.State == "copying" && o.BytesTotal > 0 {
+			copied += fmt.Sprintf(", %d%% of %s", 100*o.BytesCopied/o.BytesTotal, formatBytes(o.BytesTotal))
 		}
 		writer.AppendRow(table.Row{o.Kind, o.String(), o.State, copied, position(o.LSN1), position(o.LSN2), position(o.LSN3), note(o)})
 	}

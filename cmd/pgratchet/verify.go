@@ -21,8 +21,9 @@ compares two quiet databases. Exits with 0 if they are equal, 3 if not, and 1 if
 		Example: "  pgratchet verify --jobs 8\n  pgratchet verify --repair",
 		Args:    noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
+			stop := a.showProgress()
 			result, err := subscriber.Verify(command.Context(), a.config, options)
-			if err != nil {
+			if stop(); err != nil {
 				return err
 			}
 			if err := report(a, result, func() { a.printVerify(result) }); err != nil || result.Equal {

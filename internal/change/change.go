@@ -15,6 +15,9 @@ const (
 	Update   Op = 'U'
 	Delete   Op = 'D'
 	Truncate Op = 'T'
+	// Message is one of the application's: Old is its prefix and New its content. It travels as
+	// a change of no table, so that it keeps its place and counts towards the queue's size.
+	Message Op = 'M'
 )
 
 func (o Op) String() string {

@@ -3,6 +3,7 @@ package change
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
@@ -18,6 +19,9 @@ type Sink interface {
 
 // Decoder turns pgoutput messages into changes. The zero value is ready to use.
 type Decoder struct {
+	// Prefixes are those of the messages that also become changes.
+	Prefixes []string
+
 	relations map[uint32]*Relation
 	// commit is the open transaction's commit position, or zero between transactions.
 	commit    pg.LSN
@@ -32,6 +36,8 @@ const (
 	// postgresEpoch is 2000-01-01 in microseconds since 1970.
 	postgresEpoch = 946_684_800_000_000
 )
+
+var noRelation = &Relation{}
 
 // InTransaction reports whether a transaction has begun and not yet committed.
 func (d *Decoder) InTransaction() bool { return d.commit != 0 }
@@ -80,6 +86,9 @@ func (d *Decoder) Decode(message []byte, sink Sink) error {
 		r.uint64()
 		if prefix, content := r.string(), r.sized(); transactional && !r.failed {
 			sink.Message(prefix, content)
+			if d.InTransaction() && slices.Contains(d.Prefixes, prefix) {
+				sink.Change(Change{Op: Message, XID: d.xid, Commit: d.commit, Relation: noRelation, Old: Tuple(prefix), New: d.keep(content)})
+			}
 		}
 	case 'Y', 'O':
 		// Types are matched on the target by column, and origins make no difference.

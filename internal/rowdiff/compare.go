@@ -20,6 +20,8 @@ type Comparer struct {
 	Storage                        Storage
 	// MaxRows is how many differing rows are listed.
 	MaxRows int
+	// Advance, if set, is given each piece's share of its table's bytes once that has been read.
+	Advance func(bytes int64)
 }
 
 // Kind is the way in which a row differs.
@@ -78,7 +80,7 @@ func (c *Comparer) Compare(ctx context.Context, pair *rowcopy.Pair) (Result, err
 	if err := work.divide(ctx); err != nil {
 		return Result{}, err
 	}
-	digests, err := work.digest(ctx)
+	digests, err := work.digest(ctx, pair.Source.Bytes)
 	if err != nil {
 		return Result{}, err
 	}

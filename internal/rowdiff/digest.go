@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -58,10 +59,11 @@ func (c *comparison) hashesSQL(t *table, piece string) string {
 	return "SELECT string_agg(" + hash + ", '')" + t.from(piece)
 }
 
-func (c *comparison) digest(ctx context.Context) ([2]*digest, error) {
+func (c *comparison) digest(ctx context.Context, size int64) ([2]*digest, error) {
 	var (
 		digests = [2]*digest{{}, {}}
 		mutexes [2]sync.Mutex
+		read    atomic.Int64
 	)
 	err := c.scan(ctx, func(ctx context.Context, side int, conn *pgx.Conn, piece string) (rows int64, err error) {
 		t := c.tables[side]
@@ -72,6 +74,10 @@ func (c *comparison) digest(ctx context.Context) ([2]*digest, error) {
 			rows += int64(len(row[0]) / hashBytes)
 			return nil
 		})
+		if side == source && err == nil && c.Advance != nil {
+			count := read.Add(1)
+			c.Advance(size*count/c.pieces - size*(count-1)/c.pieces)
+		}
 		return rows, err
 	})
 	return digests, err

@@ -35,6 +35,8 @@ type Options struct {
 	Start        pg.LSN
 	// QueueBytes bounds what is held for apply.
 	QueueBytes int
+	// MessagePrefixes are those of the messages to deliver.
+	MessagePrefixes []string
 	// Timeline is the source's at the start. A standby can move to another while it streams,
 	// and NewTimeline is told so before anything from there is taken.
 	Timeline    int32
@@ -61,6 +63,7 @@ type Stream struct {
 func Open(ctx context.Context, source *pg.Endpoint, options Options) (*Stream, error) {
 	s := &Stream{Queue: NewQueue(options.Start, options.QueueBytes), options: options, report: make(chan struct{}, 1)}
 	s.durable.Store(uint64(options.Start))
+	s.decoder.Prefixes = options.MessagePrefixes
 	conn, err := source.ConnectReplication(ctx, func(config *pgconn.Config) {
 		config.RuntimeParams["wal_sender_timeout"] = cmp.Or(config.RuntimeParams["wal_sender_timeout"], senderTimeout)
 		config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {

@@ -16,10 +16,14 @@ import (
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
+const scope = "github.com/pgratchet/pgratchet"
+
 // Observer is shared by a subscription's workers.
 type Observer struct {
 	Log    *slog.Logger
 	tracer trace.Tracer
+	// metrics is nil unless Measure was called.
+	metrics *metrics
 
 	mutex sync.Mutex
 	waits []*string
@@ -33,7 +37,7 @@ func New(log *slog.Logger, traces trace.TracerProvider) *Observer {
 	if traces == nil {
 		traces = noop.NewTracerProvider()
 	}
-	return &Observer{Log: log, tracer: traces.Tracer("github.com/pgratchet/pgratchet")}
+	return &Observer{Log: log, tracer: traces.Tracer(scope)}
 }
 
 // Span runs work inside a span.

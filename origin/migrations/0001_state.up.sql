@@ -33,6 +33,8 @@ CREATE TABLE pgratchet.subscription (
 	sequences_lsn     pg_lsn,
 	source_lsn        pg_lsn,
 	heartbeat_at      timestamptz,
+	-- The target is known to hold all that the source had at this time.
+	current_at        timestamptz,
 	waiting           text NOT NULL DEFAULT '',
 	last_error        text NOT NULL DEFAULT '',
 	last_error_at     timestamptz,
@@ -69,6 +71,8 @@ CREATE TABLE pgratchet.object (
 	-- Where lsn2 alone does not say what the copy holds: the copy's pg_snapshot.
 	snapshot     text NOT NULL DEFAULT '',
 	rows_copied  bigint NOT NULL DEFAULT 0,
+	-- The size of the source table, for progress.
+	bytes        bigint NOT NULL DEFAULT 0,
 	-- The source's file and columns that the copied ranges came from.
 	layout       text NOT NULL DEFAULT '',
 	-- For a table without a replica identity: its updates and deletes are not streamed.
@@ -98,6 +102,16 @@ CREATE TABLE pgratchet.spool (
 	PRIMARY KEY (subscription, source_oid, id)
 );
 ALTER TABLE pgratchet.spool ALTER changes SET STORAGE EXTERNAL;
+
+-- The application's messages, from the commit of their transaction until they have been delivered.
+CREATE TABLE pgratchet.message (
+	subscription text,
+	id           bigint GENERATED ALWAYS AS IDENTITY,
+	lsn          pg_lsn NOT NULL,
+	prefix       bytea NOT NULL,
+	content      bytea NOT NULL,
+	PRIMARY KEY (subscription, id)
+);
 
 -- Statements from the source's schema that have yet to run. Each is deleted as it commits.
 CREATE TABLE pgratchet.schema_step (

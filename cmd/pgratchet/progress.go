@@ -1,0 +1,144 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/sys/unix"
+
+	"github.com/pgratchet/pgratchet/subscriber"
+)
+
+const (
+	labelWidth = 24
+	// settled is how long a bar must have been watched for its rate to mean something.
+	settled = 2 * time.Second
+	// totalBar is the key of the bar for all tables, which no table's name can be.
+	totalBar = ""
+)
+
+// display draws bars and one live line at the foot of the terminal, and lets the log pass above them.
+type display struct {
+	screen *mpb.Progress
+	bars   map[string]*mpb.Bar
+	line   atomic.Pointer[string]
+}
+
+// showProgress starts a display if someone is watching. Until stop is called, only the logger may print.
+func (a *app) showProgress() (stop func()) {
+	if a.logsJSON() || a.getenv("TERM") == "dumb" || !isTerminal(a.stderr) || !inForeground(a.stderr.(*os.File)) {
+		return func() {}
+	}
+	d := &display{screen: mpb.New(mpb.WithOutput(a.stderr)), bars: map[string]*mpb.Bar{}}
+	d.line.Store(new("starting"))
+	line := d.screen.New(0, mpb.NopStyle(), mpb.BarPriority(math.MaxInt32),
+		mpb.PrependDecorators(decor.Any(func(decor.Statistics) string { return *d.line.Load() })))
+	direct := a.config.Logger
+	a.config.Logger = a.newLogger(d.screen)
+	a.onProgress(d.show)
+	return func() {
+		for _, bar := range d.bars {
+			bar.Abort(true)
+		}
+		line.Abort(true)
+		d.screen.Wait()
+		a.config.Logger = direct
+	}
+}
+
+// inForeground is false after `pgratchet run &`, where bars would overwrite the shell's prompt.
+func inForeground(terminal *os.File) bool {
+	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err != nil || group == unix.Getpgrp()
+}
+
+// onProgress adds a handler of Progress events.
+func (a *app) onProgress(handle func(subscriber.Progress)) {
+	earlier := a.config.OnEvent
+	a.config.OnEvent = func(event subscriber.Event) {
+		if progress, ok := event.(subscriber.Progress); ok {
+			handle(progress)
+		}
+		if earlier != nil {
+			earlier(event)
+		}
+	}
+}
+
+func (d *display) show(p subscriber.Progress) {
+	d.line.Store(new(describeProgress(p)))
+	shown := map[string]bool{}
+	set := func(key, label string, done, total int64) {
+		if shown[key] = true; d.bars[key] == nil {
+			d.bars[key] = d.newBar(label, done)
+		}
+		d.bars[key].SetTotal(total, false)
+		d.bars[key].SetCurrent(done)
+	}
+	if p.BytesDone < p.BytesTotal {
+		set(totalBar, "all tables", p.BytesDone, p.BytesTotal)
+	}
+	for _, table := range p.Tables {
+		if table.State == "copying" && table.BytesTotal > 0 {
+			set(table.String(), oneLine(table.String()), table.BytesCopied, table.BytesTotal)
+		}
+	}
+	for key, bar := range d.bars {
+		if !shown[key] {
+			bar.Abort(true)
+			delete(d.bars, key)
+		}
+	}
+}
+
+// newBar measures the rate from first on, since an earlier run may have copied that much.
+func (d *display) newBar(label string, first int64) *mpb.Bar {
+	started := time.Now()
+	return d.screen.AddBar(0,
+		mpb.PrependDecorators(decor.Name(fmt.Sprintf("%-*.*s", labelWidth, labelWidth, label))),
+		mpb.AppendDecorators(decor.Any(func(s decor.Statistics) string {
+			return formatBytes(s.Current) + " / " + formatBytes(s.Total) + describePace(s.Current-first, s.Total-s.Current, time.Since(started))
+		}, decor.WCSyncWidthR)))
+}
+
+func describePace(gained, left int64, elapsed time.Duration) string {
+	if gained <= 0 || elapsed < settled {
+		return ""
+	}
+	rate := float64(gained) / elapsed.Seconds()
+	return fmt.Sprintf("  %s/s  %s left", formatBytes(int64(rate)), time.Duration(math.Ceil(float64(left)/rate))*time.Second)
+}
+
+func describeProgress(p subscriber.Progress) string {
+	var parts []string
+	switch {
+	case p.Phase == "":
+		parts = append(parts, "starting")
+	case p.Phase == "comparing":
+		parts = append(parts, p.Phase)
+	case !p.Connected:
+		parts = append(parts, "connecting", "lag "+formatSeconds(p.LagSeconds))
+	default:
+		if parts = append(parts, p.Phase); p.Ready < p.Objects {
+			parts = append(parts, fmt.Sprintf("%d/%d ready", p.Ready, p.Objects))
+		}
+		parts = append(parts, "lag "+formatBytes(p.LagBytes)+", "+formatSeconds(p.LagSeconds))
+	}
+	if p.Health != "" && p.Health != "healthy" {
+		parts = append(parts, p.Health)
+	}
+	if p.Waiting != "" {
+		parts = append(parts, "waiting: "+oneLine(p.Waiting))
+	} else if len(p.Tables) > 0 && p.Tables[0].State != "copying" {
+		parts = append(parts, p.Tables[0].State+" "+oneLine(p.Tables[0].String()))
+	}
+	return strings.Join(parts, " | ")
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -1,0 +1,101 @@
+package subscriber
+
+import (
+	"time"
+
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// Event is what [Config.OnEvent] is called with: an [ObjectReady], a [BatchApplied], a [Message],
+// a [HealthChanged] or a [Progress]. More kinds may be added, so pass over those you do not know.
+//
+// Events come one at a time, each after the commit on the target that it describes. Batches and
+// messages are in the source's commit order, a batch after the messages that it held. Nothing is
+// queued: replication waits for the handler, which must therefore not call [Wait], [Verify] or
+// [Cutover]. No event comes after the call that it belongs to has returned.
+//
+// A Message is delivered at least once. It is stored on the target with its transaction, and
+// deleted some time after the handler has returned; after a crash, a stop or a reconnect, the last
+// ones may come again, in order. Only a gap in the stream (see [ErrLost]) loses any. The other
+// events are not stored: one whose commit came just before a crash is never delivered, and a crash
+// of the target can undo an ObjectReady, which then comes again. [Status] has the present state.
+type Event interface{ event() }
+
+// ObjectReady says that a table or sequence has finished its sync, or a resync.
+type ObjectReady struct{ Object ObjectStatus }
+
+// BatchApplied says that one or more whole source transactions were committed on the target.
+// Changes to a table that is not ready are kept there, and show once it is.
+type BatchApplied struct {
+	// LSN is how far the target now is.
+	LSN     LSN
+	Changes int
+	// CommitTime is the source's, of the last transaction. It is zero if that is not known.
+	CommitTime time.Time
+}
+
+// Message is a transactional pg_logical_emit_message with one of [Config.MessagePrefixes].
+type Message struct {
+	// Commit is the position of its transaction, which all messages of that transaction share.
+	Commit  LSN
+	Prefix  string
+	Content []byte
+}
+
+// HealthChanged gives the health, as in [StatusReport], when Run first learns it and whenever it changes.
+type HealthChanged struct{ Health string }
+
+// Progress comes about once a second from Run, also during an outage, and from Verify as it reads.
+type Progress struct {
+	// Phase and Health are as in [StatusReport], or "" until they are known. Verify's phase is "comparing".
+	Phase, Health string
+	// Connected says that the stream is open.
+	Connected bool
+	// Ready counts those of the Objects that are.
+	Ready, Objects int
+	// BytesDone is how much of BytesTotal, the size of the source's tables, has been copied or compared.
+	BytesDone, BytesTotal int64
+	// Tables holds the largest few whose sync is under way.
+	Tables []ObjectStatus
+	// LagBytes, LagSeconds and Waiting are as in [StatusReport].
+	LagBytes   int64
+	LagSeconds float64
+	Waiting    string
+}
+
+func (ObjectReady) event()   {}
+func (BatchApplied) event()  {}
+func (Message) event()       {}
+func (HealthChanged) event() {}
+func (Progress) event()      {}
+
+func (c *client) emit(event Event) {
+	if c.OnEvent == nil {
+		return
+	}
+	c.emitting.Lock()
+	defer c.emitting.Unlock()
+	c.OnEvent(event)
+}
+
+// listener turns what the workers report into events.
+type listener struct{ *runner }
+
+func (l listener) Applied(end LSN, commitTime time.Time, changes int) {
+	if l.vitals.reach(end); changes > 0 {
+		l.emit(BatchApplied{LSN: end, Changes: changes, CommitTime: commitTime})
+	}
+}
+
+func (l listener) Ready(object origin.Object) { l.emit(ObjectReady{objectStatus(object)}) }
+
+func (l listener) Message(message origin.Message) {
+	l.emit(Message{Commit: message.Commit, Prefix: string(message.Prefix), Content: message.Content})
+}
+
+func (r *runner) noteHealth(health origin.Health) {
+	var changed bool
+	if r.vitals.update(func(v *vitals) { changed, v.health = v.health != health, health }); changed {
+		r.emit(HealthChanged{string(health)})
+	}
+}
