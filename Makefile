@@ -3,14 +3,15 @@ PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 SUITE ?= ../shared/conformance
 PAGILA ?= ../shared/pagila
 TEST_TIMEOUT ?= 15m
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Pairs of major versions, as source:target.
 MATRIX ?= 14:15 15:16 16:17 17:18 18:14
 
 OPTIONAL_TAGS := pagila,bench,soak
-SHELL_SCRIPTS := .ci/run
+SHELL_SCRIPTS := .ci/run packaging/dist packaging/deb/postinst packaging/deb/prerm
 LOCATE := go run ./internal/pgserver/locate
 
-.PHONY: build install test demo lint test-matrix conformance test-pagila soak bench clean help
+.PHONY: build install dist test demo lint test-matrix conformance test-pagila soak bench clean help
 
 build: ## Build bin/pgratchet
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/pgratchet ./cmd/pgratchet
@@ -18,6 +19,9 @@ build: ## Build bin/pgratchet
 install: build ## Install into PREFIX/bin (/usr/local for root, ~/.local otherwise); honours DESTDIR
 	mkdir -p '$(DESTDIR)$(PREFIX)/bin'
 	install -m 755 bin/pgratchet '$(DESTDIR)$(PREFIX)/bin/pgratchet'
+
+dist: ## Build archives, .deb packages and checksums for PLATFORMS into dist/
+	packaging/dist '$(VERSION)' $(PLATFORMS)
 
 test: ## Run the tests against throwaway servers
 	go test -timeout $(TEST_TIMEOUT) ./...
@@ -30,6 +34,7 @@ lint: ## Check formatting and run the linters
 	go vet -tags $(OPTIONAL_TAGS) ./...
 	go tool -modfile=tools/go.mod golangci-lint run --build-tags $(OPTIONAL_TAGS) ./...
 	$(if $(shell command -v shellcheck),shellcheck $(SHELL_SCRIPTS),@echo 'shellcheck is not installed; not checked: $(SHELL_SCRIPTS)')
+	$(if $(shell command -v promtool),promtool test rules packaging/prometheus/alerts_test.yml,@echo 'promtool is not installed; not checked: the alert rules')
 
 test-matrix: ## Run the end-to-end tests for each pair of versions in MATRIX
 	@status=0; summary=; \
@@ -71,7 +76,7 @@ bench: ## Measure against the built-in subscription and pgcopydb; BENCH picks so
 	go test -count=1 -timeout 2h -tags bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./tests/
 
 clean: ## Delete what was built
-	rm -rf bin
+	rm -rf bin dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

@@ -82,7 +82,7 @@ func spawn(t testing.TB, command *exec.Cmd) *process {
 func pgratchet(t testing.TB, arguments ...string) *exec.Cmd {
 	command := exec.CommandContext(context.Background(), binary, arguments...)
 	for _, variable := range os.Environ() {
-		if !strings.HasPrefix(variable, "PG") {
+		if !strings.HasPrefix(variable, "PG") && !strings.HasPrefix(variable, "OTEL_") {
 			command.Env = append(command.Env, variable)
 		}
 	}

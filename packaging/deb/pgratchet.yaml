@@ -1,0 +1,13 @@
+# Any flag can be set here, without its dashes: see `pgratchet run --help`.
+# Fill in the two databases, and then:
+#
+#   pgratchet check --config /etc/pgratchet/pgratchet.yaml
+#   systemctl enable --now pgratchet
+
+# source: postgresql://app:password@old.example/shop
+# target: postgresql://app:password@new.example/shop
+name: pgratchet
+
+# exclude: ["*_log"]
+# metrics: localhost:9477
+# log-format: json
