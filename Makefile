@@ -9,9 +9,10 @@ MATRIX ?= 14:15 15:16 16:17 17:18 18:14
 
 OPTIONAL_TAGS := pagila,bench,soak
 SHELL_SCRIPTS := .ci/run packaging/dist packaging/deb/postinst packaging/deb/prerm
+CONFORMANCE_RUNS := conformance-18-live conformance-18-backlog conformance-14-live conformance-14-backlog
 LOCATE := go run ./internal/pgserver/locate
 
-.PHONY: build install dist test demo lint test-matrix conformance test-pagila soak bench clean help
+.PHONY: $(CONFORMANCE_RUNS) build install dist test demo lint test-matrix conformance test-pagila soak bench clean help
 
 build: ## Build bin/pgratchet
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/pgratchet ./cmd/pgratchet
@@ -52,18 +53,14 @@ conformance: build ## Run the SQL cases in SUITE from 18 and from 14 into 18, li
 	@command -v python3 >/dev/null || { echo 'the conformance suite needs python3 on PATH' >&2; exit 1; }
 	@test "$$(id -u)" != 0 || id postgres >/dev/null 2>&1 || \
 		{ echo 'as root, the suite runs its servers as postgres; run: useradd --system postgres' >&2; exit 1; }
-	@target_bin=$$($(LOCATE) 18) || exit 1; status=0; summary=; \
-	for source in 18 14; do \
-		source_bin=$$($(LOCATE) $$source) || exit 1; \
-		for mode in '' --backlog; do \
-			verdict='ok  '; \
-			echo "== PostgreSQL $$source to 18 $$mode"; \
-			'$(SUITE)/run' --engine bin/pgratchet --pg "$$target_bin" --source-pg "$$source_bin" $$mode || \
-				{ verdict=FAIL; status=1; }; \
-			summary="$$summary$$verdict $$source to 18 $$mode\n"; \
-		done; \
-	done; \
-	printf '\n%b' "$$summary"; exit $$status
+	@$(LOCATE) 18 >/dev/null && $(LOCATE) 14 >/dev/null
+	@$(MAKE) --no-print-directory --keep-going --jobs=4 --output-sync=target $(CONFORMANCE_RUNS)
+
+# The cases mostly wait, so the four runs go at once.
+$(CONFORMANCE_RUNS): conformance-%:
+	@echo '== PostgreSQL $(firstword $(subst -, ,$*)) to 18, $(lastword $(subst -, ,$*))'
+	@'$(SUITE)/run' --engine bin/pgratchet --timeout 60 --pg "$$($(LOCATE) 18)" \
+		--source-pg "$$($(LOCATE) $(firstword $(subst -, ,$*)))" $(if $(findstring backlog,$*),--backlog)
 
 test-pagila: ## Replicate the Pagila sample database in PAGILA
 	@test -f '$(PAGILA)/schema.sql' || { echo 'no Pagila in $(PAGILA); set PAGILA to its directory' >&2; exit 1; }

@@ -9,7 +9,7 @@ import (
 const (
 	socketBuffer = 256 << 10
 	// The source sends one packet per message. Waking for each costs both ends more than the
-	// message does, so after a small read the reader naps and lets them pile up: briefly in a
+	// message does, so the reader naps and lets them pile up: briefly after a small read in a
 	// burst, and under a backlog for long enough that the source's kernel joins them too.
 	smallRead  = 32 << 10
 	burstNap   = time.Millisecond
@@ -28,7 +28,8 @@ type socket struct {
 	unread []byte
 	// quick counts consecutive reads that hardly had to wait.
 	quick int
-	small bool
+	// last is the size of the last read.
+	last int
 	// backlog is set by the goroutine that reads.
 	backlog bool
 	// waitingSince is in Unix nanoseconds, or zero while not reading.
@@ -50,9 +51,9 @@ func (s *socket) fill() error {
 	if s.buffer == nil {
 		s.buffer = make([]byte, socketBuffer)
 	}
-	if s.small && s.backlog {
+	if s.backlog && s.last < socketBuffer {
 		time.Sleep(backlogNap)
-	} else if s.small && s.quick >= burstReads {
+	} else if s.last < smallRead && s.quick >= burstReads {
 		time.Sleep(burstNap)
 	}
 	start := time.Now()
@@ -62,7 +63,7 @@ func (s *socket) fill() error {
 	if s.quick++; time.Since(start) > burstGap {
 		s.quick = 0
 	}
-	s.unread, s.small = s.buffer[:count], count < smallRead
+	s.unread, s.last = s.buffer[:count], count
 	if count > 0 {
 		return nil
 	}
