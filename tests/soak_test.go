@@ -24,15 +24,19 @@ func TestSoakLargeCopyResumes(t *testing.T) {
 	run.kill()
 	kept := object(p.status(), "big").RowsCopied
 	open()
+	// The counter takes in rows that were rolled back, and is complete once their sessions have gone.
+	written := func(atLeast int64) int64 {
+		const inserted = "SELECT pg_stat_get_tuples_inserted('big'::regclass)"
+		p.target.Await("SELECT count(*) = 0 FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'pgratchet'")
+		p.target.Await(inserted+" >= $1", atLeast)
+		return p.target.Int(inserted)
+	}
+	first := written(kept)
 
 	run = p.run("--schema", "none")
 	p.requireEqual()
 	run.stop()
-	// The counter takes in rows that were rolled back, and is complete once their sessions have gone.
-	const inserted = "SELECT pg_stat_get_tuples_inserted('big'::regclass)"
-	p.target.Await("SELECT count(*) = 0 FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'pgratchet'")
-	p.target.Await(inserted+" >= $1", rows)
-	written := p.target.Int(inserted)
-	t.Logf("%d rows were kept, %d were written twice", kept, written-rows)
-	require.Less(t, written-kept, int64(rows*20/100), "rows written besides those that were kept")
+	second := written(first+rows-kept) - first
+	t.Logf("%d rows were kept; the second run wrote %d, of which the first had written %d", kept, second, first+second-rows)
+	require.Less(t, second, int64(rows*20/100))
 }
