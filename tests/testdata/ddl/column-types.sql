@@ -27,7 +27,6 @@ ALTER TABLE pet ALTER owner TYPE bigint, ALTER id TYPE bigint;
 DROP VIEW upper_view, lower_view;
 ALTER TABLE viewed ALTER a TYPE bigint;
 CREATE VIEW lower_view AS SELECT a FROM viewed;
-CREATE VIEW upper_view AS SELECT a FROM lower_view;
 ALTER TABLE null_for_a_while ALTER a DROP NOT NULL;
 INSERT INTO null_for_a_while (a) VALUES (NULL);
 ALTER TABLE loosened DROP CONSTRAINT loosened_code_key, DROP CONSTRAINT loosened_gone_check, DROP CONSTRAINT low, ADD CONSTRAINT low CHECK (low < 100);
