@@ -268,7 +268,7 @@ func (c *columnChanges) changeType(now column) {
 }
 
 // dropViews removes the target's views that stand on a column, as the source had to. Only views
-// that the source has again are dropped, so that drift gives the SQL to create each anew.
+// that came from the source are dropped, and drift gives the SQL for each that it still has.
 func (c *columnChanges) dropViews(of column) string {
 	body := fmt.Sprintf(`DECLARE victim record; BEGIN FOR victim IN
 		WITH RECURSIVE above(oid, level) AS (
@@ -280,6 +280,6 @@ func (c *columnChanges) dropViews(of column) string {
 		SELECT c.oid::regclass::text AS name, c.relkind FROM above JOIN pg_class c USING (oid)
 		WHERE c.oid::regclass::text = ANY (ARRAY[%s]::text[]) GROUP BY c.oid ORDER BY max(level) DESC
 		LOOP EXECUTE format('DROP %%sVIEW %%s', CASE victim.relkind WHEN 'm' THEN 'MATERIALIZED ' END, victim.name); END LOOP; END`,
-		pg.Literal(of.Name), c.target.OID, pg.List(c.sourceViews, pg.Literal))
+		pg.Literal(of.Name), c.target.OID, pg.List(c.shape.Views, pg.Literal))
 	return "DO " + pg.Literal(body) + "; "
 }

@@ -187,11 +187,13 @@ func (s *survey) adopt(ctx context.Context, unseen []*shape) error {
 	})
 }
 
+// publish takes one table's lock at a time, so that it cannot deadlock with a deployment.
 func (s *survey) publish(ctx context.Context, tables []*catalog.Table) error {
-	if len(tables) == 0 {
-		return nil
-	}
 	defer s.Observer.WaitIfSlow("publishing new tables, which waits for VACUUM and DDL on them")()
-	err := pg.Script(ctx, s.source, "ALTER PUBLICATION "+pg.Ident(s.sub.Publications[0])+" ADD TABLE "+pg.List(tables, (*catalog.Table).Only))
-	return problem.Explain(err, "new table "+tables[0].Name.String(), "cannot be published", "the source's role must own it and the publication")
+	for _, found := range tables {
+		if err := pg.Script(ctx, s.source, "ALTER PUBLICATION "+pg.Ident(s.sub.Publications[0])+" ADD TABLE "+found.Only()); err != nil {
+			return problem.Explain(err, "new table "+found.Name.String(), "cannot be published", "the source's role must own it and the publication")
+		}
+	}
+	return nil
 }

@@ -31,7 +31,7 @@ type Follower struct {
 	Config
 	source, target *pgx.Conn
 	poke           chan struct{}
-	// vacated holds the target tables that a dropped table has left to a new one of its name.
+	// vacated holds the target tables whose rows are left to a new table of that name, or to one that is published again.
 	vacated map[pg.Name]bool
 	// stepsOutdated says that the target has changed under the steps that wait for a copy.
 	stepsOutdated bool
@@ -141,7 +141,7 @@ func (s *survey) offer(w *work, actions []action) {
 	}
 	w.do = func(ctx context.Context) error {
 		for _, a := range possible {
-			if a.forget && a.shape.Kind == table && !s.AlterTarget {
+			if a.forget && a.shape.Kind == table && (!s.AlterTarget || s.present[a.shape.key()] != nil) {
 				s.vacated[a.shape.Name] = true
 			}
 		}
@@ -199,10 +199,18 @@ func (f *Follower) Follow(ctx context.Context) (_ *Columns, changed bool, err er
 			return &Columns{shapes: s.stored, followed: s.at, waiting: w.waiting}, changed, s.report(ctx, w)
 		}
 		if err := w.do(ctx); err != nil {
-			return nil, false, err
+			return nil, false, s.unlessOvertaken(ctx, err)
 		}
 		changed = changed || w.restart
 	}
+}
+
+// unlessOvertaken makes a failure worth another try if the source's schema has moved on since the survey.
+func (s *survey) unlessOvertaken(ctx context.Context, cause error) error {
+	if now, err := fingerprint(ctx, s.source); err != nil || now != s.fingerprint {
+		return problem.Retry(cause)
+	}
+	return cause
 }
 
 // report stores what status shows. Once nothing is outstanding, the schema counts as followed.

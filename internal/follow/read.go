@@ -5,13 +5,13 @@ import (
 	_ "embed"
 	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/inventory"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/publication"
 )
 
 //go:embed tables.sql
@@ -24,7 +24,10 @@ const enumsSQL = `SELECT jsonb_build_object('oid', t.oid::bigint, 'kind', 'TYPE'
 
 // fingerprint changes whenever anything that is followed does. It is far cheaper than reading the shapes.
 func fingerprint(ctx context.Context, source *pgx.Conn) (print string, err error) {
-	catalogs := []string{"pg_enum", "pg_inherits", "pg_publication", "pg_publication_rel", "pg_type WHERE typtype = 'e'", "pg_namespace WHERE nspname !~ '^pg_'"}
+	catalogs := []string{
+		"pg_enum", "pg_inherits", "pg_publication", "pg_publication_rel", "pg_type WHERE typtype = 'e'", "pg_namespace WHERE nspname !~ '^pg_'",
+		"pg_rewrite WHERE oid >= 16384",
+	}
 	if pg.Major(source) >= 15 {
 		catalogs = append(catalogs, "pg_publication_namespace")
 	}
@@ -47,9 +50,13 @@ func readShapes(ctx context.Context, source *pgx.Conn, publications []string, ta
 	if err != nil {
 		return nil, fmt.Errorf("read the source's tables: %w", err)
 	}
-	published, err := inventory.Published(ctx, source, publications, tables)
+	members, err := publication.Members(ctx, source, publications)
 	if err != nil {
 		return nil, err
+	}
+	published := map[uint32]*publication.Member{}
+	for i := range members {
+		published[members[i].OID] = &members[i]
 	}
 	schemaRows, err := publishedSchemas(ctx, source, publications)
 	if err != nil {
@@ -61,8 +68,8 @@ func readShapes(ctx context.Context, source *pgx.Conn, publications []string, ta
 			s.Membership = ""
 			continue
 		}
-		for i := range s.Columns {
-			s.Columns[i].Sent = slices.Contains(member.Sent, s.Columns[i].Name)
+		for i, c := range s.Columns {
+			s.Columns[i].Sent = inventory.Sends(*member, catalog.Column{Name: c.Name, Generated: c.Generated != "", Virtual: c.Generated == "VIRTUAL"}, pg.Major(source))
 		}
 	}
 	for _, definition := range sequences {

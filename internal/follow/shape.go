@@ -42,6 +42,8 @@ type shape struct {
 	BornAttached []uint32 `json:"born_attached,omitempty"`
 	// Constraints maps the name of every constraint and unique index ever seen on it to its OID.
 	Constraints map[string]uint32 `json:"constraints,omitempty"`
+	// Views names every view ever seen to stand on it.
+	Views []string `json:"views,omitempty"`
 	// Membership changes whenever its place in the publications does. It is "" if it has none.
 	Membership string `json:"membership,omitempty"`
 

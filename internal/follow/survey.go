@@ -23,7 +23,6 @@ type survey struct {
 	objects map[uint32]*origin.Object
 	*inventory.Inventory
 	targetEnums map[pg.Name]*shape
-	sourceViews []string
 
 	stored, present shapes
 	// The source had the present shapes from before at to after it.
@@ -88,10 +87,6 @@ func (s *survey) read(ctx context.Context) (err error) {
 	s.targetEnums = map[pg.Name]*shape{}
 	for _, found := range enums {
 		s.targetEnums[found.Name] = found
-	}
-	const views = "SELECT oid::regclass::text FROM pg_class WHERE relkind IN ('v', 'm') AND oid >= 16384"
-	if s.sourceViews, err = pg.Collect(ctx, s.source, pgx.RowTo[string], views); err != nil {
-		return err
 	}
 	s.findNew()
 	var tables []uint32

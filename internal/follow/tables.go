@@ -27,6 +27,12 @@ func (s *survey) followTables() (actions []action) {
 				next.Replaced = append(slices.Clone(next.Replaced), name)
 			}
 		}
+		next.Views = slices.Clone(was.Views)
+		for _, view := range is.Views {
+			if !slices.Contains(next.Views, view) {
+				next.Views = append(next.Views, view)
+			}
+		}
 		if reflect.DeepEqual(&next, was) {
 			continue
 		}
@@ -107,7 +113,7 @@ func (s *survey) whyRepair(was, is *shape) string {
 	}
 	for oid := range is.Files {
 		if _, known := was.Files[oid]; !known && !slices.Contains(is.BornAttached, oid) {
-			return "a partition was attached"
+			return "a partition may have come with rows, or lost some, that the stream does not show"
 		}
 	}
 	return ""

@@ -2,33 +2,14 @@
 WITH RECURSIVE wanted(oid) AS (
 	SELECT unnest($1::oid[])
 	UNION SELECT inhparent FROM pg_inherits JOIN wanted ON inhrelid = wanted.oid
-), family(head, member) AS (
-	SELECT oid, oid FROM wanted
-	UNION ALL
-	SELECT f.head, i.inhrelid FROM family f JOIN pg_inherits i ON i.inhparent = f.member
-	JOIN pg_class p ON p.oid = i.inhrelid AND p.relispartition
-), files AS (
-	SELECT f.head, jsonb_object_agg(m.oid::bigint, m.relfilenode::bigint) AS files,
-		-- ATTACH updates every column, so one that is as the creating command wrote it rules ATTACH out.
-		jsonb_agg(m.oid::bigint ORDER BY m.oid) FILTER (WHERE m.oid <> f.head AND m.relfilenode = m.oid AND EXISTS (
-			SELECT FROM pg_attribute a, pg_type t WHERE a.attrelid = m.oid AND a.attnum > 0 AND t.oid = m.reltype
-				AND a.xmin = t.xmin AND a.cmin = t.cmin)) AS born_attached
-	FROM family f JOIN pg_class m ON m.oid = f.member AND m.relkind = 'r' GROUP BY 1
-), links AS (
-	SELECT f.head, jsonb_object_agg(f.member::bigint, i.xmin::text) AS links
-	FROM family f JOIN pg_inherits i ON i.inhrelid = f.member JOIN pg_class m ON m.oid = f.member AND m.relispartition GROUP BY 1
-), missing AS (
-	-- A partitioned table has no rows to keep such a value for, so its partitions speak for it.
-	SELECT f.head, jsonb_object_agg(a.attname, array_to_string(a.attmissingval, '') ORDER BY f.member DESC) AS values
-	FROM family f JOIN pg_attribute a ON a.attrelid = f.member AND a.atthasmissing GROUP BY 1
 ), publications AS (
 	SELECT oid, xmin FROM pg_publication WHERE pubname = ANY ($2)
 )
 SELECT jsonb_build_object(
 	'oid', c.oid::bigint, 'kind', 'TABLE', 'name', jsonb_build_object('schema', n.nspname, 'name', c.relname),
-	'highest', c.relnatts, 'files', files.files, 'bound', pg_get_expr(c.relpartbound, c.oid),
+	'highest', c.relnatts, 'files', parts.files, 'bound', pg_get_expr(c.relpartbound, c.oid),
 	'parents', (SELECT jsonb_agg(inhparent::bigint ORDER BY inhseqno) FROM pg_inherits WHERE inhrelid = c.oid),
-	'born_attached', files.born_attached, 'links', links.links,
+	'born_attached', parts.born_attached, 'links', parts.links, 'views', kin.views,
 	'columns', (
 		SELECT jsonb_agg(jsonb_build_object(
 			'number', a.attnum, 'name', a.attname, 'type', format_type(a.atttypid, a.atttypmod),
@@ -49,8 +30,35 @@ SELECT jsonb_build_object(
 			WHERE i.indrelid = c.oid AND (i.indisunique OR i.indisexclusion)) AS k(name, oid)),
 	-- Taking a table out and putting it back makes a new row, and changing what is published a new version.
 	'membership', concat((SELECT string_agg(oid || '/' || xmin, ' ' ORDER BY oid) FROM publications), ': ', (
-		SELECT string_agg(r.oid::text, ' ' ORDER BY r.oid) FROM pg_publication_rel r
-		WHERE r.prpubid IN (SELECT oid FROM publications)
-			AND r.prrelid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_ancestors(c.oid) WHERE c.relispartition)))))
+		SELECT string_agg((SELECT r.oid::text FROM pg_publication_rel r WHERE r.prrelid = holder AND r.prpubid = p.oid), ' ' ORDER BY holder, p.oid)
+		FROM publications p, unnest(c.oid || ARRAY(
+			SELECT relid::oid FROM pg_partition_ancestors(c.oid) WHERE c.relispartition AND relid <> c.oid)) AS holder)))
 FROM wanted JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace
-LEFT JOIN files ON files.head = c.oid LEFT JOIN links ON links.head = c.oid LEFT JOIN missing ON missing.head = c.oid
+-- Table by table, since the planner joins whole lists of unknown size in quadratic time.
+CROSS JOIN LATERAL (
+	WITH RECURSIVE family(oid) AS (
+		SELECT c.oid
+		UNION ALL SELECT i.inhrelid FROM family f JOIN pg_inherits i ON i.inhparent = f.oid WHERE c.relkind = 'p'
+	), above(oid) AS (
+		SELECT oid FROM family
+		UNION SELECT (SELECT ev_class FROM pg_rewrite r WHERE r.oid = d.objid AND r.rulename = '_RETURN')
+		FROM above, LATERAL (
+			SELECT objid FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = above.oid AND classid = 'pg_rewrite'::regclass OFFSET 0) d
+	)
+	SELECT ARRAY(TABLE family) AS members,
+		(SELECT jsonb_agg(oid::regclass::text ORDER BY oid) FROM above WHERE oid NOT IN (TABLE family)) AS views
+) kin
+CROSS JOIN LATERAL (
+	SELECT jsonb_object_agg(m.oid::bigint, m.relfilenode::bigint) FILTER (WHERE m.relkind = 'r') AS files,
+		jsonb_object_agg(m.oid::bigint, (SELECT i.xmin::text FROM pg_inherits i WHERE i.inhrelid = m.oid)) FILTER (WHERE m.relispartition) AS links,
+		-- ATTACH updates every column, so one that is as the creating command wrote it rules ATTACH out.
+		jsonb_agg(m.oid::bigint ORDER BY m.oid) FILTER (WHERE m.oid <> c.oid AND m.relfilenode = m.oid AND EXISTS (
+			SELECT FROM pg_attribute a, pg_type t WHERE a.attrelid = m.oid AND a.attnum > 0 AND t.oid = m.reltype
+				AND a.xmin = t.xmin AND a.cmin = t.cmin OFFSET 0)) AS born_attached
+	FROM pg_class m WHERE m.oid = ANY (kin.members)
+) parts
+-- A partitioned table has no rows to keep such a value for, so its oldest partition speaks for it.
+CROSS JOIN LATERAL (
+	SELECT jsonb_object_agg(attname, array_to_string(attmissingval, '') ORDER BY attrelid DESC) AS values
+	FROM pg_attribute WHERE attrelid = ANY (kin.members) AND atthasmissing
+) missing

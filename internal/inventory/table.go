@@ -46,12 +46,16 @@ func Published(ctx context.Context, source *pgx.Conn, publications []string, oid
 func describe(table *catalog.Table, member publication.Member, major int) *Table {
 	described := &Table{Table: table, RowFilter: member.RowFilter, Edits: member.Edits, Everything: member.Everything}
 	for _, column := range table.Columns {
-		listed := member.Columns == nil || slices.Contains(member.Columns, column.Name)
-		if listed && sendable(column, major) {
+		if Sends(member, column, major) {
 			described.Sent = append(described.Sent, column.Name)
 		}
 	}
 	return described
+}
+
+// Sends reports whether the stream carries a column of a published table.
+func Sends(member publication.Member, column catalog.Column, major int) bool {
+	return (member.Columns == nil || slices.Contains(member.Columns, column.Name)) && sendable(column, major)
 }
 
 // sendable reports whether a source of that version can stream the column at all.

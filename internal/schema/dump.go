@@ -14,6 +14,8 @@ import (
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
+var errLocked = errors.New("the source's schema cannot be dumped while a table is locked or being altered")
+
 // Options say how to dump.
 type Options struct {
 	// Tools is the directory that FindTools chose.
@@ -36,6 +38,10 @@ func dump(ctx context.Context, source *pg.Endpoint, options Options, encoding st
 		"--format=custom", "--compress=0", "--schema-only", "--encoding=" + encoding, "--file=" + archive,
 		"--no-publications", "--no-subscriptions", "--exclude-schema=pgratchet",
 	}
+	if options.Only != nil {
+		// It locks every table while a deployment may be under way. In a deadlock, it must be the one to give way.
+		arguments = append(arguments, "--lock-wait-timeout=700")
+	}
 	for _, name := range without {
 		arguments = append(arguments, "--exclude-table="+name.Quoted())
 	}
@@ -44,6 +50,9 @@ func dump(ctx context.Context, source *pg.Endpoint, options Options, encoding st
 		return nil, err
 	}
 	if _, err := output(ctx, command); err != nil {
+		if options.Only != nil && strings.Contains(err.Error(), "LOCK TABLE") && !strings.Contains(err.Error(), "permission denied") {
+			return nil, problem.Retry(errLocked)
+		}
 		return nil, err
 	}
 	restore := func(arguments ...string) (string, error) {
