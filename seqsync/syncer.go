@@ -168,7 +168,13 @@ func (s *Syncer) recordPoll(ctx context.Context, recorded *pg.LSN) error {
 		return err
 	}
 	*recorded = position
-	return s.store.SetSequences(ctx, s.target, position)
+	return s.patiently(ctx, func() error { return s.store.SetSequences(ctx, s.target, position) })
+}
+
+// patiently writes state without the short lock timeout of reads. The heartbeat writes the same
+// row, and giving up on it would restart every worker.
+func (s *Syncer) patiently(ctx context.Context, write func() error) error {
+	return pgx.BeginTxFunc(ctx, s.target, pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL lock_timeout = '10s'"}, func(pgx.Tx) error { return write() })
 }
 
 func blockage(blocked []*sequence) string {
