@@ -18,6 +18,7 @@ const (
 	stageVacateColumn
 	stageRenameColumn
 	stageAlterColumn
+	stageInherit
 )
 
 // columnChanges turns one table's changed columns into statements. What the target already has needs none.
@@ -53,9 +54,7 @@ func (c *columnChanges) follow() {
 }
 
 func (c *columnChanges) alter(of column, stage int, change string, fallbacks ...string) {
-	inherited := of.Inherited && slices.ContainsFunc(c.was.Parents, func(oid uint32) bool {
-		return c.stored.relation(oid) != nil && c.TargetTables[c.stored.relation(oid).Name] != nil
-	})
+	inherited := of.Inherited && c.followsParent(c.was, c.shape)
 	c.add(statement{sql: c.alterSQL(change), fallbacks: fallbacks, stage: stage, inherited: inherited})
 }
 

@@ -76,8 +76,17 @@ func (s *survey) lackingTypes(ctx context.Context) (wanted []schema.Address, err
 // planCreation returns the steps that create the wanted objects, with all that they need.
 func (s *survey) planCreation(ctx context.Context, wanted []schema.Address) ([]schema.Step, error) {
 	steps, err := s.planLimited(ctx, wanted)
-	// An unlogged table has no copy for its indexes to follow.
+	partitions := map[string]*shape{}
+	for _, is := range s.present {
+		if is.Bound != "" {
+			partitions["table attach "+is.Name.Schema+"."+is.Name.Name] = is
+		}
+	}
 	for i, step := range steps {
+		if partition := partitions[step.Title]; partition != nil {
+			steps[i].SQL = s.beforeAttach(partition) + step.SQL
+		}
+		// An unlogged table has no copy for its indexes to follow.
 		if !slices.ContainsFunc(s.newTables, func(t *inventory.Table) bool { return t.OID == step.Table }) && step.Table != 0 {
 			steps[i].Stage, steps[i].Table = schema.Links, 0
 		}

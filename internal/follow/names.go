@@ -80,6 +80,9 @@ func (s *survey) retire(was *shape, displaced bool) []action {
 	case displaced:
 		// The user's table is given to the new one, which repairs its rows.
 		a.forget, a.unregister = true, true
+	case was.Dropped && object != nil && (object.Resync || object.State.Before(origin.Indexing)):
+		// There is nothing left to copy it from.
+		a.unregister = true
 	case was.Dropped:
 		return nil
 	}
@@ -99,20 +102,6 @@ func moveAside(s *shape) []statement {
 	sql := fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; ALTER %s %s SET SCHEMA %[1]s", pg.Ident(aside), s.Kind, s.Name.Quoted())
 	s.Name.Schema = aside
 	return []statement{{sql: sql, stage: stageClear}}
-}
-
-// detach takes a partition out of its parent on the target, if it is in one there.
-func (s *survey) detach(was *shape) []statement {
-	target := s.TargetTables[was.Name]
-	if was.Bound == "" || target == nil || len(target.Ancestors) == 0 {
-		return nil
-	}
-	for _, parent := range s.TargetTables {
-		if parent.OID == target.Ancestors[0] {
-			return []statement{{sql: "ALTER TABLE " + parent.Name.Quoted() + " DETACH PARTITION " + was.Name.Quoted(), stage: stageDetach}}
-		}
-	}
-	return nil
 }
 
 // rename goes by way of a passing name when the new one is still held by another object.

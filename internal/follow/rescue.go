@@ -65,6 +65,10 @@ func (f *Follower) Rescue(ctx context.Context, failure Failure) (rescued bool, e
 func (s *survey) cures(ctx context.Context, failure Failure) ([]action, error) {
 	server, ok := errors.AsType[*pgconn.PgError](failure.Err)
 	was := s.stored.relation(failure.Table)
+	if was != nil && was.Dropped && s.objects[was.OID] != nil {
+		s.Observer.Log.Warn("a table that the source has dropped goes without its last changes", "table", was.Name, "because", failure.Err)
+		return []action{{shape: was, unregister: true}}, nil
+	}
 	if !ok || was == nil {
 		return nil, nil
 	}
@@ -74,7 +78,7 @@ func (s *survey) cures(ctx context.Context, failure Failure) ([]action, error) {
 	// It was made while the table, or a type, had a shape that came and went unseen.
 	misfit := pgerrcode.IsDataException(server.Code) || server.Code == pgerrcode.NotNullViolation || server.Code == pgerrcode.CheckViolation
 	changedSince := slices.ContainsFunc(append(s.stored.sorted(enum), was), func(changed *shape) bool { return origin.Holds(changed.Changed, failure.Commit) })
-	if misfit && changedSince && !was.Dropped {
+	if misfit && changedSince {
 		return []action{{shape: was, repair: "a change was made under a definition that has changed since"}}, nil
 	}
 	return nil, nil

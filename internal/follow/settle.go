@@ -37,7 +37,8 @@ func (s *survey) settle() (actions []action) {
 			a.add(settleColumns(was)...)
 			if was.OwedAttach && len(target.Ancestors) == 0 {
 				parent := s.present.relation(was.Parents[0])
-				a.add(statement{sql: "ALTER TABLE " + parent.Name.Quoted() + " ATTACH PARTITION " + was.Name.Quoted() + " " + was.Bound, stage: 1})
+				attach := "ALTER TABLE " + parent.Name.Quoted() + " ATTACH PARTITION " + was.Name.Quoted() + " " + was.Bound
+				a.add(statement{sql: attach, fallbacks: []string{s.beforeAttach(was) + attach}, stage: 1})
 			}
 		}
 		actions = append(actions, a)

@@ -44,10 +44,7 @@ func (s *survey) followTables() (actions []action) {
 		if target := s.TargetTables[was.Name]; target != nil {
 			(&columnChanges{survey: s, action: &a, was: was, target: target}).follow()
 		}
-		if !slices.Equal(was.Parents, is.Parents) || was.Bound != is.Bound {
-			a.add(s.detach(was)...)
-			next.OwedAttach, next.Changed = is.Bound != "", s.at
-		}
+		s.followParents(&a, was)
 		a.restart = a.restart || a.repair != "" || len(a.statements) > 0
 		actions = append(actions, a)
 	}

@@ -10,7 +10,11 @@ INSERT INTO event (k) VALUES (2), (3), (3), (9);
 INSERT INTO outsider VALUES (4, 1, 0);
 CREATE TABLE parent (id serial PRIMARY KEY, n int DEFAULT 0, a int DEFAULT 1);
 CREATE TABLE child (own text, PRIMARY KEY (id)) INHERITS (parent);
+CREATE TABLE leaver (PRIMARY KEY (id)) INHERITS (parent);
+CREATE TABLE joiner (LIKE parent INCLUDING ALL);
 --: change
+ALTER TABLE leaver NO INHERIT parent;
+ALTER TABLE joiner INHERIT parent;
 CREATE TABLE event_3 (LIKE event INCLUDING ALL);
 WITH moved AS (DELETE FROM event_rest WHERE k = 3 RETURNING *) INSERT INTO event_3 TABLE moved;
 ALTER TABLE event ATTACH PARTITION event_3 FOR VALUES IN (3);

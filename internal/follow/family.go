@@ -1,0 +1,78 @@
+package follow
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// followParents detaches a partition at once, and leaves attaching it to settle.
+func (s *survey) followParents(a *action, was *shape) {
+	is := a.shape
+	if slices.Equal(was.Parents, is.Parents) && was.Bound == is.Bound {
+		return
+	}
+	a.add(s.detach(was)...)
+	is.OwedAttach, is.Changed = is.Bound != "", s.at
+	inherit := func(child, other *shape, verb string, stage int) {
+		for _, oid := range child.Parents {
+			if parent := s.present.relation(oid); parent != nil && child.Bound == "" && !slices.Contains(other.Parents, oid) {
+				a.add(statement{sql: "ALTER TABLE " + is.Name.Quoted() + verb + parent.Name.Quoted(), optional: true, stage: stage})
+			}
+		}
+	}
+	inherit(was, is, " NO INHERIT ", stageDetach)
+	inherit(is, was, " INHERIT ", stageInherit)
+}
+
+// detach takes a partition out of its parent on the target, if it is in one there.
+func (s *survey) detach(was *shape) []statement {
+	target := s.TargetTables[was.Name]
+	if was.Bound == "" || target == nil || len(target.Ancestors) == 0 {
+		return nil
+	}
+	for _, parent := range s.TargetTables {
+		if parent.OID == target.Ancestors[0] {
+			return []statement{{sql: "ALTER TABLE " + parent.Name.Quoted() + " DETACH PARTITION " + was.Name.Quoted(), stage: stageDetach}}
+		}
+	}
+	return nil
+}
+
+// followsParent reports whether, on the target, a change to its parent's columns will reach a table.
+func (s *survey) followsParent(was, is *shape) bool {
+	if was.Bound != is.Bound || (was.Bound != "" && len(s.TargetTables[was.Name].Ancestors) == 0) {
+		return false
+	}
+	return slices.ContainsFunc(was.Parents, func(oid uint32) bool {
+		parent := s.stored.relation(oid)
+		return parent != nil && s.TargetTables[parent.Name] != nil && slices.Contains(is.Parents, oid)
+	})
+}
+
+// beforeAttach returns the SQL that makes a partition fit its parent on the target, where either may
+// have a column, and the parent a check, that the source has dropped.
+func (s *survey) beforeAttach(partition *shape) string {
+	parent := s.stored.relation(partition.Parents[0])
+	if parent == nil || (!s.AlterTarget && len(parent.Retired)+len(partition.Retired) == 0) {
+		return ""
+	}
+	body := fmt.Sprintf(`DECLARE parent regclass := %s; child regclass := %s; sql text; BEGIN FOR sql IN
+		SELECT format('ALTER TABLE %%s ADD COLUMN %%I %%s %%s', CASE attrelid WHEN parent THEN child ELSE parent END, attname,
+			format_type(atttypid, atttypmod), 'COLLATE ' || nullif(attcollation, 0)::regcollation)
+		FROM (SELECT *, count(*) OVER (PARTITION BY attname) AS holders FROM pg_attribute
+			WHERE attrelid IN (parent, child) AND attnum > 0 AND NOT attisdropped) a WHERE holders = 1
+		UNION ALL SELECT format('ALTER TABLE %%s DROP CONSTRAINT %%I', parent, conname) FROM pg_constraint
+		WHERE conrelid = parent AND contype = 'c' AND coninhcount = 0 AND conname = ANY (ARRAY[%s]::name[])
+			AND conname NOT IN (SELECT conname FROM pg_constraint WHERE conrelid = child)
+		LOOP EXECUTE sql; END LOOP; END`, pg.Literal(parent.Name.Quoted()), pg.Literal(partition.Name.Quoted()), pg.List(s.droppedConstraints(parent), pg.Literal))
+	return "DO " + pg.Literal(body) + ";\n"
+}
+
+// droppedConstraints names those that a table once had on the source.
+func (s *survey) droppedConstraints(was *shape) []string {
+	is := s.present[was.key()]
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(was.Constraints)), func(name string) bool { return is == nil || is.Constraints[name] != 0 })
+}
