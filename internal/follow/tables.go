@@ -61,7 +61,8 @@ func (s *survey) noteEpoch(a *action, was *shape) {
 	if object := s.objects[was.OID]; object == nil || object.State == origin.Ready {
 		epochs = slices.DeleteFunc(epochs, func(e epoch) bool { return e.Until <= s.sub.Position })
 	}
-	a.shape.Epochs, a.restart = append(epochs, epoch{Until: s.at, Before: numbers(before), After: numbers(after)}), true
+	epochs = append(epochs, epoch{Until: s.at, Before: numbers(before), After: numbers(after)})
+	a.shape.Epochs, a.restart = epochs, true
 }
 
 // rewritten reports whether any file that the table had has been replaced.
