@@ -11,7 +11,7 @@ import (
 )
 
 // notSettings only make sense said out loud, each time.
-var notSettings = map[string]bool{"help": true, "version": true, "config": true, "yes": true, "lsn": true}
+var notSettings = map[string]bool{"help": true, "version": true, "config": true, "yes": true, "lsn": true, "abort": true, "target-only": true}
 
 func variableFor(flag string) string {
 	return "PGRATCHET_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
