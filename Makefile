@@ -25,7 +25,7 @@ dist: ## Build archives, .deb packages and checksums for PLATFORMS into dist/
 	packaging/dist '$(VERSION)' $(PLATFORMS)
 
 test: ## Run the tests against throwaway servers
-	go test -timeout $(TEST_TIMEOUT) ./...
+	go test -parallel 4 -timeout $(TEST_TIMEOUT) ./...
 
 demo: build ## Replicate a live database between two throwaway servers
 	go run ./internal/demo
@@ -43,7 +43,7 @@ test-matrix: ## Run the end-to-end tests for each pair of versions in MATRIX
 		source=$${pair%:*}; target=$${pair#*:}; verdict='ok  '; \
 		echo "== PostgreSQL $$source to $$target"; \
 		PGRATCHET_TEST_SOURCE=$$source PGRATCHET_TEST_TARGET=$$target \
-			go test -count=1 -timeout $(TEST_TIMEOUT) ./tests/ || { verdict=FAIL; status=1; }; \
+			go test -count=1 -parallel 4 -timeout $(TEST_TIMEOUT) ./tests/ || { verdict=FAIL; status=1; }; \
 		summary="$$summary$$verdict $$source to $$target\n"; \
 	done; \
 	printf '\n%b' "$$summary"; exit $$status

@@ -89,7 +89,7 @@ func TestSigtermWhileTheSlotWaitsForATransaction(t *testing.T) {
 	p.source.Exec(createItems)
 	commit := hold(t, p.source, addItems)
 	run := p.run()
-	run.awaitLog("a new slot is blocked by")
+	run.awaitLog("a new snapshot is blocked by")
 	run.stop()
 	p.source.Await("SELECT count(*) = 0 FROM pg_replication_slots")
 	commit()

@@ -17,7 +17,8 @@ const (
 	lsn16    = "\x00\x00\x00\x00\x00\x00\x00\x10"
 	lsn32    = "\x00\x00\x00\x00\x00\x00\x00\x20"
 	relation = "R" + oid7 + "app\x00item\x00d\x00\x02" + "\x01id\x00\x00\x00\x00\x17\xff\xff\xff\xff" + "\x00note\x00\x00\x00\x00\x19\xff\xff\xff\xff"
-	begin    = "B" + lsn16
+	xid9     = "\x00\x00\x00\x09"
+	begin    = "B" + lsn16 + lsn32 + xid9
 	insert   = "I" + oid7 + "N\x00\x02t\x00\x00\x00\x011t\x00\x00\x00\x00"
 	update   = "U" + oid7 + "K\x00\x02t\x00\x00\x00\x011nN\x00\x02t\x00\x00\x00\x012u"
 	remove   = "D" + oid7 + "O\x00\x02t\x00\x00\x00\x012n"
@@ -113,7 +114,7 @@ func TestPackedFormatStaysAsStored(t *testing.T) {
 	got, err := decode(begin, relation, insert, truncate)
 	require.NoError(t, err)
 	header := binary.BigEndian.AppendUint32(nil, uint32(len(relation)-1))
-	require.Equal(t, string(header)+relation[1:]+"I"+lsn16+insert[5:]+"T"+lsn16, string(Pack(got.changes)))
+	require.Equal(t, string(header)+relation[1:]+"I"+lsn16+xid9+insert[5:]+"T"+lsn16+xid9, string(Pack(got.changes)))
 }
 
 func FuzzDecode(f *testing.F) {

@@ -25,6 +25,7 @@ var defaultSettings = map[string]string{
 	"unix_socket_directories": "",
 	"wal_level":               "logical",
 	"fsync":                   "off",
+	"wal_init_zero":           "off",
 	"max_replication_slots":   "100",
 	"max_wal_senders":         "100",
 	"max_connections":         "400",

@@ -36,7 +36,12 @@ func NewDatabase(t testing.TB, server *pgserver.Server) *Database {
 	t.Helper()
 	testName := notInPlainName.ReplaceAllString(strings.ToLower(strings.TrimPrefix(t.Name(), "Test")), "_")
 	db := existingDatabase(t, server, fmt.Sprintf("t%d_%.24s", databaseCount.Add(1), testName))
-	db.maintenance().Exec("CREATE DATABASE " + db.Name + " TEMPLATE template0")
+	create := "CREATE DATABASE " + db.Name + " TEMPLATE template0"
+	if server.Install().Major >= 15 {
+		// Otherwise the copy goes through the WAL, which every other test's slot has to read.
+		create += " STRATEGY file_copy"
+	}
+	db.maintenance().Exec(create)
 	t.Cleanup(db.drop)
 	return db
 }

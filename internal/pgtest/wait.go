@@ -11,8 +11,8 @@ import (
 
 const (
 	patience     = 60 * time.Second
-	firstPause   = 5 * time.Millisecond
-	longestPause = 100 * time.Millisecond
+	firstPause   = 20 * time.Millisecond
+	longestPause = 200 * time.Millisecond
 )
 
 var errFalse = errors.New("it is false")
