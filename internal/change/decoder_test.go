@@ -66,10 +66,10 @@ func TestDecodeATransaction(t *testing.T) {
 	require.Equal(t, []Column{{Name: "id", Key: true, TypeOID: 23, Modifier: -1}, {Name: "note", TypeOID: 25, Modifier: -1}}, item.Columns)
 	one, two := Value{Text, []byte("1")}, Value{Text, []byte("2")}
 	require.Equal(t, []Change{
-		{Op: Insert, Commit: 16, Relation: item, New: NewTuple([]Value{one, {Text, []byte{}}})},
-		{Op: Update, Commit: 16, Relation: item, Old: NewTuple([]Value{one, {Kind: Null}}), New: NewTuple([]Value{two, {Kind: Unchanged}})},
-		{Op: Delete, Commit: 16, Relation: item, Old: NewTuple([]Value{two, {Kind: Null}})},
-		{Op: Truncate, Commit: 16, Relation: item},
+		{Op: Insert, XID: 9, Commit: 16, Relation: item, New: NewTuple([]Value{one, {Text, []byte{}}})},
+		{Op: Update, XID: 9, Commit: 16, Relation: item, Old: NewTuple([]Value{one, {Kind: Null}}), New: NewTuple([]Value{two, {Kind: Unchanged}})},
+		{Op: Delete, XID: 9, Commit: 16, Relation: item, Old: NewTuple([]Value{two, {Kind: Null}})},
+		{Op: Truncate, XID: 9, Commit: 16, Relation: item},
 	}, got.changes)
 	require.NotNil(t, got.changes[0].New.Values(nil)[1].Data, "an empty string is not NULL")
 	require.Equal(t, []string{"prefix hi"}, got.messages)
