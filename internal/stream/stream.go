@@ -66,6 +66,7 @@ func Open(ctx context.Context, source *pg.Endpoint, options Options) (*Stream, e
 	s.decoder.Prefixes = options.MessagePrefixes
 	conn, err := source.ConnectReplication(ctx, func(config *pgconn.Config) {
 		config.RuntimeParams["wal_sender_timeout"] = cmp.Or(config.RuntimeParams["wal_sender_timeout"], senderTimeout)
+		config.DialFunc = withNearWindow(config.DialFunc)
 		config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
 			s.socket = &socket{source: r}
 			return pgproto3.NewFrontend(s.socket, w)
