@@ -3,6 +3,7 @@ package subscriber
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -32,6 +33,16 @@ type VerifyReport struct {
 	compare.Report
 	// Repaired holds the tables that were repaired, as they were before.
 	Repaired []compare.Table `json:"repaired"`
+	// Unreplicated are new tables that cannot be replicated as they are. While there is one, Equal is false.
+	Unreplicated []*Problem `json:"unreplicated"`
+}
+
+// String lists the differences for people.
+func (r *VerifyReport) String() string {
+	if len(r.Unreplicated) == 0 {
+		return r.Report.String()
+	}
+	return fmt.Sprintf("%s\ndifferent, since not everything is replicated; the rest compares as follows\n%s", blocked(r.Unreplicated), r.Report.String())
 }
 
 // verifier compares one pair of databases, with or without a subscription between them.
@@ -78,7 +89,7 @@ func (c *client) verify(ctx context.Context, options VerifyOptions) (*VerifyRepo
 	if err != nil {
 		return nil, err
 	}
-	report := &VerifyReport{Report: *found, Repaired: []compare.Table{}}
+	report := &VerifyReport{Report: *found, Repaired: []compare.Table{}, Unreplicated: []*Problem{}}
 	if options.Repair {
 		if err := v.repair(ctx, report); err != nil {
 			return nil, err
@@ -89,7 +100,9 @@ func (c *client) verify(ctx context.Context, options VerifyOptions) (*VerifyRepo
 		report.Schema = nil
 	}
 	report.Judge()
-	report.Schema = drift
+	if report.Schema = drift; v.sub != nil && len(v.sub.Unreplicated) > 0 {
+		report.Equal, report.Unreplicated = false, v.sub.Unreplicated
+	}
 	return report, nil
 }
 

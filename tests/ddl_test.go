@@ -56,6 +56,7 @@ func TestNewTableWithoutAKeyAndDriftBlockCutover(t *testing.T) {
 	require.Len(t, status.Unreplicated, 1)
 	require.Contains(t, status.Unreplicated[0].Cause, "no replica identity")
 	require.Contains(t, p.cli("cutover", "--allow-drift").requireExit(3).stderr.String(), "public.keyless")
+	require.Contains(t, p.cli("verify", "--allow-drift").requireExit(3).stdout.String(), "public.keyless")
 
 	p.source.Exec("ALTER TABLE keyless ADD PRIMARY KEY (id)")
 	p.writeEverywhere()

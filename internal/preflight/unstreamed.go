@@ -21,7 +21,7 @@ func (c *checker) checkUnstreamed(ctx context.Context) error {
 	}
 	if largeObjects > 0 {
 		c.warn("the source", fmt.Sprintf("has %d large objects, which are never streamed", largeObjects),
-			"move them into bytea columns with lo_get(), or copy them with pg_dump once writes have stopped")
+			"`pgratchet cutover` copies them while writes are paused; to have them streamed, move them into bytea columns with lo_get()")
 	}
 	const relations = `SELECT n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE `
 	views, err := pg.Collect(ctx, c.Source, pgx.RowToStructByPos[pg.Name], relations+"c.relkind = 'm' AND "+catalog.UserRelationSQL+" ORDER BY 1, 2")

@@ -30,3 +30,13 @@ func before18(sql string) string {
 		sql = strings.Replace(sql, found[0], separator+"\n", 1) + "\nALTER TABLE ONLY " + table[1] + " ALTER COLUMN " + found[2] + " SET NOT NULL;"
 	}
 }
+
+var (
+	unloggedSequence    = regexp.MustCompile(`^CREATE UNLOGGED SEQUENCE `)
+	identityPersistence = regexp.MustCompile(`(\n    SEQUENCE NAME ` + identifier + `\.` + identifier + `)\n    (?:UN)?LOGGED\n`)
+)
+
+// before15 makes a sequence an ordinary one, since PostgreSQL 14 has no unlogged ones.
+func before15(sql string) string {
+	return identityPersistence.ReplaceAllString(unloggedSequence.ReplaceAllString(sql, "CREATE SEQUENCE "), "$1\n")
+}

@@ -120,6 +120,9 @@ func (s Steps) Run(ctx context.Context, tx pgx.Tx, steps []Step) error {
 		if step.Stage == Tables && pg.Major(tx.Conn()) < 18 {
 			step.SQL = before18(step.SQL)
 		}
+		if step.Stage == Tables && pg.Major(tx.Conn()) < 15 {
+			step.SQL = before15(step.SQL)
+		}
 		// A function's body may name what comes later in the dump.
 		err := pg.Script(ctx, tx.Conn(), "SAVEPOINT step; SET LOCAL check_function_bodies = off;\n"+step.SQL+"\n; RELEASE step")
 		code := problem.Code(err)
