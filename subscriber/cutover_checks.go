@@ -7,6 +7,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/compare"
 	"github.com/pgratchet/pgratchet/internal/cutover"
+	"github.com/pgratchet/pgratchet/internal/follow"
 	"github.com/pgratchet/pgratchet/internal/inventory"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/origin"
@@ -17,20 +18,12 @@ func (s *switchover) survey(ctx context.Context) (err error) {
 	if s.objects, err = s.store.Objects(ctx, s.targetConn); err != nil {
 		return err
 	}
-	inv, err := inventory.Take(ctx, s.sourceConn, s.targetConn, s.inventoryRequest(s.sub))
+	inv, err := inventory.Take(ctx, s.sourceConn, s.targetConn, follow.InventoryRequest(s.sub))
 	if err != nil {
 		return err
 	}
 	s.cargo = cutover.Cargo{Unlogged: inv.Unlogged, Overwrite: s.sub.WayBack, NoOwner: s.sub.NoOwner, NoACL: s.sub.NoACL}
 	return nil
-}
-
-func (c *client) inventoryRequest(sub *origin.Subscription) inventory.Request {
-	request := inventory.Request{Include: sub.Include, Exclude: sub.Exclude, CreateSchema: c.Schema == SchemaAuto}
-	if !sub.OwnsPublications {
-		request.Publication = sub.Publications[0]
-	}
-	return request
 }
 
 // requireReady makes the quick checks, and returns the cutover that they allow.
@@ -90,14 +83,6 @@ func (s *switchover) requireResumable(ctx context.Context) error {
 		})
 	}
 	return blocked(blockers)
-}
-
-func blocked(blockers []*Problem) error {
-	errs := make([]error, len(blockers))
-	for i, blocker := range blockers {
-		errs[i] = blocker
-	}
-	return classify(errors.Join(errs...), ErrBlocked)
 }
 
 func (s *switchover) catchUpInTime(ctx context.Context) error {

@@ -47,3 +47,12 @@ func classify(err, class error) error {
 	}
 	return classified{err, class}
 }
+
+// blocked joins blockers into one ErrBlocked, or returns nil if there are none.
+func blocked(blockers []*Problem) error {
+	errs := make([]error, len(blockers))
+	for i, blocker := range blockers {
+		errs[i] = blocker
+	}
+	return classify(errors.Join(errs...), ErrBlocked)
+}

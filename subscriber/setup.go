@@ -59,7 +59,7 @@ func (r *runner) requireNoBlocker(ctx context.Context, source, target *pgx.Conn,
 	if err != nil {
 		return nil, err
 	}
-	return checked, classify(checked.Err(), ErrBlocked)
+	return checked, blocked(checked.Blockers)
 }
 
 // create checks and stores the subscription. The first of its tables are created in the

@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -70,15 +69,6 @@ func Run(ctx context.Context, request Request) (*Result, error) {
 		}
 	}
 	return &c.Result, nil
-}
-
-// Err joins the blockers, or returns nil if there are none.
-func (r *Result) Err() error {
-	errs := make([]error, len(r.Blockers))
-	for i, blocker := range r.Blockers {
-		errs[i] = blocker
-	}
-	return errors.Join(errs...)
 }
 
 func (c *checker) block(object, cause, fix string) {
