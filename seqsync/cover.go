@@ -48,7 +48,7 @@ func (s *Syncer) Cover(ctx context.Context, commit pg.LSN, tables []uint32) erro
 	for {
 		var due, blocked []*sequence
 		// One turn for all of them: taking turns with a poll would make the batch wait for the whole poll.
-		err := s.inTurn(ctx, func() (err error) {
+		err := s.turn.Do(ctx, func() (err error) {
 			for _, member := range gated {
 				if !member.skips(commit) && (member.blocked == "" || essential(member)) {
 					due = append(due, member)

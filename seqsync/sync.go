@@ -29,7 +29,7 @@ type pass struct {
 // sync is syncInTurn for a poll: it lets a waiting batch go first after each small group.
 func (s *Syncer) sync(ctx context.Context, sequences []*sequence, how pass) (blocked []*sequence, err error) {
 	for group := range slices.Chunk(sequences, pollGroup) {
-		if err := s.inTurn(ctx, func() error {
+		if err := s.turn.Do(ctx, func() error {
 			more, err := s.syncInTurn(ctx, group, how)
 			blocked = append(blocked, more...)
 			return err

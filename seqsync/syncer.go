@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
@@ -42,14 +43,14 @@ type Syncer struct {
 	position func() pg.LSN
 	ready    func(origin.Object)
 	observer *telemetry.Observer
-	poke     chan struct{}
+	poke     await.Signal
 
 	all     []*sequence
 	untied  []*sequence
 	byTable map[uint32][]*sequence
 
 	// turn guards the connections and every sequence's state.
-	turn           chan struct{}
+	turn           await.Lock
 	source, target *pgx.Conn
 }
 
@@ -57,7 +58,7 @@ type Syncer struct {
 func Open(ctx context.Context, config Config) (_ *Syncer, err error) {
 	s := &Syncer{
 		store: config.Store, position: config.Position, ready: config.Ready, observer: config.Observer,
-		poke: make(chan struct{}, 1), turn: make(chan struct{}, 1), byTable: map[uint32][]*sequence{},
+		poke: await.NewSignal(), turn: await.NewLock(), byTable: map[uint32][]*sequence{},
 	}
 	if s.source, err = config.Source.WithSetup(readSettings).Connect(ctx); err != nil {
 		return nil, err
@@ -112,23 +113,8 @@ func (s *Syncer) load(ctx context.Context, objects []origin.Object) error {
 	return nil
 }
 
-func (s *Syncer) inTurn(ctx context.Context, work func() error) error {
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-		return work()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // Poke asks for a full poll now.
-func (s *Syncer) Poke() {
-	select {
-	case s.poke <- struct{}{}:
-	default:
-	}
-}
+func (s *Syncer) Poke() { s.poke.Wake() }
 
 // Run gives each sequence its first sync, then polls them all until ctx ends.
 func (s *Syncer) Run(ctx context.Context) error {
@@ -144,7 +130,7 @@ func (s *Syncer) Run(ctx context.Context) error {
 		rest := min(max(pollInterval, restFactor*time.Since(started)), longestRest)
 		if waiter.Set(blockage(blocked)); len(blocked) > 0 {
 			rest = max(pollInterval, time.Since(started))
-		} else if err := s.inTurn(ctx, func() error { return s.recordPoll(ctx, &recorded) }); err != nil {
+		} else if err := s.turn.Do(ctx, func() error { return s.recordPoll(ctx, &recorded) }); err != nil {
 			return err
 		}
 		select {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/schema"
@@ -30,7 +31,7 @@ type Config struct {
 type Follower struct {
 	Config
 	source, target *pgx.Conn
-	poke           chan struct{}
+	poke           await.Signal
 	// vacated holds the target tables whose rows are left to a new table of that name, or to one that is published again.
 	vacated map[pg.Name]bool
 	// stepsOutdated says that the target has changed under the steps that wait for a copy.
@@ -51,7 +52,7 @@ func (t Tampered) Error() string { return string(t) }
 
 // Open connects. The caller must Close the follower.
 func Open(ctx context.Context, config Config) (_ *Follower, err error) {
-	f := &Follower{Config: config, poke: make(chan struct{}, 1), vacated: map[pg.Name]bool{}}
+	f := &Follower{Config: config, poke: await.NewSignal(), vacated: map[pg.Name]bool{}}
 	if f.source, err = config.Source.Connect(ctx); err != nil {
 		return nil, err
 	}

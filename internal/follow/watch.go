@@ -18,12 +18,7 @@ const (
 )
 
 // Poke asks Watch to look now.
-func (f *Follower) Poke() {
-	select {
-	case f.poke <- struct{}{}:
-	default:
-	}
-}
+func (f *Follower) Poke() { f.poke.Wake() }
 
 // watcher remembers the source as it was when nothing was outstanding.
 type watcher struct {
