@@ -11,11 +11,6 @@ import (
 	"github.com/pgratchet/pgratchet/internal/schema"
 )
 
-const (
-	defaultJobs    = 4
-	defaultMaxRows = 100
-)
-
 // side is one of the two databases, with a connection for its catalog and sequences.
 type side struct {
 	endpoint *pg.Endpoint
@@ -42,10 +37,10 @@ type comparison struct {
 func Databases(ctx context.Context, source, target string, options Options) (_ *Report, err error) {
 	c := &comparison{Options: options}
 	if c.Jobs <= 0 {
-		c.Jobs = defaultJobs
+		c.Jobs = DefaultJobs
 	}
 	if c.MaxRows <= 0 {
-		c.MaxRows = defaultMaxRows
+		c.MaxRows = DefaultMaxRows
 	}
 	if c.source, err = connect(ctx, pg.Source, source); err != nil {
 		return nil, err
@@ -89,7 +84,9 @@ func (c *comparison) compareSchema(ctx context.Context, chosen *choice) ([]Drift
 		return nil, err
 	}
 	found, err := drift.Find(ctx, c.source.conn, c.target.conn, scope, drift.Options{NoOwner: c.NoOwner, NoACL: c.NoACL})
-	return convert(found, func(d drift.Drift) Drift { return Drift(d) }), err
+	return convert(found, func(d drift.Drift) Drift {
+		return Drift{Kind: d.Kind, Object: d.Object, Difference: Outcome(d.Difference), SQL: d.SQL}
+	}), err
 }
 
 func convert[From, To any](items []From, one func(From) To) []To {

@@ -2,6 +2,12 @@ package compare
 
 import "context"
 
+// Defaults of [Options].
+const (
+	DefaultJobs    = 4
+	DefaultMaxRows = 100
+)
+
 // Options says what [Databases] compares, and how. The zero value compares everything.
 type Options struct {
 	// Include and Exclude are patterns such as "public.order_*". One that matches nothing is an error.
@@ -22,12 +28,12 @@ type Options struct {
 	// a time. It starts again from zero for tables that have to be compared again.
 	Progress func(done, total int64)
 
-	// Jobs is the number of statements that run at once on each side. The default is 4.
+	// Jobs is the number of statements that run at once on each side. The default is DefaultJobs.
 	Jobs int
 	// RowsPerSecond limits the rows read on each side, over all jobs. Zero is no limit.
 	RowsPerSecond int
-	// MaxRows is the number of differing rows listed per table. The default is 100. The counts in
-	// [Table] stay exact beyond it.
+	// MaxRows is the number of differing rows listed per table. The default is DefaultMaxRows.
+	// The counts in [Table] stay exact beyond it.
 	MaxRows int
 
 	// NoRows and NoSchema leave out the tables' contents and the schema. NoOwner and NoACL leave

@@ -6,15 +6,18 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
+// Outcome is how a row, a sequence or a schema object of the target stands to the source's.
+type Outcome string
+
 // Values of [Row.Kind], [Sequence.State] and [Drift.Difference].
 const (
-	Missing   = "missing"   // the target lacks it
-	Extra     = "extra"     // only the target has it
-	Different = "different" // a row that both sides have, with other values
-	Changed   = "changed"   // a schema object that both sides have, defined otherwise
-	Equal     = "equal"     // a sequence that stands where the source's does
-	Ahead     = "ahead"     // a sequence that is further on the target, which is no difference
-	Behind    = "behind"    // a sequence that would issue a value again on the target
+	Missing   Outcome = "missing"   // the target lacks it
+	Extra     Outcome = "extra"     // only the target has it
+	Different Outcome = "different" // a row that both sides have, with other values
+	Changed   Outcome = "changed"   // a schema object that both sides have, defined otherwise
+	Equal     Outcome = "equal"     // a sequence that stands where the source's does
+	Ahead     Outcome = "ahead"     // a sequence that is further on the target, which is no difference
+	Behind    Outcome = "behind"    // a sequence that would issue a value again on the target
 )
 
 // Name is the name of a table or a sequence, unquoted.
@@ -46,7 +49,7 @@ func (r *Report) Judge() {
 	}
 	r.Equal = len(r.Schema) == 0 &&
 		!slices.ContainsFunc(r.Tables, func(t Table) bool { return !t.Equal() }) &&
-		!slices.ContainsFunc(r.Sequences, Sequence.differs)
+		!slices.ContainsFunc(r.Sequences, Sequence.Differs)
 }
 
 func orEmpty[T any](items []T) []T {
@@ -60,7 +63,8 @@ func orEmpty[T any](items []T) []T {
 type Table struct {
 	Name
 	// Rows is the number of rows on the source.
-	Rows      int64 `json:"rows"`
+	Rows int64 `json:"rows"`
+	// Missing, Extra and Different count the rows of each [Outcome].
 	Missing   int64 `json:"missing"`
 	Extra     int64 `json:"extra"`
 	Different int64 `json:"different"`
@@ -83,7 +87,7 @@ func (t Table) Equal() bool {
 // Row is a row that differs.
 type Row struct {
 	// Kind is [Missing], [Extra] or [Different].
-	Kind string `json:"kind"`
+	Kind Outcome `json:"kind"`
 	// Key is the text of each key column. Without a key it has one element, the whole row as a
 	// record such as (1,,""), cut after 4,096 characters.
 	Key []string `json:"key"`
@@ -104,12 +108,14 @@ type Column struct {
 type Sequence struct {
 	Name
 	// State is [Equal], [Ahead], [Behind] or [Missing].
-	State  string `json:"state"`
-	Source int64  `json:"source"`
-	Target int64  `json:"target"`
+	State Outcome `json:"state"`
+	// Source and Target are each side's last_value.
+	Source int64 `json:"source"`
+	Target int64 `json:"target"`
 }
 
-func (s Sequence) differs() bool { return s.State == Behind || s.State == Missing }
+// Differs reports whether the sequence counts against equality. One that is ahead does not.
+func (s Sequence) Differs() bool { return s.State == Behind || s.State == Missing }
 
 // Drift is a difference in the schema.
 type Drift struct {
@@ -117,7 +123,7 @@ type Drift struct {
 	Kind   string `json:"kind"`
 	Object string `json:"object"`
 	// Difference is [Missing], [Changed] or [Extra].
-	Difference string `json:"difference"`
+	Difference Outcome `json:"difference"`
 	// SQL is what to run on the target, where that is known.
 	SQL string `json:"sql,omitempty"`
 }

@@ -42,7 +42,7 @@ func TestDrift(t *testing.T) {
 	report := p.compare(compare.Options{})
 	var found []string
 	for _, drift := range report.Schema {
-		found = append(found, drift.Difference+" "+drift.Kind+" "+drift.Object)
+		found = append(found, string(drift.Difference)+" "+drift.Kind+" "+drift.Object)
 	}
 	require.ElementsMatch(t, []string{
 		"extra trigger touch on public.item",

@@ -44,7 +44,7 @@ func (p position) next(sequence *catalog.Sequence) *big.Int {
 }
 
 // standing judges the target by the source's positions before and after the target was read.
-func standing(sequence *catalog.Sequence, before, target, after position) string {
+func standing(sequence *catalog.Sequence, before, target, after position) Outcome {
 	next := target.next(sequence)
 	first, second := next.Cmp(before.next(sequence)), next.Cmp(after.next(sequence))
 	switch {
@@ -84,7 +84,7 @@ func (c *comparison) compareSequences(ctx context.Context, sequences []*catalog.
 	if err != nil {
 		return nil, err
 	}
-	states, after := map[pg.Name]string{}, before
+	states, after := map[pg.Name]Outcome{}, before
 	for reread := 0; ; reread++ {
 		doubtful = slices.DeleteFunc(doubtful, func(s *catalog.Sequence) bool {
 			states[s.Name] = standing(s, before[s.Name], target[s.Name], after[s.Name])

@@ -158,7 +158,7 @@ func (t *Table) take(result rowdiff.Result, err error) error {
 		t.Rows, t.Missing, t.Extra, t.Different = result.Rows, result.Missing, result.Extra, result.Different
 		t.Differences = convert(result.Differences, func(row rowdiff.Row) Row {
 			columns := convert(row.Columns, func(column rowdiff.Column) Column { return Column(column) })
-			return Row{Kind: string(row.Kind), Key: row.Key, Count: row.Count, Columns: columns}
+			return Row{Kind: Outcome(row.Kind), Key: row.Key, Count: row.Count, Columns: columns}
 		})
 	}
 	return nil

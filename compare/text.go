@@ -39,7 +39,7 @@ func (r *Report) summary() string {
 		}
 	}
 	for _, sequence := range r.Sequences {
-		if sequence.differs() {
+		if sequence.Differs() {
 			sequences++
 		}
 	}

@@ -2,11 +2,15 @@ package origin
 
 import (
 	"context"
+	"errors"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
+
+// ErrCutOver ends a run: the target has taken over.
+var ErrCutOver = errors.New("the subscription has been cut over")
 
 // Fence is a database made read-only by default. It is a stored format.
 type Fence struct {

@@ -40,6 +40,21 @@ func (s Store) TryLock(ctx context.Context, conn *pgx.Conn) (locked bool, err er
 	return locked, err
 }
 
+// lockGrace is how long a process that has just ended may take to let go of a lock.
+const lockGrace = 3 * time.Second
+
+// AwaitLock tries for a lock until a holder that has just ended would have let go, and then returns taken.
+func AwaitLock(ctx context.Context, try func() (bool, error), taken error) error {
+	deadline := time.Now().Add(lockGrace)
+	return pg.Poll(ctx, 100*time.Millisecond, func() (bool, error) {
+		locked, err := try()
+		if err == nil && !locked && time.Now().After(deadline) {
+			err = taken
+		}
+		return locked, err
+	})
+}
+
 // StartLease has the server end conn if it stays silent for Lease.
 func StartLease(ctx context.Context, conn *pgx.Conn) error {
 	return pg.Script(ctx, conn, fmt.Sprintf("SET idle_session_timeout = %d", Lease.Milliseconds()))

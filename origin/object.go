@@ -75,3 +75,12 @@ func Holds(readAt, commit pg.LSN) bool { return commit < readAt }
 func OfKind(objects []Object, kind Kind) []Object {
 	return slices.DeleteFunc(slices.Clone(objects), func(o Object) bool { return o.Kind != kind })
 }
+
+// OIDs returns the objects' OIDs.
+func OIDs(objects []Object) []uint32 {
+	oids := make([]uint32, len(objects))
+	for i, object := range objects {
+		oids[i] = object.OID
+	}
+	return oids
+}

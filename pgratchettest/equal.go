@@ -7,10 +7,9 @@ import (
 	"github.com/pgratchet/pgratchet/subscriber"
 )
 
-// Timeout bounds each call's waiting and comparing.
-const Timeout = 2 * time.Minute
+const timeout = 2 * time.Minute
 
-// T is the part of testing.TB that is used here.
+// T is the part of [testing.TB] that is used here.
 type T interface {
 	Helper()
 	Fatalf(format string, arguments ...any)
@@ -19,9 +18,11 @@ type T interface {
 // RequireEqual waits until the subscription's target has caught up, and fails the test, naming
 // each differing row by key and column, unless every row and sequence equals the source's.
 // The source may be written meanwhile. Differences in the schema do not fail it.
+//
+// It gives up after two minutes. For another limit, call [subscriber.Wait] and [subscriber.Verify].
 func RequireEqual(t T, config subscriber.Config) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	if err := subscriber.Wait(ctx, config); err != nil {
 		t.Fatalf("the target did not catch up: %v", err)

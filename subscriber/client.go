@@ -3,27 +3,21 @@ package subscriber
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync"
+	"time"
 
-	"github.com/jackc/pgx/v5"
-
-	"github.com/pgratchet/pgratchet/internal/cutover"
+	"github.com/pgratchet/pgratchet/compare"
+	"github.com/pgratchet/pgratchet/internal/link"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/schema"
-	"github.com/pgratchet/pgratchet/internal/slot"
+	"github.com/pgratchet/pgratchet/internal/setup"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
-	"github.com/pgratchet/pgratchet/origin"
+	"github.com/pgratchet/pgratchet/internal/verify"
 )
 
 // client is a checked Config, and what every command derives from it.
 type client struct {
 	Config
-	// source is nil only for a command that can do without.
-	source, target *pg.Endpoint
-	store          origin.Store
-	steps          schema.Steps
-	observer       *telemetry.Observer
+	link *link.Link
 	// emitting keeps events one at a time.
 	emitting sync.Mutex
 }
@@ -37,82 +31,60 @@ const (
 )
 
 func newClient(config Config, need sourceNeed) (*client, error) {
-	config, err := config.withDefaults()
-	c := &client{Config: config, store: origin.Store{Name: config.Name}, observer: telemetry.New(config.Logger, config.TracerProvider)}
-	c.steps = schema.Steps{Subscription: config.Name, Log: c.observer.Log}
-	var sourceErr, targetErr error
-	if need == sourceRequired || config.Source != "" {
-		c.source, sourceErr = parseEndpoint(pg.Source, config.Source)
+	config, configErr := config.withDefaults()
+	c, observer := &client{Config: config}, telemetry.New(config.Logger, config.TracerProvider)
+	var err error
+	if need == sourceRequired || c.Source != "" {
+		c.link, err = link.New(c.Name, c.Source, c.Target, observer)
+	} else {
+		c.link, err = link.TargetOnly(c.Name, c.Target, observer)
 	}
-	c.target, targetErr = parseEndpoint(pg.Target, config.Target)
-	return c, classify(errors.Join(sourceErr, targetErr, err), ErrInvalidConfig)
+	return c, invalid(errors.Join(err, configErr))
 }
 
-func parseEndpoint(side pg.Side, connString string) (*pg.Endpoint, error) {
-	if strings.TrimSpace(connString) == "" {
-		return nil, &Problem{
-			Object: "the " + string(side), Cause: "is not given",
-			Fix: "pass --" + string(side) + " postgresql://user@host/database, or set PGRATCHET_" + strings.ToUpper(string(side)),
+func (c *client) setup() *setup.Setup {
+	return &setup.Setup{Link: c.link, Options: setup.Options{
+		Slot: c.Slot, Publication: c.Publication, Include: c.Include, Exclude: c.Exclude,
+		CreateSchema: c.Schema == SchemaAuto, PGBin: c.PGBin, NoOwner: c.NoOwner, NoACL: c.NoACL,
+		AllowKeyless: c.Keyless == KeylessInserts, NoCopy: c.Copy == CopyNone, Reconcile: c.Copy == CopyReconcile,
+		StartLSN: pg.LSN(c.StartLSN), Snapshot: c.Snapshot,
+	}}
+}
+
+func (c *client) verifier() *verify.Verifier {
+	return &verify.Verifier{
+		Link: c.link, Include: c.Include, Exclude: c.Exclude, NoOwner: c.NoOwner, NoACL: c.NoACL,
+		Progress: func(done, total int64) { c.emit(Progress{Phase: PhaseComparing, BytesDone: done, BytesTotal: total}) },
+	}
+}
+
+func (c *client) emit(event Event) {
+	if c.OnEvent == nil {
+		return
+	}
+	c.emitting.Lock()
+	defer c.emitting.Unlock()
+	c.OnEvent(event)
+}
+
+// logWaits logs what a command is waiting for, once that takes a while, until the returned function is called.
+func (c *client) logWaits() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for logged, pause := "", time.Second; pg.Pause(ctx, pause) == nil; {
+			if waiting := c.link.Observer.Waiting(); waiting != logged && waiting != "" {
+				c.link.Observer.Log.Info("waiting: " + waiting)
+				logged, pause = waiting, min(2*pause, 10*time.Second)
+			}
 		}
+	}()
+	return func() {
+		cancel()
+		<-stopped
 	}
-	endpoint, err := pg.ParseEndpoint(side, connString)
-	if err != nil {
-		return nil, err
-	}
-	return endpoint.WithSetup(cutover.ExemptSQL), nil
 }
 
-// connected runs work with a connection to each side. source is nil if none was given.
-func (c *client) connected(ctx context.Context, work func(source, target *pgx.Conn) error) (err error) {
-	var source *pgx.Conn
-	if c.source != nil {
-		if source, err = c.source.Connect(ctx); err != nil {
-			return err
-		}
-		defer pg.Close(source)
-	}
-	return c.onTarget(ctx, func(target *pgx.Conn) error { return work(source, target) })
-}
-
-func (c *client) onTarget(ctx context.Context, work func(target *pgx.Conn) error) error {
-	target, err := c.target.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer pg.Close(target)
-	return work(target)
-}
-
-// load returns the subscription, or an ErrNotFound that names those that do exist.
-func (c *client) load(ctx context.Context, target pg.Querier) (*origin.Subscription, error) {
-	sub, err := c.store.Load(ctx, target)
-	if !errors.Is(err, origin.ErrNotFound) {
-		return sub, err
-	}
-	fix := "start one with `pgratchet run`, or correct --target"
-	if names, _ := origin.Names(ctx, target); len(names) > 0 {
-		fix = "pass --name with one of: " + strings.Join(names, ", ")
-	}
-	return nil, classify(&Problem{Object: c.target.String(), Cause: "has no subscription named " + c.Name, Fix: fix}, ErrNotFound)
-}
-
-// loadIfAny returns nil for a subscription that does not exist.
-func (c *client) loadIfAny(ctx context.Context, target pg.Querier) (*origin.Subscription, error) {
-	sub, err := c.store.Load(ctx, target)
-	if errors.Is(err, origin.ErrNotFound) {
-		return nil, nil
-	}
-	return sub, err
-}
-
-// requireSameSource guards against a mistaken --source, whose positions and slots would mean something else.
-func (c *client) requireSameSource(ctx context.Context, source pg.Querier, sub *origin.Subscription) error {
-	identity, err := slot.Identify(ctx, source)
-	if err != nil || identity == (slot.Identity{System: sub.SourceSystem, Database: sub.SourceDatabase}) {
-		return err
-	}
-	return &Problem{
-		Object: c.source.String(), Cause: "is not the database that subscription " + c.Name + " was set up from",
-		Fix: "correct --source, or choose another --name; if that database is gone for good, run `pgratchet drop --target-only`",
-	}
-}
+// listed copies items into a list that is never null in JSON.
+func listed[T string | compare.Table](items []T) []T { return append([]T{}, items...) }

@@ -53,14 +53,16 @@ type Config struct {
 	// OnConflict defaults to ConflictStop.
 	OnConflict ConflictPolicy
 
-	// TableJobs and IndexJobs are how many copies and index builds run at once.
+	// TableJobs and IndexJobs are how many copies and index builds run at once. Each defaults to DefaultJobs.
 	TableJobs, IndexJobs int
 	// MaxSnapshotAge is how long a copy begins new ranges under one snapshot before it takes another.
+	// The default is DefaultMaxSnapshotAge.
 	MaxSnapshotAge time.Duration
 	// MaxMemory is about how many bytes streamed changes may take. Larger transactions flow through in pieces.
+	// The default is DefaultMaxMemory.
 	MaxMemory int64
 
-	// OnEvent, if set, is told what Run and Verify do. See [Event] for what is promised.
+	// OnEvent, if set, is told what Run, Verify and Cutover do. See [Event] for what is promised.
 	OnEvent func(Event)
 	// MessagePrefixes are the exact prefixes of the application's messages that OnEvent wants.
 	// Those that a run without their prefix passes are not kept.
@@ -72,85 +74,19 @@ type Config struct {
 	MeterProvider  metric.MeterProvider
 }
 
-// Defaults and limits of Config.
+// Defaults of [Config].
 const (
 	DefaultName           = "pgratchet"
 	DefaultJobs           = 4
 	DefaultMaxSnapshotAge = time.Hour
 	DefaultMaxMemory      = 256 << 20
+)
 
+const (
 	maxJobs      = 256
 	minMaxMemory = 16 << 10
 	// maxNameLength leaves room for a suffix within PostgreSQL's 63 bytes.
 	maxNameLength = 55
-)
-
-// SchemaMode says who creates the target's schema.
-type SchemaMode string
-
-// The schema modes.
-const (
-	// SchemaAuto creates what the target lacks, with pg_dump.
-	SchemaAuto SchemaMode = "auto"
-	// SchemaNone uses the tables that are there, and never alters them.
-	SchemaNone SchemaMode = "none"
-)
-
-// KeylessPolicy says what to do with a table that has no replica identity.
-type KeylessPolicy string
-
-// The keyless policies. Neither ever makes the application's UPDATE or DELETE fail.
-const (
-	// KeylessRefuse makes such a table a blocker.
-	KeylessRefuse KeylessPolicy = "refuse"
-	// KeylessInserts streams its inserts and truncates, with a warning.
-	KeylessInserts KeylessPolicy = "inserts"
-)
-
-// ConflictPolicy says what to do with a change that does not fit the target.
-type ConflictPolicy string
-
-// The conflict policies.
-const (
-	// ConflictStop ends Run with a *ConflictError.
-	ConflictStop ConflictPolicy = "stop"
-	// ConflictSourceWins overwrites what is in the way, inserts what is missing, and records both.
-	ConflictSourceWins ConflictPolicy = "source-wins"
-)
-
-// DropPolicy says what to do when the source drops a table or a column.
-type DropPolicy string
-
-// The drop policies.
-const (
-	// DropKeep leaves it on the target, out of the way of inserts, and reports it.
-	DropKeep DropPolicy = "keep"
-	// DropFollow drops it on the target too, with whatever is built on it there.
-	DropFollow DropPolicy = "follow"
-)
-
-// CopyMode says how the target's tables get their first rows.
-type CopyMode string
-
-// The copy modes.
-const (
-	// CopyAll copies into empty tables.
-	CopyAll CopyMode = "all"
-	// CopyNone trusts that the tables hold what the source did where the stream starts.
-	CopyNone CopyMode = "none"
-	// CopyReconcile compares the rows that are there with the source's, and repairs what differs.
-	CopyReconcile CopyMode = "reconcile"
-)
-
-// SlotLostPolicy says what to do when the stream has a gap.
-type SlotLostPolicy string
-
-// The policies for a lost slot.
-const (
-	// SlotLostStop ends Run with an error that wraps ErrLost.
-	SlotLostStop SlotLostPolicy = "stop"
-	// SlotLostRecover takes a new slot and reconciles every table.
-	SlotLostRecover SlotLostPolicy = "recover"
 )
 
 var slotName = regexp.MustCompile(`^[a-z0-9_]*$`)

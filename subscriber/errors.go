@@ -4,55 +4,74 @@ import (
 	"errors"
 
 	"github.com/pgratchet/pgratchet/apply"
-	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/errclass"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-// LSN is a position in the source's write-ahead log. It prints as PostgreSQL prints it.
-type LSN = pg.LSN
-
-// ParseLSN reads a position such as 0/16B3748.
-func ParseLSN(text string) (LSN, error) { return pg.ParseLSN(text) }
-
-// Problem is an error that retrying cannot fix: its Object, its Cause, and the Fix.
-type Problem = problem.Problem
-
-// ConflictError is a source transaction that does not fit the target. Its Commit is what Skip takes.
-type ConflictError = apply.Conflict
-
-// Errors to test for with errors.Is.
+// Errors to test for with [errors.Is].
 var (
-	// ErrInvalidConfig means that the call itself is wrong, whatever the databases hold.
-	ErrInvalidConfig = errors.New("invalid configuration")
+	// ErrInvalidConfig means that the Config or the options are wrong, or contradict what the subscription was set up with.
+	ErrInvalidConfig = errclass.ErrInvalidConfig
 	// ErrBlocked means that the checks before a run or a cutover found a blocker.
-	ErrBlocked = errors.New("the checks found a blocker")
+	ErrBlocked = errclass.ErrBlocked
 	// ErrLost means that the stream has a gap. The error names the range of changes that is lost.
-	ErrLost = errors.New("the stream has a gap")
+	ErrLost = errclass.ErrLost
 	// ErrNotFound means that the target holds no subscription of that name.
 	ErrNotFound = origin.ErrNotFound
 )
 
-// classified gives an error a class for errors.Is, and leaves its message as it is.
-type classified struct {
-	error
-	class error
+// Problem is something that retrying cannot fix, with what a person can do about it. Reports list
+// problems, and [errors.As] finds the first in an error. Their wording may change.
+type Problem struct {
+	// Object is the table, sequence, slot or server concerned. It reads as the subject of Cause.
+	Object string `json:"object"`
+	Cause  string `json:"cause"`
+	// Fix is "" if none is known.
+	Fix string `json:"fix"`
+	// Err is the underlying error, if there is one.
+	Err error `json:"-"`
 }
 
-func (c classified) Unwrap() []error { return []error{c.error, c.class} }
+// Error returns the object and the cause, and the fix on a line of its own.
+func (p *Problem) Error() string { return (*problem.Problem)(p).Error() }
 
-func classify(err, class error) error {
-	if err == nil {
-		return nil
-	}
-	return classified{err, class}
+// Unwrap returns Err.
+func (p *Problem) Unwrap() error { return p.Err }
+
+// ConflictError is a source transaction that does not fit the target. Find it with [errors.As].
+type ConflictError struct {
+	// Commit is the transaction's position, which [Skip] takes.
+	Commit LSN
+	// Problem names the table and the row.
+	Problem *Problem
 }
 
-// blocked joins blockers into one ErrBlocked, or returns nil if there are none.
-func blocked(blockers []*Problem) error {
-	errs := make([]error, len(blockers))
-	for i, blocker := range blockers {
-		errs[i] = blocker
+// Error returns the Problem's text.
+func (c *ConflictError) Error() string { return c.Problem.Error() }
+
+// Unwrap returns the Problem.
+func (c *ConflictError) Unwrap() error { return c.Problem }
+
+// public lets errors.As find this package's types in place of the internal ones, which a user
+// cannot name. Every error that leaves the package passes through it.
+func public(err error) error {
+	if conflict, ok := errors.AsType[*apply.Conflict](err); ok {
+		return errclass.Tag(err, &ConflictError{Commit: LSN(conflict.Commit), Problem: (*Problem)(conflict.Problem)})
 	}
-	return classify(errors.Join(errs...), ErrBlocked)
+	if found, ok := errors.AsType[*problem.Problem](err); ok {
+		return errclass.Tag(err, (*Problem)(found))
+	}
+	return err
+}
+
+func invalid(err error) error { return public(errclass.Tag(err, ErrInvalidConfig)) }
+
+// publicProblems returns a list that is never null in JSON.
+func publicProblems(problems []*problem.Problem) []*Problem {
+	converted := make([]*Problem, len(problems))
+	for i, found := range problems {
+		converted[i] = (*Problem)(found)
+	}
+	return converted
 }

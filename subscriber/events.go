@@ -1,10 +1,6 @@
 package subscriber
 
-import (
-	"time"
-
-	"github.com/pgratchet/pgratchet/origin"
-)
+import "time"
 
 // Event is what [Config.OnEvent] is called with: an [ObjectReady], a [BatchApplied], a [Message],
 // a [HealthChanged] or a [Progress]. More kinds may be added, so pass over those you do not know.
@@ -28,7 +24,8 @@ type ObjectReady struct{ Object ObjectStatus }
 // Changes to a table that is not ready are kept there, and show once it is.
 type BatchApplied struct {
 	// LSN is how far the target now is.
-	LSN     LSN
+	LSN LSN
+	// Changes counts those that were applied or kept.
 	Changes int
 	// CommitTime is the source's, of the last transaction. It is zero if that is not known.
 	CommitTime time.Time
@@ -42,13 +39,14 @@ type Message struct {
 	Content []byte
 }
 
-// HealthChanged gives the health, as in [StatusReport], when Run first learns it and whenever it changes.
-type HealthChanged struct{ Health string }
+// HealthChanged gives the health when [Run] first learns it and whenever it changes.
+type HealthChanged struct{ Health Health }
 
-// Progress comes about once a second from Run, also during an outage, and from Verify as it reads.
+// Progress comes about once a second from [Run], also during an outage, and from [Verify] and [Cutover] as they compare.
 type Progress struct {
-	// Phase and Health are as in [StatusReport], or "" until they are known. Verify's phase is "comparing".
-	Phase, Health string
+	// Phase and Health are "" until they are known. A comparison's phase is [PhaseComparing].
+	Phase  Phase
+	Health Health
 	// Connected says that the stream is open.
 	Connected bool
 	// Ready counts those of the Objects that are.
@@ -68,34 +66,3 @@ func (BatchApplied) event()  {}
 func (Message) event()       {}
 func (HealthChanged) event() {}
 func (Progress) event()      {}
-
-func (c *client) emit(event Event) {
-	if c.OnEvent == nil {
-		return
-	}
-	c.emitting.Lock()
-	defer c.emitting.Unlock()
-	c.OnEvent(event)
-}
-
-// listener turns what the workers report into events.
-type listener struct{ *runner }
-
-func (l listener) Applied(end LSN, commitTime time.Time, changes int) {
-	if l.vitals.reach(end); changes > 0 {
-		l.emit(BatchApplied{LSN: end, Changes: changes, CommitTime: commitTime})
-	}
-}
-
-func (l listener) Ready(object origin.Object) { l.emit(ObjectReady{objectStatus(object)}) }
-
-func (l listener) Message(message origin.Message) {
-	l.emit(Message{Commit: message.Commit, Prefix: string(message.Prefix), Content: message.Content})
-}
-
-func (r *runner) noteHealth(health origin.Health) {
-	var changed bool
-	if r.vitals.update(func(v *vitals) { changed, v.health = v.health != health, health }); changed {
-		r.emit(HealthChanged{string(health)})
-	}
-}

@@ -9,9 +9,12 @@ import (
 	"github.com/cenkalti/backoff/v7"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/pgratchet/pgratchet/apply"
+	"github.com/pgratchet/pgratchet/internal/lease"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
+	"github.com/pgratchet/pgratchet/internal/vitals"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -20,27 +23,20 @@ const (
 	slowestRetry = 10 * time.Second
 )
 
-var errCutOver = errors.New("the subscription has been cut over")
-
 // runner is one call of Run.
 type runner struct {
 	*client
-	// reserved sets up the way back of a cutover.
-	reserved bool
-	// stored is set once the subscription has a row to write to.
-	stored atomic.Bool
+	vitals *vitals.Vitals
 	// established is set once the addresses are known to be right, so that a failure to connect is an outage.
 	established atomic.Bool
-	// sourceLSN is the source's position when last seen.
-	sourceLSN atomic.Uint64
-	vitals    vitals
 	// streamed is the target's position when last seen streaming.
 	streamed atomic.Uint64
 }
 
 // Run sets a subscription up if it is new, copies what has not been copied, and streams until
-// ctx ends or it is cut over; then it returns nil. Outages are waited out for as long as they last. Anything that
-// retrying cannot fix is returned, and after the fix the same call carries on where it stopped.
+// ctx ends or it is cut over; then it returns nil. Outages are waited out for as long as they
+// last. Anything that retrying cannot fix is returned, and after the fix the same call carries on
+// where it stopped.
 //
 // While another Run of the same name is alive, this one waits to take over.
 func Run(ctx context.Context, config Config) error {
@@ -48,20 +44,20 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	r := &runner{client: c}
+	r := &runner{client: c, vitals: vitals.New(func(health origin.Health) { c.emit(HealthChanged{Health(health)}) })}
 	stop, err := r.publishVitals(ctx)
 	if err != nil {
 		return err
 	}
 	defer stop()
-	if err = r.persist(ctx, r.lead); errors.Is(err, errCutOver) {
-		r.observer.Log.Info("the subscription has been cut over, so there is nothing more to replicate; `pgratchet drop` removes its state")
+	if err = r.persist(ctx, r.lead); errors.Is(err, origin.ErrCutOver) {
+		r.link.Observer.Log.Info("the subscription has been cut over, so there is nothing more to replicate; `pgratchet drop` removes its state")
 		return nil
 	}
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // Whatever failed did so because it was stopped.
 	}
-	return err
+	return public(err)
 }
 
 // persist repeats attempt, with backoff, until it fails in a way that retrying cannot fix.
@@ -82,16 +78,17 @@ func (r *runner) persist(ctx context.Context, attempt func(context.Context) erro
 			pauses.Reset()
 		}
 		pause := pauses.NextBackOff()
-		r.observer.Count(telemetry.Reconnects, 1)
-		r.observer.Log.Warn("will try again", "in", pause.Round(time.Millisecond), "error", err)
+		r.link.Observer.Count(telemetry.Reconnects, 1)
+		r.link.Observer.Log.Warn("will try again", "in", pause.Round(time.Millisecond), "error", err)
 		if err := pg.Pause(ctx, pause); err != nil {
 			return err
 		}
 	}
 }
 
-// noteProgress passes over a copy, beside which the position moves even if every attempt fails.
-func (r *runner) noteProgress(sub *origin.Subscription) {
+func (r *runner) noteSeen(sub *origin.Subscription) {
+	r.established.Store(true)
+	// Beside a copy, the position moves even if every attempt fails.
 	if sub.Phase == origin.PhaseStreaming {
 		r.streamed.Store(uint64(sub.Position))
 	}
@@ -103,18 +100,22 @@ func (r *runner) worthRetrying(err error) bool {
 
 // lead becomes the one run of this name, and stays so across the workers' restarts.
 func (r *runner) lead(ctx context.Context) error {
-	lease, err := r.acquireLease(ctx)
+	held, err := lease.Acquire(ctx, r.link, r.noteSeen)
 	if err != nil {
 		return err
 	}
-	defer lease.release()
+	defer held.Release()
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return lease.keep(ctx) })
+	group.Go(func() error { return held.Keep(ctx, r.vitals) })
 	group.Go(func() error {
 		return r.persist(ctx, func(ctx context.Context) error {
-			err := r.session(ctx, lease)
-			if ctx.Err() == nil && err != nil && !errors.Is(err, origin.ErrResync) && !errors.Is(err, errCutOver) {
-				lease.recordError(ctx, err)
+			err := r.session(ctx, held)
+			if ctx.Err() == nil && err != nil && !errors.Is(err, origin.ErrResync) && !errors.Is(err, origin.ErrCutOver) {
+				var failed pg.LSN
+				if conflict, ok := errors.AsType[*apply.Conflict](err); ok {
+					failed = conflict.Commit
+				}
+				held.RecordError(ctx, err, failed)
 			}
 			return err
 		})

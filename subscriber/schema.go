@@ -14,8 +14,8 @@ import (
 
 func (s *session) openFollower(ctx context.Context) (*follow.Follower, error) {
 	return follow.Open(ctx, follow.Config{
-		Source: s.source, Target: s.workers, Store: s.store,
-		AlterTarget: s.Schema == SchemaAuto, FollowDrops: s.OnDrop == DropFollow, PGBin: s.PGBin, Observer: s.observer,
+		Source: s.link.Source, Target: s.workers, Store: s.link.Store,
+		AlterTarget: s.Schema == SchemaAuto, FollowDrops: s.OnDrop == DropFollow, PGBin: s.PGBin, Observer: s.link.Observer,
 	})
 }
 
@@ -25,12 +25,11 @@ func (s *session) followSchema(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.columns = columns; changed && s.first != nil {
-		// It is from before the change.
-		s.first.Close()
-		s.first = nil
+	if s.columns = columns; changed {
+		// The first snapshot is from before the change.
+		s.replaceFirst(nil)
 	}
-	if err := s.store.BeginResyncs(ctx, s.targetConn); err != nil {
+	if err := s.link.Store.BeginResyncs(ctx, s.targetConn); err != nil {
 		return err
 	}
 	return s.reload(ctx)
@@ -39,7 +38,7 @@ func (s *session) followSchema(ctx context.Context) error {
 // rescue turns a failure that a change to the source's schema explains into a fresh start.
 func (s *session) rescue(ctx context.Context, cause error) error {
 	_, tampered := errors.AsType[follow.Tampered](cause)
-	if ctx.Err() != nil || tampered || problem.Transient(cause) || errors.Is(cause, errCutOver) || errors.Is(cause, stream.ErrPublicationGone) {
+	if ctx.Err() != nil || tampered || problem.Transient(cause) || errors.Is(cause, origin.ErrCutOver) || errors.Is(cause, stream.ErrPublicationGone) {
 		return cause
 	}
 	// The workers' connections ended with them.

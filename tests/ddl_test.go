@@ -144,7 +144,7 @@ func TestChangedPublicationIsAGap(t *testing.T) {
 			run = p.run()
 		}
 		require.Contains(t, run.requireExit(1).stderr.String(), "publication")
-		require.Equal(t, "lost", p.status().Health)
+		require.EqualValues(t, "lost", p.status().Health)
 		run = p.replicate("--on-slot-lost", "recover")
 		p.writeEverywhere()
 		p.requireEqual()

@@ -24,7 +24,7 @@ func TestKilledInEveryPhaseUnderPgbench(t *testing.T) {
 	run := p.run()
 	awaitBlockedSlot(t, p.source)
 	run.kill()
-	require.Equal(t, "setup", p.status().Phase)
+	require.EqualValues(t, "setup", p.status().Phase)
 	releaseSlot()
 	stopWatching := watchHistory(t, p.target.Connect())
 
@@ -35,7 +35,7 @@ func TestKilledInEveryPhaseUnderPgbench(t *testing.T) {
 	awaitLockWaiter(t, p.target, "pgbench_history")
 	p.awaitApplied()
 	run.kill()
-	require.Equal(t, "copying", p.status().Phase)
+	require.EqualValues(t, "copying", p.status().Phase)
 	releaseCopy()
 
 	for range 4 {

@@ -71,7 +71,7 @@ func TestSigtermWhileBlockedOnATargetLock(t *testing.T) {
 		awaitLockWaiter(t, p.target, "item")
 		run.stop()
 		status := p.status()
-		require.Equal(t, phase, status.Phase)
+		require.EqualValues(t, phase, status.Phase)
 		require.Empty(t, status.LastError)
 		// A session left in the lock's queue would hold up the target's users behind it.
 		p.target.Await("SELECT count(*) = 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")

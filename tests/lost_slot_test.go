@@ -46,7 +46,7 @@ func (p *pair) requireLost(reason string, flags ...string) {
 		to, _ := subscriber.ParseLSN(match[2])
 		require.Less(p.t, from, to)
 	}
-	require.Equal(p.t, "lost", p.status().Health)
+	require.EqualValues(p.t, "lost", p.status().Health)
 	require.Equal(p.t, before, contents(p.target))
 }
 
@@ -64,7 +64,7 @@ func (p *pair) requireRecovery() {
 
 func (p *pair) awaitHealth(health string) {
 	p.t.Helper()
-	p.awaitStatus(health, func(s *subscriber.StatusReport) bool { return s.Health == health })
+	p.awaitStatus(health, func(s *subscriber.StatusReport) bool { return string(s.Health) == health })
 }
 
 func TestSlotMovedOrDroppedBySomeoneElse(t *testing.T) {
@@ -164,9 +164,9 @@ func TestConnectingIsNoRecovery(t *testing.T) {
 		run := p.run(flags...)
 		p.target.Await(`SELECT count(*) > 0 FROM pg_locks, pgratchet.subscription
 			WHERE relation = 'item'::regclass AND waitstart > $1::text::timestamptz AND heartbeat_at > waitstart + interval '1s'`, started)
-		require.Equal(t, "recovering", p.status().Health)
+		require.EqualValues(t, "recovering", p.status().Health)
 		run.kill()
-		require.Equal(t, "recovering", p.status().Health)
+		require.EqualValues(t, "recovering", p.status().Health)
 	}
 	release()
 	p.run(flags...)

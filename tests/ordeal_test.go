@@ -71,7 +71,7 @@ func survive(t *testing.T, count int) {
 	p.source.Await("SELECT last_value >= $1 FROM transfer_id_seq", p.target.Int("SELECT last_value FROM transfer_id_seq"))
 	stopTransfers()
 	p.requireEqual()
-	require.Equal(t, "healthy", p.status().Health)
+	require.EqualValues(t, "healthy", p.status().Health)
 	for _, f := range faults {
 		t.Logf("%4d × %-42s %s", times[f.name], f.name, took[f.name].Round(100*time.Millisecond))
 	}

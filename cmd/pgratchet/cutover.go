@@ -48,12 +48,12 @@ the source takes writes again and streaming goes on.`,
 }
 
 func (a *app) abortCutover(ctx context.Context) error {
-	aborted, err := subscriber.AbortCutover(ctx, a.config)
+	result, err := subscriber.AbortCutover(ctx, a.config)
 	if err != nil {
 		return err
 	}
-	return report(a, map[string]bool{"aborted": aborted}, func() {
-		if aborted {
+	return report(a, result, func() {
+		if result.Aborted {
 			fmt.Fprintln(a.stdout, "The cutover was undone: the source takes writes, and streaming goes on.")
 		} else {
 			fmt.Fprintln(a.stdout, "No cutover is under way.")

@@ -73,12 +73,12 @@ func whyNotReady(p *subscriber.Progress) string {
 	switch {
 	case !p.Connected:
 		return "not connected"
-	case p.Health != "healthy":
-		return p.Health
+	case p.Health != subscriber.HealthHealthy:
+		return string(p.Health)
 	case p.Ready < p.Objects:
 		return fmt.Sprintf("%d of %d objects are ready", p.Ready, p.Objects)
-	case p.Phase != "streaming":
-		return p.Phase
+	case p.Phase != subscriber.PhaseStreaming:
+		return string(p.Phase)
 	}
 	return ""
 }

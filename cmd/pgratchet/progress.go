@@ -85,7 +85,7 @@ func (d *display) show(p subscriber.Progress) {
 		set(totalBar, "all tables", p.BytesDone, p.BytesTotal)
 	}
 	for _, table := range p.Tables {
-		if table.State == "copying" && table.BytesTotal > 0 {
+		if table.State == subscriber.StateCopying && table.BytesTotal > 0 {
 			set(table.String(), oneLine(table.String()), table.BytesCopied, table.BytesTotal)
 		}
 	}
@@ -120,23 +120,23 @@ func describeProgress(p subscriber.Progress) string {
 	switch {
 	case p.Phase == "":
 		parts = append(parts, "starting")
-	case p.Phase == "comparing":
-		parts = append(parts, p.Phase)
+	case p.Phase == subscriber.PhaseComparing:
+		parts = append(parts, string(p.Phase))
 	case !p.Connected:
 		parts = append(parts, "connecting", "lag "+formatSeconds(p.LagSeconds))
 	default:
-		if parts = append(parts, p.Phase); p.Ready < p.Objects {
+		if parts = append(parts, string(p.Phase)); p.Ready < p.Objects {
 			parts = append(parts, fmt.Sprintf("%d/%d ready", p.Ready, p.Objects))
 		}
 		parts = append(parts, "lag "+formatBytes(p.LagBytes)+", "+formatSeconds(p.LagSeconds))
 	}
-	if p.Health != "" && p.Health != "healthy" {
-		parts = append(parts, p.Health)
+	if p.Health != "" && p.Health != subscriber.HealthHealthy {
+		parts = append(parts, string(p.Health))
 	}
 	if p.Waiting != "" {
 		parts = append(parts, "waiting: "+oneLine(p.Waiting))
-	} else if len(p.Tables) > 0 && p.Tables[0].State != "copying" {
-		parts = append(parts, p.Tables[0].State+" "+oneLine(p.Tables[0].String()))
+	} else if len(p.Tables) > 0 && p.Tables[0].State != subscriber.StateCopying {
+		parts = append(parts, string(p.Tables[0].State)+" "+oneLine(p.Tables[0].String()))
 	}
 	return strings.Join(parts, " | ")
 }

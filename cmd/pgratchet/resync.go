@@ -17,12 +17,12 @@ the target when its new copy begins. The command returns at once: follow it with
 		Example: "  pgratchet resync public.orders 'sales.*' && pgratchet wait",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, patterns []string) error {
-			names, err := subscriber.Resync(command.Context(), a.config, patterns...)
+			result, err := subscriber.Resync(command.Context(), a.config, subscriber.ResyncOptions{Patterns: patterns})
 			if err != nil {
 				return err
 			}
-			return report(a, map[string][]string{"resyncing": names}, func() {
-				for _, name := range names {
+			return report(a, result, func() {
+				for _, name := range result.Resyncing {
 					fmt.Fprintln(a.stdout, "will copy", name, "again")
 				}
 			})

@@ -23,8 +23,8 @@ func printStatus(out io.Writer, status *subscriber.StatusReport, all bool) {
 	}
 	line("Subscription", status.Name)
 	line("Run", describeRun(status))
-	line("Health", status.Health)
-	line("Phase", status.Phase+describeReadiness(status.Objects))
+	line("Health", string(status.Health))
+	line("Phase", string(status.Phase)+describeReadiness(status.Objects))
 	if status.AppliedLSN != 0 {
 		lag := fmt.Sprintf("%s, %s (applied %s)", formatBytes(status.LagBytes), formatSeconds(status.LagSeconds), status.AppliedLSN)
 		if !status.Running && status.Slot == nil {
@@ -33,14 +33,7 @@ func printStatus(out io.Writer, status *subscriber.StatusReport, all bool) {
 		line("Lag", lag)
 	}
 	line("Slot", describeSlot(status.Slot))
-	if status.CanCutOver && !status.CuttingOver {
-		line("Cutover", "possible")
-	} else if !status.CuttingOver && status.Phase != "cut_over" {
-		line("Cutover", "not yet")
-	}
-	if status.CuttingOver {
-		line("Cutover", "under way or interrupted; `pgratchet cutover` finishes it, and `pgratchet cutover --abort` undoes it")
-	}
+	line("Cutover", describeCutover(status))
 	line("Waiting", status.Waiting)
 	if status.Conflicts+status.Skipped > 0 {
 		line("Conflicts", fmt.Sprintf("%d resolved, %s skipped; see the table pgratchet.conflict", status.Conflicts, plural(status.Skipped, "change")))
@@ -71,17 +64,30 @@ func describeRun(status *subscriber.StatusReport) string {
 	return "not running: no `pgratchet run` is alive; last seen " + status.HeartbeatAt.Format(time.DateTime+" MST")
 }
 
+func describeCutover(status *subscriber.StatusReport) string {
+	switch {
+	case status.CuttingOver:
+		return "under way or interrupted; `pgratchet cutover` finishes it, and `pgratchet cutover --abort` undoes it"
+	case status.CanCutOver:
+		return "possible"
+	case status.Phase == subscriber.PhaseCutOver:
+		return ""
+	}
+	return "not yet"
+}
+
 func describeReadiness(objects []subscriber.ObjectStatus) string {
-	total, ready := map[string]int{}, map[string]int{}
+	total, ready := map[subscriber.ObjectKind]int{}, map[subscriber.ObjectKind]int{}
 	for _, object := range objects {
-		if total[object.Kind]++; object.State == "ready" {
+		if total[object.Kind]++; object.State == subscriber.StateReady {
 			ready[object.Kind]++
 		}
 	}
 	if len(objects) == 0 {
 		return ""
 	}
-	return fmt.Sprintf(" (%d/%d tables and %d/%d sequences ready)", ready["table"], total["table"], ready["sequence"], total["sequence"])
+	return fmt.Sprintf(" (%d/%d tables and %d/%d sequences ready)",
+		ready[subscriber.KindTable], total[subscriber.KindTable], ready[subscriber.KindSequence], total[subscriber.KindSequence])
 }
 
 func describeSlot(slot *subscriber.SlotStatus) string {
@@ -120,10 +126,10 @@ func printObjects(out io.Writer, objects []subscriber.ObjectStatus, all bool) {
 	writer.AppendHeader(table.Row{"kind", "name", "state", "copied", "lsn1", "lsn2", "lsn3", "note"})
 	for _, o := range shown {
 		copied := ""
-		if o.Kind == "table" {
+		if o.Kind == subscriber.KindTable {
 			copied = plural(o.RowsCopied, "row")
 		}
-		if o.State == "copying" && o.BytesTotal > 0 {
+		if o.State == subscriber.StateCopying && o.BytesTotal > 0 {
 			copied += fmt.Sprintf(", %d%% of %s", 100*o.BytesCopied/o.BytesTotal, formatBytes(o.BytesTotal))
 		}
 		writer.AppendRow(table.Row{o.Kind, o.String(), o.State, copied, position(o.LSN1), position(o.LSN2), position(o.LSN3), note(o)})
@@ -137,9 +143,9 @@ func printObjects(out io.Writer, objects []subscriber.ObjectStatus, all bool) {
 // interest ranks what is under way above what is waiting, and both above what is simply ready.
 func interest(o subscriber.ObjectStatus) int {
 	switch {
-	case o.State == "registered":
+	case o.State == subscriber.StateRegistered:
 		return 2
-	case o.State != "ready":
+	case o.State != subscriber.StateReady:
 		return 3
 	case note(o) != "":
 		return 1

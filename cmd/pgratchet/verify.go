@@ -34,9 +34,9 @@ compares two quiet databases. Exits with 0 if they are equal, 3 if not, and 1 if
 	}
 	flags := command.Flags()
 	flags.BoolVar(&options.Repair, "repair", false, "replace the rows that differ, while streaming goes on")
-	flags.IntVar(&options.Jobs, "jobs", subscriber.DefaultJobs, "how many queries to run at once on each side")
+	flags.IntVar(&options.Jobs, "jobs", compare.DefaultJobs, "how many queries to run at once on each side")
 	flags.IntVar(&options.RowsPerSecond, "rows-per-second", 0, "read no more rows than this a second on each side (default: no limit)")
-	flags.IntVar(&options.MaxRows, "max-rows", 100, "list at most this many differing rows per table")
+	flags.IntVar(&options.MaxRows, "max-rows", compare.DefaultMaxRows, "list at most this many differing rows per table")
 	flags.BoolVar(&options.AllowDrift, "allow-drift", false, "list differences in the schema without failing on them")
 	a.addScopeFlags(flags)
 	return command

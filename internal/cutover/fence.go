@@ -7,27 +7,25 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/link"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-// ExemptSQL marks a connection as pgratchet's own, so that a fence does not end it.
-const ExemptSQL = "SELECT pg_catalog.pg_advisory_lock_shared(1885827824, 0)"
-
 // othersSQL finds the sessions of this database that could write. It uses only what any role may see.
 const othersSQL = `FROM pg_catalog.pg_stat_activity a
 	WHERE a.datname = current_database() AND a.usesysid IS NOT NULL AND a.pid <> pg_backend_pid()
 		AND a.pid NOT IN (SELECT pid FROM pg_catalog.pg_stat_replication)
-		AND a.pid NOT IN (SELECT pid FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND classid = 1885827824 AND pid IS NOT NULL)`
+		AND a.pid NOT IN (SELECT pid FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND classid = ` + link.OwnLockClass + ` AND pid IS NOT NULL)`
 
 // mayEndSQL says whether this role may end the session a.
 const mayEndSQL = `(current_setting('is_superuser')::boolean OR (NOT (SELECT rolsuper FROM pg_catalog.pg_roles WHERE oid = a.usesysid)
 	AND (pg_has_role(a.usesysid, 'USAGE') OR pg_has_role('pg_signal_backend', 'USAGE'))))`
 
-// PlanFence returns the fence that Raise would put up, and what stands in its way.
-func PlanFence(ctx context.Context, source *pgx.Conn) (*origin.Fence, []*problem.Problem, error) {
+// planFence returns the fence that raiseFence would put up, and what stands in its way.
+func planFence(ctx context.Context, source *pgx.Conn) (*origin.Fence, []*problem.Problem, error) {
 	var (
 		fence          origin.Fence
 		role, database string
@@ -60,9 +58,9 @@ func PlanFence(ctx context.Context, source *pgx.Conn) (*origin.Fence, []*problem
 	return &fence, blockers, err
 }
 
-// Raise makes the database read-only by default, and ends the sessions that began before.
+// raiseFence makes the database read-only by default, and ends the sessions that began before.
 // It returns once they are gone and no prepared transaction is left.
-func Raise(ctx context.Context, conn *pgx.Conn, observer *telemetry.Observer) error {
+func raiseFence(ctx context.Context, conn *pgx.Conn, observer *telemetry.Observer) error {
 	if err := setReadOnly(ctx, conn, "on"); err != nil {
 		return err
 	}
@@ -90,17 +88,17 @@ func Raise(ctx context.Context, conn *pgx.Conn, observer *telemetry.Observer) er
 	return err
 }
 
-// Fenced reports whether the database is read-only by default.
-func Fenced(ctx context.Context, conn *pgx.Conn) (up bool, err error) {
+// isFenced reports whether the database is read-only by default.
+func isFenced(ctx context.Context, conn *pgx.Conn) (up bool, err error) {
 	err = conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_catalog.pg_db_role_setting s JOIN pg_catalog.pg_database d ON d.oid = s.setdatabase
 		WHERE d.datname = current_database() AND setrole = 0 AND 'default_transaction_read_only=on' = ANY (setconfig))`).Scan(&up)
 	return up, err
 }
 
-// Lift undoes a fence. Sessions that began under it would stay read-only, so those that may be are ended.
+// liftFence undoes a fence. Sessions that began under it would stay read-only, so those that may be are ended.
 // conn must not be in a transaction, or their successors would be read-only too.
-func Lift(ctx context.Context, conn *pgx.Conn, fence *origin.Fence) error {
-	if up, err := Fenced(ctx, conn); !up || fence.Previous == "on" {
+func liftFence(ctx context.Context, conn *pgx.Conn, fence *origin.Fence) error {
+	if up, err := isFenced(ctx, conn); !up || fence.Previous == "on" {
 		return err
 	}
 	if err := setReadOnly(ctx, conn, fence.Previous); err != nil {
@@ -109,9 +107,9 @@ func Lift(ctx context.Context, conn *pgx.Conn, fence *origin.Fence) error {
 	return endOthers(ctx, conn, mayEndSQL)
 }
 
-// Restore puts a fence back if it was lifted.
-func Restore(ctx context.Context, conn *pgx.Conn) error {
-	if up, err := Fenced(ctx, conn); up || err != nil {
+// restoreFence puts a fence back if it was lifted.
+func restoreFence(ctx context.Context, conn *pgx.Conn) error {
+	if up, err := isFenced(ctx, conn); up || err != nil {
 		return err
 	}
 	if err := setReadOnly(ctx, conn, "on"); err != nil {

@@ -53,7 +53,7 @@ func (o largeObject) eachChunk(ctx context.Context, source pg.Querier, use func(
 }
 
 // checkLargeObject refuses one that cannot be read, or whose OID the target uses for something else.
-func (c Cargo) checkLargeObject(ctx context.Context, source, target *pgx.Conn, object largeObject) (*problem.Problem, error) {
+func (c cargo) checkLargeObject(ctx context.Context, source, target *pgx.Conn, object largeObject) (*problem.Problem, error) {
 	name := fmt.Sprintf("large object %d", object.OID)
 	if _, err := object.read(ctx, source, 0, 1); problem.Code(err) == pgerrcode.InsufficientPrivilege {
 		return &problem.Problem{Object: name, Cause: "cannot be read on the source", Fix: "make the source's role a member of the large objects' owner"}, nil
@@ -88,7 +88,7 @@ func unlinkAllBut(ctx context.Context, target pg.Querier, kept []largeObject) er
 	return err
 }
 
-func (c Cargo) carryLargeObject(ctx context.Context, source, target *pgx.Conn, object largeObject) error {
+func (c cargo) carryLargeObject(ctx context.Context, source, target *pgx.Conn, object largeObject) error {
 	sql := fmt.Sprintf("SELECT lo_unlink(oid) FROM pg_catalog.pg_largeobject_metadata WHERE oid = %d; SELECT lo_create(%[1]d);", object.OID)
 	if !c.NoOwner {
 		sql += object.Owner

@@ -21,16 +21,16 @@ const (
 	longestLockWait = 250 * time.Millisecond
 )
 
-// Pause makes writers wait, by holding locks in a transaction on its own connection.
+// writePause makes writers wait, by holding locks in a transaction on its own connection.
 // Closing the connection ends it.
-type Pause struct {
+type writePause struct {
 	conn   *pgx.Conn
 	tables []string
 }
 
-// PreparePause keeps VACUUM and DDL off the tables, which takes a second if autovacuum has to
+// preparePause keeps VACUUM and DDL off the tables, which takes a second if autovacuum has to
 // give way but holds up no writer. It returns nil if the role may not lock them.
-func PreparePause(ctx context.Context, conn *pgx.Conn, oids []uint32) (*Pause, error) {
+func preparePause(ctx context.Context, conn *pgx.Conn, oids []uint32) (*writePause, error) {
 	tables, err := pg.Collect(ctx, conn, pgx.RowTo[string], "SELECT oid::regclass::text FROM pg_class WHERE oid = ANY ($1) AND relkind IN ('r', 'p')", oids)
 	if err != nil || len(tables) == 0 {
 		return nil, err
@@ -39,15 +39,15 @@ func PreparePause(ctx context.Context, conn *pgx.Conn, oids []uint32) (*Pause, e
 	if code := problem.Code(err); code == pgerrcode.InsufficientPrivilege || code == pgerrcode.OutOfMemory {
 		return nil, pg.Script(ctx, conn, "ROLLBACK")
 	}
-	return &Pause{conn: conn, tables: tables}, err
+	return &writePause{conn: conn, tables: tables}, err
 }
 
-// Begin lets the writers in flight finish, and has all others wait. It reports false, and
+// begin lets the writers in flight finish, and has all others wait. It reports false, and
 // holds nobody up, if that has not worked by the deadline.
 //
 // A writer may hold one table and wait for another that is already locked here. Then all are
 // let go, and the table that could not be had comes first the next time.
-func (p *Pause) Begin(ctx context.Context, deadline time.Time) (bool, error) {
+func (p *writePause) begin(ctx context.Context, deadline time.Time) (bool, error) {
 	for wait := firstLockWait; time.Now().Before(deadline); wait = min(wait*3/2, longestLockWait) {
 		if err := pg.Script(ctx, p.conn, fmt.Sprintf("SET LOCAL lock_timeout = %d", wait.Milliseconds())); err != nil {
 			return false, err

@@ -1,4 +1,4 @@
-package subscriber
+package setup
 
 import (
 	"cmp"
@@ -15,14 +15,14 @@ import (
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-func (r *runner) objectsOf(checked *preflight.Result) []origin.Object {
+func (s *Setup) objectsOf(checked *preflight.Result) []origin.Object {
 	var objects []origin.Object
 	for _, table := range checked.Inventory.Tables {
 		object := origin.Object{
 			Kind: origin.Table, OID: table.OID, Name: table.Name, Bytes: table.Bytes,
-			InsertsOnly: table.Keyless && checked.OwnsPublication, Reconcile: r.Copy == CopyReconcile,
+			InsertsOnly: table.Keyless && checked.OwnsPublication, Reconcile: s.Reconcile,
 		}
-		if r.Copy == CopyNone {
+		if s.NoCopy {
 			object.State = origin.Indexing
 		}
 		objects = append(objects, object)
@@ -35,19 +35,19 @@ func (r *runner) objectsOf(checked *preflight.Result) []origin.Object {
 
 // start finds where the stream begins, and registers every object there.
 // It returns the snapshot of that very position, if there is one.
-func (r *runner) start(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription, objects []origin.Object) (*slot.CopyPoint, error) {
-	history, err := slot.ReadHistory(ctx, r.source)
+func (s *Setup) start(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription, objects []origin.Object) (*slot.CopyPoint, error) {
+	history, err := slot.ReadHistory(ctx, s.Source)
 	if err != nil {
 		return nil, err
 	}
 	var (
 		point    *slot.CopyPoint
-		position LSN
+		position pg.LSN
 	)
 	if sub.OwnsSlot {
-		point, err = r.createSlot(ctx, source, sub.Slot)
+		point, err = s.CreateSlot(ctx, source, sub.Slot)
 	} else {
-		point, position, err = r.startOfHandedSlot(ctx, source, sub)
+		point, position, err = s.startOfHandedSlot(ctx, source, sub)
 	}
 	if err != nil {
 		return nil, err
@@ -56,51 +56,43 @@ func (r *runner) start(ctx context.Context, source, target *pgx.Conn, sub *origi
 		position = point.LSN
 	}
 	err = pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
-		if err := r.store.Register(ctx, tx, objects, position); err != nil {
+		if err := s.Store.Register(ctx, tx, objects, position); err != nil {
 			return err
 		}
-		if err := r.store.Start(ctx, tx, position, history.Timeline); err != nil {
+		if err := s.Store.Start(ctx, tx, position, history.Timeline); err != nil {
 			return err
 		}
-		return r.store.SetPhase(ctx, tx, origin.PhaseCopying)
+		return s.Store.SetPhase(ctx, tx, origin.PhaseCopying)
 	})
 	return point, err
 }
 
-// createSlot replaces any slot of that name that an earlier attempt left: it has lost its snapshot.
-func (r *runner) createSlot(ctx context.Context, source *pgx.Conn, name string) (*slot.CopyPoint, error) {
-	if err := slot.Drop(ctx, source, name); err != nil {
-		return nil, err
-	}
-	return slot.Create(ctx, r.source, name, r.observer)
-}
-
 // startOfHandedSlot starts where the slot stands only if the target's rows are as of there.
 // Otherwise it starts at the present, and the source passes over the slot's backlog.
-func (r *runner) startOfHandedSlot(ctx context.Context, source *pgx.Conn, sub *origin.Subscription) (*slot.CopyPoint, LSN, error) {
+func (s *Setup) startOfHandedSlot(ctx context.Context, source *pgx.Conn, sub *origin.Subscription) (*slot.CopyPoint, pg.LSN, error) {
 	handed, err := slot.Inspect(ctx, source, sub.Slot)
 	if err != nil {
 		return nil, 0, err
 	}
 	if handed == nil {
-		return nil, 0, &Problem{Object: "slot " + sub.Slot, Cause: "was dropped during set-up", Fix: "create it again, or run `pgratchet drop`"}
+		return nil, 0, &problem.Problem{Object: "slot " + sub.Slot, Cause: "was dropped during set-up", Fix: "create it again, or run `pgratchet drop`"}
 	}
-	if r.Copy == CopyNone {
-		return nil, cmp.Or(r.StartLSN, handed.Confirmed), nil
+	if s.NoCopy {
+		return nil, cmp.Or(s.StartLSN, handed.Confirmed), nil
 	}
-	if r.Snapshot != "" {
-		if point, err := r.adoptSnapshot(ctx, sub, handed.Confirmed); point != nil || err != nil {
+	if s.Snapshot != "" {
+		if point, err := s.adoptSnapshot(ctx, sub, handed.Confirmed); point != nil || err != nil {
 			return point, 0, err
 		}
 	}
 	if standby, err := slot.InRecovery(ctx, source); err != nil {
 		return nil, 0, err
 	} else if standby {
-		point, err := slot.TakeCopyPoint(ctx, r.source, r.observer)
+		point, err := slot.TakeCopyPoint(ctx, s.Source, s.Observer)
 		return point, 0, err
 	}
 	// A transaction that began before the publication could not be decoded.
-	if err := slot.WaitOut(ctx, source, r.observer); err != nil {
+	if err := slot.WaitOut(ctx, source, s.Observer); err != nil {
 		return nil, 0, err
 	}
 	position, err := stream.Mark(ctx, source)
@@ -108,13 +100,13 @@ func (r *runner) startOfHandedSlot(ctx context.Context, source *pgx.Conn, sub *o
 }
 
 // adoptSnapshot returns nil if the snapshot is older than the publication, so that the stream from there cannot be read.
-func (r *runner) adoptSnapshot(ctx context.Context, sub *origin.Subscription, position LSN) (*slot.CopyPoint, error) {
-	holder, err := r.source.Connect(ctx)
+func (s *Setup) adoptSnapshot(ctx context.Context, sub *origin.Subscription, position pg.LSN) (*slot.CopyPoint, error) {
+	holder, err := s.Source.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	published := false
-	point, err := slot.Adopt(ctx, holder, r.Snapshot, position)
+	point, err := slot.Adopt(ctx, holder, s.Snapshot, position)
 	if err == nil {
 		published, err = publication.Exists(ctx, holder, sub.Publications[0])
 	}
@@ -123,13 +115,13 @@ func (r *runner) adoptSnapshot(ctx context.Context, sub *origin.Subscription, po
 	}
 	pg.Close(holder)
 	if code := problem.Code(err); code != "" {
-		return nil, &Problem{
-			Object: "snapshot " + pg.Literal(r.Snapshot), Cause: "cannot be used on the source (SQLSTATE " + code + ")",
+		return nil, &problem.Problem{
+			Object: "snapshot " + pg.Literal(s.Snapshot), Cause: "cannot be used on the source (SQLSTATE " + code + ")",
 			Fix: "it lasts only while the connection that created the slot is open and idle; leave --snapshot out, and pgratchet takes one itself",
 		}
 	}
 	if err == nil {
-		r.observer.Log.Warn("the snapshot is older than the publication, so a new one is taken", "snapshot", r.Snapshot)
+		s.Observer.Log.Warn("the snapshot is older than the publication, so a new one is taken", "snapshot", s.Snapshot)
 	}
 	return nil, err
 }

@@ -1,4 +1,4 @@
-package subscriber
+package setup
 
 import (
 	"cmp"
@@ -18,69 +18,63 @@ import (
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-// setUp takes a subscription that is new, or was stopped during set-up, to its first position.
+// Run takes a subscription that is new, or was stopped during set-up, to its first position.
 // The source is touched last, so that a mistake on the target leaves no slot behind.
-func (r *runner) setUp(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) (*slot.CopyPoint, error) {
+func (s *Setup) Run(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) (*slot.CopyPoint, error) {
 	var (
 		checked *preflight.Result
 		err     error
 	)
 	if sub == nil {
-		if checked, err = r.create(ctx, source, target); err != nil {
+		if checked, err = s.create(ctx, source, target); err != nil {
 			return nil, err
 		}
-		r.stored.Store(true)
-		if sub, err = r.store.Load(ctx, target); err != nil {
+		if s.Created != nil {
+			s.Created()
+		}
+		if sub, err = s.Store.Load(ctx, target); err != nil {
 			return nil, err
 		}
 	}
-	if err := r.createTables(ctx, target); err != nil {
+	if err := s.createTables(ctx, target); err != nil {
 		return nil, err
 	}
 	if checked == nil || checked.Scope != nil {
-		if checked, err = r.requireNoBlocker(ctx, source, target, sub); err != nil {
+		if checked, err = s.requireNoBlocker(ctx, source, target, sub); err != nil {
 			return nil, err
 		}
 	}
 	// The slot reads the publication as of its own start, so the publication comes first.
 	if sub.OwnsPublications {
-		if err := r.publish(ctx, source, target, sub, checked.Inventory); err != nil {
+		if err := s.publish(ctx, source, target, sub, checked.Inventory); err != nil {
 			return nil, err
 		}
 	}
-	if err := follow.Baseline(ctx, source, target, r.store, sub.Publications, checked.Inventory); err != nil {
+	if err := follow.Baseline(ctx, source, target, s.Store, sub.Publications, checked.Inventory); err != nil {
 		return nil, err
 	}
-	return r.start(ctx, source, target, sub, r.objectsOf(checked))
-}
-
-func (r *runner) requireNoBlocker(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) (*preflight.Result, error) {
-	checked, err := r.preflight(ctx, source, target, sub)
-	if err != nil {
-		return nil, err
-	}
-	return checked, blocked(checked.Blockers)
+	return s.start(ctx, source, target, sub, s.objectsOf(checked))
 }
 
 // create checks and stores the subscription. The first of its tables are created in the
 // same transaction, so that for most schemas a failure leaves nothing at all.
-func (r *runner) create(ctx context.Context, source, target *pgx.Conn) (*preflight.Result, error) {
-	checked, err := r.requireNoBlocker(ctx, source, target, nil)
+func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*preflight.Result, error) {
+	checked, err := s.requireNoBlocker(ctx, source, target, nil)
 	if err != nil {
 		return nil, err
 	}
 	for _, warning := range checked.Warnings {
-		r.observer.Log.Warn(warning.Object+" "+warning.Cause, "fix", warning.Fix)
+		s.Observer.Log.Warn(warning.Object+" "+warning.Cause, "fix", warning.Fix)
 	}
 	plan := &schema.Plan{}
 	if checked.Scope != nil {
-		options := schema.Options{Tools: checked.Tools, NoOwner: r.NoOwner, NoACL: r.NoACL}
-		if plan, err = schema.NewPlan(ctx, r.source, source, checked.Inventory, checked.Scope, options); err != nil {
+		options := schema.Options{Tools: checked.Tools, NoOwner: s.NoOwner, NoACL: s.NoACL}
+		if plan, err = schema.NewPlan(ctx, s.Source, source, checked.Inventory, checked.Scope, options); err != nil {
 			return nil, err
 		}
 	}
 	for _, title := range plan.Omitted {
-		r.observer.Log.Warn("not created on the target, since it needs a table that is left out", "object", title)
+		s.Observer.Log.Warn("not created on the target, since it needs a table that is left out", "object", title)
 	}
 	identity, err := slot.Identify(ctx, source)
 	if err != nil {
@@ -90,27 +84,27 @@ func (r *runner) create(ctx context.Context, source, target *pgx.Conn) (*preflig
 		if err := origin.Migrate(ctx, tx); err != nil {
 			return err
 		}
-		if err := r.store.Create(ctx, tx, origin.Definition{
+		if err := s.Store.Create(ctx, tx, origin.Definition{
 			SourceSystem: identity.System, SourceDatabase: identity.Database,
-			Slot: cmp.Or(r.Slot, r.Name), OwnsSlot: checked.OwnsSlot,
-			Publications: []string{cmp.Or(r.Publication, r.Name)}, OwnsPublications: checked.OwnsPublication,
-			Include: r.Include, Exclude: r.Exclude, NoOwner: r.NoOwner, NoACL: r.NoACL, Reserved: r.reserved,
+			Slot: cmp.Or(s.Slot, s.Name), OwnsSlot: checked.OwnsSlot,
+			Publications: []string{cmp.Or(s.Publication, s.Name)}, OwnsPublications: checked.OwnsPublication,
+			Include: s.Include, Exclude: s.Exclude, NoOwner: s.NoOwner, NoACL: s.NoACL, Reserved: s.Reserved,
 		}); err != nil {
 			return err
 		}
-		if err := r.steps.Save(ctx, tx, plan.Steps); err != nil {
+		if err := s.steps().Save(ctx, tx, plan.Steps); err != nil {
 			return err
 		}
-		steps, err := r.steps.Pending(ctx, tx, 0, schema.Tables)
+		steps, err := s.steps().Pending(ctx, tx, 0, schema.Tables)
 		if err != nil {
 			return err
 		}
-		return r.steps.Run(ctx, tx, steps[:min(len(steps), schema.PerTransaction)])
+		return s.steps().Run(ctx, tx, steps[:min(len(steps), schema.PerTransaction)])
 	})
 }
 
-func (r *runner) createTables(ctx context.Context, target *pgx.Conn) error {
-	steps, err := r.steps.Pending(ctx, target, 0, schema.Tables)
+func (s *Setup) createTables(ctx context.Context, target *pgx.Conn) error {
+	steps, err := s.steps().Pending(ctx, target, 0, schema.Tables)
 	if err != nil {
 		return err
 	}
@@ -120,7 +114,7 @@ func (r *runner) createTables(ctx context.Context, target *pgx.Conn) error {
 			if err := origin.LockSchema(ctx, tx); err != nil {
 				return err
 			}
-			return r.steps.Run(ctx, tx, some)
+			return s.steps().Run(ctx, tx, some)
 		}); err != nil {
 			return err
 		}
@@ -129,15 +123,15 @@ func (r *runner) createTables(ctx context.Context, target *pgx.Conn) error {
 }
 
 // publish creates the subscription's own publications, replacing any that an earlier attempt left.
-func (r *runner) publish(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription, inv *inventory.Inventory) error {
+func (s *Setup) publish(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription, inv *inventory.Inventory) error {
 	name := sub.Publications[0]
 	if slices.ContainsFunc(inv.Tables, func(table *inventory.Table) bool { return table.Keyless }) {
 		sub.Publications = []string{name, publication.InsertsName(name)}
-		if err := r.store.SetPublications(ctx, target, sub.Publications); err != nil {
+		if err := s.Store.SetPublications(ctx, target, sub.Publications); err != nil {
 			return err
 		}
 	}
-	defer r.observer.WaitIfSlow("creating the publication, which waits for VACUUM and DDL on its tables")()
+	defer s.Observer.WaitIfSlow("creating the publication, which waits for VACUUM and DDL on its tables")()
 	return problem.Explain(pg.Script(ctx, source, inventory.PublishSQL(sub.Publications, inv.Tables, pg.Major(source))),
 		"publication "+pg.Display(name), "cannot be created on the source", "run `pgratchet check`")
 }

@@ -1,4 +1,4 @@
-package subscriber
+package cutover
 
 import (
 	"context"
@@ -7,7 +7,11 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/errclass"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/setup"
+	"github.com/pgratchet/pgratchet/internal/teardown"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -21,26 +25,26 @@ func (s *switchover) prepareReverse(ctx context.Context, progress *origin.Cutove
 	if err := s.dropReverse(ctx); err != nil {
 		return err
 	}
-	switch existing, err := s.loadIfAny(ctx, s.sourceConn); {
+	switch existing, err := s.LoadIfAny(ctx, s.sourceConn); {
 	case err != nil:
 		return err
 	case existing != nil && existing.Phase != origin.PhaseCutOver:
-		return blocked([]*Problem{{Object: "the source", Cause: "is itself the target of a subscription named " + s.Name, Fix: "cut that one over, or drop it"}})
+		return errclass.Blocked(&problem.Problem{Object: "the source", Cause: "is itself the target of a subscription named " + s.Name, Fix: "cut that one over, or drop it"})
 	case existing != nil:
-		if err := s.store.Delete(ctx, s.sourceConn); err != nil {
+		if err := s.Store.Delete(ctx, s.sourceConn); err != nil {
 			return err
 		}
 	}
-	config, err := s.reverseConfig(ctx)
+	options, err := s.reverseOptions(ctx)
 	if err != nil {
 		return err
 	}
-	back, err := newClient(config, sourceRequired)
+	back, err := s.Reversed()
 	if err != nil {
 		return err
 	}
-	return back.connected(ctx, func(source, target *pgx.Conn) error {
-		point, err := (&runner{client: back, reserved: true}).setUp(ctx, source, target, nil)
+	return back.Connected(ctx, func(source, target *pgx.Conn) error {
+		point, err := (&setup.Setup{Link: back, Options: options}).Run(ctx, source, target, nil)
 		if point != nil {
 			point.Close()
 		}
@@ -48,20 +52,19 @@ func (s *switchover) prepareReverse(ctx context.Context, progress *origin.Cutove
 	})
 }
 
-func (s *switchover) reverseConfig(ctx context.Context) (Config, error) {
+func (s *switchover) reverseOptions(ctx context.Context) (setup.Options, error) {
 	// The two slots may be on one server.
 	name := s.Name + "_back"
 	if s.sub.Slot == name {
 		name = s.Name
 	}
-	config := Config{
-		Source: s.Target, Target: s.Source, Name: s.Name, Slot: name, Publication: name, Include: s.sub.Include,
-		Schema: SchemaNone, Copy: CopyNone, Keyless: KeylessRefuse, NoOwner: s.sub.NoOwner, NoACL: s.sub.NoACL, Logger: s.Logger,
+	options := setup.Options{
+		Slot: name, Publication: name, Include: s.sub.Include, NoOwner: s.sub.NoOwner, NoACL: s.sub.NoACL, NoCopy: true, Reserved: true,
 	}
 	replicated := map[pg.Name]bool{}
 	for _, object := range s.objects {
 		if replicated[object.Name] = true; object.InsertsOnly {
-			config.Keyless = KeylessInserts
+			options.AllowKeyless = true
 		}
 	}
 	for _, table := range s.cargo.Unlogged {
@@ -70,32 +73,32 @@ func (s *switchover) reverseConfig(ctx context.Context) (Config, error) {
 	// Whatever else the target has does not go back.
 	tables, err := catalog.Tables(ctx, s.targetConn)
 	if err != nil {
-		return config, err
+		return options, err
 	}
 	byOID := catalog.ByOID(tables)
 	for _, table := range tables {
 		throughRoot := slices.ContainsFunc(table.Ancestors, func(oid uint32) bool { return byOID[oid] != nil && replicated[byOID[oid].Name] })
 		if !replicated[table.Name] && !throughRoot && !table.Partitioned {
-			config.Exclude = append(config.Exclude, table.Name.Quoted())
+			options.Exclude = append(options.Exclude, table.Name.Quoted())
 		}
 	}
 	sequences, err := catalog.Sequences(ctx, s.targetConn)
 	for _, sequence := range sequences {
 		if !replicated[sequence.Name] {
-			config.Exclude = append(config.Exclude, sequence.Name.Quoted())
+			options.Exclude = append(options.Exclude, sequence.Name.Quoted())
 		}
 	}
-	return config, err
+	return options, err
 }
 
 // dropReverse removes a way back that was never released.
 func (s *switchover) dropReverse(ctx context.Context) error {
-	back, err := s.loadIfAny(ctx, s.sourceConn)
+	back, err := s.LoadIfAny(ctx, s.sourceConn)
 	if err != nil || back == nil || !back.Reserved {
 		return err
 	}
-	if err := dropFromSource(ctx, s.targetConn, back); err != nil {
+	if err := teardown.ReleaseSource(ctx, s.targetConn, back); err != nil {
 		return err
 	}
-	return s.store.Delete(ctx, s.sourceConn)
+	return s.Store.Delete(ctx, s.sourceConn)
 }

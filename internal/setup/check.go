@@ -1,0 +1,85 @@
+package setup
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/errclass"
+	"github.com/pgratchet/pgratchet/internal/preflight"
+	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/slot"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// Check makes the checks that Run would, and changes nothing.
+func (s *Setup) Check(ctx context.Context, source, target *pgx.Conn) (*preflight.Result, error) {
+	sub, err := s.LoadIfAny(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	if sub != nil {
+		if err := s.RequireSameSource(ctx, source, sub); err != nil {
+			return nil, err
+		}
+	}
+	return s.preflight(ctx, source, target, sub)
+}
+
+func (s *Setup) requireNoBlocker(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) (*preflight.Result, error) {
+	checked, err := s.preflight(ctx, source, target, sub)
+	if err != nil {
+		return nil, err
+	}
+	return checked, errclass.Blocked(checked.Blockers...)
+}
+
+// preflight checks a new subscription as configured, or a stored one as it was defined.
+func (s *Setup) preflight(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) (*preflight.Result, error) {
+	request := preflight.Request{
+		Source: source, Target: target, Store: s.Store, Stored: sub,
+		Slot: cmp.Or(s.Slot, s.Name), NamedSlot: s.Slot != "",
+		Publication: cmp.Or(s.Publication, s.Name), NamedPublication: s.Publication != "",
+		Include: s.Include, Exclude: s.Exclude,
+		CreateSchema: s.CreateSchema, PGBin: s.PGBin, NoOwner: s.NoOwner, NoACL: s.NoACL,
+		AllowKeyless: s.AllowKeyless, KeepRows: s.NoCopy || s.Reconcile, NoCopy: s.NoCopy,
+		StartLSN: s.StartLSN, Snapshot: s.Snapshot,
+	}
+	if sub != nil {
+		if err := s.requireSameDefinition(sub); err != nil {
+			return nil, err
+		}
+		request.Slot, request.Publication, request.Include, request.Exclude = sub.Slot, sub.Publications[0], sub.Include, sub.Exclude
+		request.CreateSchema = false
+	}
+	result, err := preflight.Run(ctx, request)
+	if err == nil && len(result.Blockers) == 0 {
+		// Only trying shows whether the server admits a replication connection.
+		_, err = slot.ReadHistory(ctx, s.Source)
+	}
+	return result, err
+}
+
+// requireSameDefinition refuses options that contradict what was fixed at set-up. Leaving them out is fine.
+func (s *Setup) requireSameDefinition(sub *origin.Subscription) error {
+	differs := func(given, stored []string) bool {
+		return !slices.Equal(slices.Sorted(slices.Values(given)), slices.Sorted(slices.Values(stored)))
+	}
+	var flag string
+	switch {
+	case s.Slot != "" && s.Slot != sub.Slot && sub.Slot != s.SpareSlot():
+		flag = "--slot"
+	case s.Publication != "" && s.Publication != sub.Publications[0]:
+		flag = "--publication"
+	case len(s.Include)+len(s.Exclude) > 0 && (differs(s.Include, sub.Include) || differs(s.Exclude, sub.Exclude)):
+		flag = "--include or --exclude"
+	default:
+		return nil
+	}
+	return errclass.Tag(&problem.Problem{
+		Object: "subscription " + s.Name, Cause: "was set up with another " + flag,
+		Fix: "leave the option out to carry on as before; for other tables, start a second subscription with its own --name",
+	}, errclass.ErrInvalidConfig)
+}

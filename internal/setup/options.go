@@ -1,0 +1,37 @@
+package setup
+
+import (
+	"github.com/pgratchet/pgratchet/internal/link"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema"
+)
+
+// Options are what the user asked for. A stored subscription keeps what it was set up with.
+type Options struct {
+	// Slot and Publication are "" unless the user named them.
+	Slot, Publication string
+	Include, Exclude  []string
+	// CreateSchema creates what the target lacks, with the pg_dump in PGBin.
+	CreateSchema   bool
+	PGBin          string
+	NoOwner, NoACL bool
+	// AllowKeyless accepts tables without a replica identity, for their inserts only.
+	AllowKeyless bool
+	// NoCopy trusts the rows that the target has, and Reconcile repairs them.
+	NoCopy, Reconcile bool
+	// StartLSN and Snapshot go with a slot of the user's own.
+	StartLSN pg.LSN
+	Snapshot string
+	// Reserved sets up the way back of a cutover.
+	Reserved bool
+}
+
+// Setup checks and sets up one subscription.
+type Setup struct {
+	*link.Link
+	Options
+	// Created, if set, is called as soon as the subscription is stored.
+	Created func()
+}
+
+func (s *Setup) steps() schema.Steps { return schema.Steps{Subscription: s.Name, Log: s.Observer.Log} }

@@ -1,0 +1,2 @@
+// Package teardown removes what pgratchet created for a subscription, and nothing else.
+package teardown

@@ -1,0 +1,50 @@
+package verify
+
+import (
+	"context"
+	"slices"
+
+	"github.com/pgratchet/pgratchet/compare"
+	"github.com/pgratchet/pgratchet/internal/link"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+func insertsOnly(objects []origin.Object) []compare.Name {
+	return namesOf(slices.DeleteFunc(slices.Clone(objects), func(o origin.Object) bool { return !o.InsertsOnly }))
+}
+
+// SettleInsertsOnly makes up for the updates and deletes that are not streamed for a table without a
+// replica identity. Nothing but its rows shows whether there were any.
+func (v *Verifier) SettleInsertsOnly(ctx context.Context, state link.State) error {
+	p, doubtful := v.newPass(state), insertsOnly(state.Objects)
+	// The quick comparison can take inserts in flight for a difference; the second cannot.
+	for _, comparison := range []func(context.Context, compare.Options) (*compare.Report, error){p.compareNow, p.compare} {
+		if len(doubtful) == 0 {
+			return nil
+		}
+		report, err := comparison(ctx, p.only(doubtful))
+		if err != nil {
+			return err
+		}
+		doubtful = tablesWhere(report, func(table compare.Table) bool { return !table.Equal() })
+	}
+	for _, table := range doubtful {
+		v.Observer.Log.Warn("copying a table again: it has no replica identity, and differs", "table", table)
+	}
+	return p.copyAgain(ctx, doubtful)
+}
+
+// ReplaceInsertsOnly is SettleInsertsOnly for a source that is not being written and a target that has caught up.
+func (v *Verifier) ReplaceInsertsOnly(ctx context.Context, objects []origin.Object, publications []string) error {
+	tables := insertsOnly(objects)
+	if len(tables) == 0 {
+		return nil
+	}
+	defer v.Observer.WaitIfSlow("the tables without a replica identity are being compared")()
+	p := &pass{Link: v.Link, options: compare.Options{Publications: publications}}
+	report, err := p.compareNow(ctx, p.only(tables))
+	if err != nil {
+		return err
+	}
+	return p.replaceRows(ctx, slices.DeleteFunc(report.Tables, compare.Table.Equal))
+}

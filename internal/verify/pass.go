@@ -1,0 +1,154 @@
+package verify
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/compare"
+	"github.com/pgratchet/pgratchet/internal/align"
+	"github.com/pgratchet/pgratchet/internal/catchup"
+	"github.com/pgratchet/pgratchet/internal/link"
+	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/slot"
+	"github.com/pgratchet/pgratchet/internal/stream"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// staleAttempts is how often a table that is truncated or rewritten under the comparison is tried.
+const staleAttempts = 5
+
+// pass compares what one reading of the state lists.
+type pass struct {
+	*link.Link
+	state link.State
+	// live says that the target changes under the comparison.
+	live    bool
+	options compare.Options
+}
+
+func streaming(state link.State) bool {
+	return state.Running && (state.Sub == nil || state.Sub.Phase != origin.PhaseCutOver)
+}
+
+func (v *Verifier) newPass(state link.State) *pass {
+	p := &pass{Link: v.Link, state: state, live: streaming(state)}
+	sub := state.Sub
+	if sub == nil {
+		p.options = compare.Options{Include: v.Include, Exclude: v.Exclude, NoOwner: v.NoOwner, NoACL: v.NoACL}
+		return p
+	}
+	p.options = compare.Options{Only: namesOf(state.Objects), NoOwner: v.NoOwner || sub.NoOwner, NoACL: v.NoACL || sub.NoACL}
+	if !sub.OwnsPublications || sub.Phase != origin.PhaseCutOver {
+		p.options.Publications = sub.Publications
+	}
+	return p
+}
+
+// compareNow makes no allowance for changes in flight.
+func (p *pass) compareNow(ctx context.Context, options compare.Options) (*compare.Report, error) {
+	return compare.Databases(ctx, p.SourceString, p.TargetString, options)
+}
+
+func (p *pass) compare(ctx context.Context, options compare.Options) (*compare.Report, error) {
+	if !p.live {
+		report, err := p.compareNow(ctx, options)
+		if err == nil && !report.Equal {
+			err = p.requireNothingInFlight(ctx)
+		}
+		return report, err
+	}
+	report, err := p.compareLive(ctx, options)
+	for attempt := 1; err == nil; attempt++ {
+		stale := tablesWhere(report, func(table compare.Table) bool { return table.Stale })
+		if len(stale) == 0 {
+			return report, nil
+		}
+		if attempt == staleAttempts {
+			return nil, &problem.Problem{
+				Object: "table " + stale[0].String(), Cause: "was truncated or rewritten during every attempt to compare it", Fix: "try again at a calmer time",
+			}
+		}
+		var again *compare.Report
+		if again, err = p.compareLive(ctx, p.only(stale)); err == nil {
+			mergeTables(report, again)
+		}
+	}
+	return nil, err
+}
+
+func (p *pass) compareLive(ctx context.Context, options compare.Options) (report *compare.Report, err error) {
+	options.Settle = p.catchUp
+	err = p.aligner().Read(ctx, func(source, target string) (err error) {
+		options.SourceSnapshot, options.TargetSnapshot = source, target
+		report, err = p.compareNow(ctx, options)
+		return err
+	})
+	return report, err
+}
+
+// only returns the options for comparing just the rows of some tables.
+func (p *pass) only(tables []compare.Name) compare.Options {
+	options := p.options
+	options.Only, options.Include, options.Exclude, options.NoSchema = tables, nil, nil, true
+	return options
+}
+
+// requireNothingInFlight tells a real difference from changes that a stopped run has yet to apply.
+func (p *pass) requireNothingInFlight(ctx context.Context) error {
+	if p.state.Sub == nil || p.state.Sub.Phase == origin.PhaseCutOver || p.state.Sub.Health == origin.Lost {
+		return nil
+	}
+	return p.Connected(ctx, func(source, _ *pgx.Conn) (err error) {
+		inFlight := p.state.Sub.Phase != origin.PhaseStreaming
+		if !inFlight {
+			if _, err := stream.Mark(ctx, source); err != nil {
+				return err
+			}
+			if inFlight, err = slot.HasChanges(ctx, source, p.state.Sub.Slot, p.state.Sub.Publications); !inFlight {
+				return err
+			}
+		}
+		return &problem.Problem{
+			Object: "the databases", Cause: "differ, but no run is alive and it has changes left to apply, so that proves nothing",
+			Fix: "start `pgratchet run` (with --on-conflict source-wins if it stopped on a conflict), and verify again",
+		}
+	})
+}
+
+func namesOf(objects []origin.Object) []compare.Name {
+	names := make([]compare.Name, len(objects))
+	for i, object := range objects {
+		names[i] = compare.Name(object.Name)
+	}
+	return names
+}
+
+func tablesWhere(report *compare.Report, wanted func(compare.Table) bool) (names []compare.Name) {
+	for _, table := range report.Tables {
+		if wanted(table) {
+			names = append(names, table.Name)
+		}
+	}
+	return names
+}
+
+// mergeTables replaces a report's tables with their newer results.
+func mergeTables(report, newer *compare.Report) {
+	for _, table := range newer.Tables {
+		if i := slices.IndexFunc(report.Tables, func(old compare.Table) bool { return old.Name == table.Name }); i >= 0 {
+			report.Tables[i] = table
+		}
+	}
+	report.Judge()
+}
+
+func (p *pass) catchUp(ctx context.Context) error {
+	_, err := catchup.Wait(ctx, p.Link)
+	return err
+}
+
+func (p *pass) aligner() align.Aligner {
+	return align.Aligner{Source: p.Source, Target: p.Target, Store: p.Store, Observer: p.Observer}
+}

@@ -1,0 +1,129 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/compare"
+	"github.com/pgratchet/pgratchet/internal/catchup"
+	"github.com/pgratchet/pgratchet/internal/errclass"
+	"github.com/pgratchet/pgratchet/internal/link"
+	"github.com/pgratchet/pgratchet/internal/problem"
+)
+
+// Verifier compares one pair of databases, with or without a subscription between them.
+type Verifier struct {
+	*link.Link
+	// Include and Exclude count only without a subscription.
+	Include, Exclude []string
+	NoOwner, NoACL   bool
+	// Progress is as in compare.Options, for Run.
+	Progress func(done, total int64)
+}
+
+// Options modify Run. They are those of subscriber.VerifyOptions.
+type Options struct {
+	Jobs, RowsPerSecond, MaxRows int
+	Repair, AllowDrift           bool
+}
+
+// Result is what Run found. After a repair it describes the repaired target.
+type Result struct {
+	compare.Report
+	// Repaired holds the tables that were repaired, as they were before.
+	Repaired     []compare.Table
+	Unreplicated []*problem.Problem
+}
+
+// String lists the differences for people.
+func (r *Result) String() string {
+	if len(r.Unreplicated) == 0 {
+		return r.Report.String()
+	}
+	return fmt.Sprintf("%s\ndifferent, since not everything is replicated; the rest compares as follows\n%s",
+		errclass.Blocked(r.Unreplicated...), r.Report.String())
+}
+
+// Run compares every row, every sequence and the schema.
+func (v *Verifier) Run(ctx context.Context, options Options) (*Result, error) {
+	state, err := v.currentState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := v.newPass(state)
+	p.options.Jobs, p.options.RowsPerSecond, p.options.MaxRows = options.Jobs, options.RowsPerSecond, options.MaxRows
+	p.options.Progress = v.Progress
+	if options.Repair {
+		if err := v.RequireSourceLeads(state.Sub); err != nil {
+			return nil, err
+		}
+		p.options.MaxRows = maxRepairRows
+	}
+	found, err := p.compare(ctx, p.options)
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{Report: *found}
+	if options.Repair {
+		if err := p.repair(ctx, result); err != nil {
+			return nil, err
+		}
+	}
+	drift := result.Schema
+	if options.AllowDrift {
+		result.Schema = nil
+	}
+	result.Judge()
+	if result.Schema = drift; state.Sub != nil && len(state.Sub.Unreplicated) > 0 {
+		result.Equal, result.Unreplicated = false, state.Sub.Unreplicated
+	}
+	return result, nil
+}
+
+// currentState finds out what there is to compare, and lets a running stream catch up first.
+func (v *Verifier) currentState(ctx context.Context) (state link.State, err error) {
+	err = v.Connected(ctx, func(source, target *pgx.Conn) (err error) {
+		switch state, err = v.ReadState(ctx, target); {
+		case err != nil || streaming(state):
+			return err
+		case state.Sub == nil:
+			return v.RequireNoOtherName(ctx, source, target)
+		}
+		return v.RequireSameSource(ctx, source, state.Sub)
+	})
+	if err != nil || !streaming(state) {
+		return state, err
+	}
+	return catchup.Wait(ctx, v.Link)
+}
+
+// Drift compares only the schemas.
+func (v *Verifier) Drift(ctx context.Context, state link.State) ([]compare.Drift, error) {
+	p := v.newPass(state)
+	p.options.NoRows = true
+	report, err := p.compareNow(ctx, p.options)
+	if err != nil {
+		return nil, err
+	}
+	return report.Schema, nil
+}
+
+// DescribeDrift is Drift for people, or "" if there is none.
+func (v *Verifier) DescribeDrift(ctx context.Context, state link.State) (string, error) {
+	drift, err := v.Drift(ctx, state)
+	if len(drift) == 0 {
+		return "", err
+	}
+	return (&compare.Report{Schema: drift}).String(), nil
+}
+
+// DescribeDifferences is Run for people, or "" if nothing but the schema differs.
+func (v *Verifier) DescribeDifferences(ctx context.Context) (string, error) {
+	result, err := v.Run(ctx, Options{AllowDrift: true})
+	if err != nil || result.Equal {
+		return "", err
+	}
+	return result.String(), nil
+}
