@@ -2,11 +2,10 @@ package pg
 
 import (
 	"context"
-	"net/url"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -14,100 +13,48 @@ import (
 // childOptions pins what pg_dump leaves as it finds it, though it changes how constants are written.
 const childOptions = "-c standard_conforming_strings=on -c lc_monetary=C"
 
-// notForChildren are the secrets, and the keys that only the driver knows.
+// notForChildren are the secrets, the keys that only the driver knows, and the service, which is passed on as a copy.
 var notForChildren = []string{
-	"password", "sslpassword", "replication", "database", "default_query_exec_mode", "statement_cache_capacity", "description_cache_capacity",
+	"password", "sslpassword", "replication", "database", "service", "servicefile",
+	"default_query_exec_mode", "statement_cache_capacity", "description_cache_capacity",
 }
 
 // Command prepares a libpq program to connect to this database. Passwords travel in its
 // environment or in a file under privateDir, never in its arguments.
 func (e *Endpoint) Command(ctx context.Context, privateDir, program string, arguments ...string) (*exec.Cmd, error) {
-	environment := os.Environ()
-	if e.config.Password != "" {
-		environment = append(environment, "PGPASSWORD="+e.config.Password)
+	serviceFile := filepath.Join(privateDir, "service.conf")
+	if err := os.WriteFile(serviceFile, []byte("[pgratchet]\n"+e.childService()), 0o600); err != nil {
+		return nil, err
 	}
-	var keyPassword string
-	connString := filterParameters(e.connString, func(key, value string) bool {
-		if key == "sslpassword" {
-			keyPassword = value
-		}
-		// The driver takes unknown keys for server settings; libpq refuses them.
-		_, serverSetting := e.config.RuntimeParams[key]
-		return !serverSetting && !slices.Contains(notForChildren, key)
-	})
+	connString := filterParameters(withoutURLPassword(e.connString), func(key, _ string) bool { return e.forChildren(key) })
 	connString = withParameter(connString, "options", strings.TrimSpace(e.config.RuntimeParams["options"]+" "+childOptions))
-	if e.config.Database != "" {
-		environment = append(environment, "PGDATABASE="+e.config.Database)
-	}
-	if keyPassword != "" {
-		// No variable carries this one.
-		file := filepath.Join(privateDir, "service.conf")
-		if err := os.WriteFile(file, []byte("[key]\nsslpassword="+keyPassword+"\n"), 0o600); err != nil {
-			return nil, err
-		}
-		environment = append(environment, "PGSERVICEFILE="+file, "PGSERVICE=key")
-	}
 	command := exec.CommandContext(ctx, program, append(arguments, "--no-password", "--dbname="+connString)...)
-	command.Env = environment
+	command.Env = append(os.Environ(), "PGSERVICEFILE="+serviceFile, "PGSERVICE=pgratchet")
+	if e.config.Password != "" {
+		command.Env = append(command.Env, "PGPASSWORD="+e.config.Password)
+	}
+	if e.config.Database != "" {
+		command.Env = append(command.Env, "PGDATABASE="+e.config.Database)
+	}
 	return command, nil
 }
 
-var (
-	keywordPair = regexp.MustCompile(`(?s)([^\s=]+)\s*=\s*('(?:[^'\\]|\\.)*'|(?:[^\s\\]|\\.)*)`)
-	escapedChar = regexp.MustCompile(`(?s)\\(.)`)
-)
-
-// filterParameters rewrites a connection string with only the parameters that keep
-// accepts, and without the password of a URL's user.
-func filterParameters(connString string, keep func(key, value string) bool) string {
-	if scheme, rest, ok := strings.Cut(connString, "://"); ok && isScheme(scheme) {
-		return scheme + "://" + filterURL(rest, keep)
-	}
-	var kept []string
-	for _, pair := range keywordPair.FindAllStringSubmatch(connString, -1) {
-		value := pair[2]
-		if len(value) >= 2 && value[0] == '\'' {
-			value = value[1 : len(value)-1]
-		}
-		if keep(pair[1], escapedChar.ReplaceAllString(value, "$1")) {
-			kept = append(kept, pair[0])
-		}
-	}
-	return strings.Join(kept, " ")
+func (e *Endpoint) forChildren(key string) bool {
+	// The driver takes unknown keys for server settings; libpq refuses them.
+	_, serverSetting := e.config.RuntimeParams[key]
+	return !serverSetting && !slices.Contains(notForChildren, key)
 }
 
-// withParameter adds a parameter to a connection string of either form.
-func withParameter(connString, key, value string) string {
-	if scheme, _, ok := strings.Cut(connString, "://"); !ok || !isScheme(scheme) {
-		// It goes first, since a last key with no value would take it for one.
-		return key + "='" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(value) + "' " + connString
-	}
-	separator := "?"
-	if strings.Contains(connString, "?") {
-		separator = "&"
-	}
-	return connString + separator + key + "=" + strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
-}
-
-func filterURL(rest string, keep func(key, value string) bool) string {
-	var user string
-	authority, _, _ := strings.Cut(rest, "/")
-	if at := strings.LastIndex(authority, "@"); at >= 0 && !strings.Contains(strings.SplitN(authority[:at], ":", 2)[0], "?") {
-		name, _, _ := strings.Cut(authority[:at], ":")
-		user, rest = name+"@", rest[at+1:]
-	}
-	location, query, _ := strings.Cut(rest, "?")
-	var kept []string
-	for pair := range strings.SplitSeq(query, "&") {
-		rawKey, rawValue, _ := strings.Cut(pair, "=")
-		key, _ := url.PathUnescape(rawKey)
-		value, _ := url.PathUnescape(rawValue)
-		if key != "" && keep(key, value) {
-			kept = append(kept, pair)
+// childService returns the user's service with the key's password, which no variable carries.
+// It leaves out the database and the password, since a service would outrank their variables.
+func (e *Endpoint) childService() (lines string) {
+	for _, key := range slices.Sorted(maps.Keys(e.service)) {
+		if e.forChildren(key) && key != "dbname" {
+			lines += key + "=" + e.service[key] + "\n"
 		}
 	}
-	if len(kept) == 0 {
-		return user + location
+	if e.keyPassword != "" {
+		lines += "sslpassword=" + e.keyPassword + "\n"
 	}
-	return user + location + "?" + strings.Join(kept, "&")
+	return lines
 }

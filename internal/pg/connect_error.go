@@ -2,6 +2,7 @@ package pg
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -30,7 +31,7 @@ func (e *Endpoint) explain(err error) error {
 		}
 		return refusal
 	}
-	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+	if certificate := certificateError(err); certificate != nil {
 		refusal.Cause, refusal.Err = "has a certificate that cannot be verified", certificate
 		refusal.Fix = "point sslrootcert at the certificate that signed it, and connect by the host name it was issued for"
 		return refusal
@@ -61,10 +62,26 @@ func (e *Endpoint) fixFor(server *pgconn.PgError) string {
 		return "correct the database in " + flag + ", or run: CREATE DATABASE " + Ident(e.config.Database)
 	case pgerrcode.InsufficientPrivilege:
 		return "run `pgratchet check` for the grants that the role lacks"
+	case pgerrcode.UndefinedObject:
+		return "correct or remove that parameter in " + flag + ": it is neither a connection option that pgratchet supports nor a setting"
 	case pgerrcode.TooManyConnections:
 		return "raise max_connections or max_wal_senders, or lower --table-jobs"
 	}
 	return ""
+}
+
+// certificateError finds a failure to verify the server. With sslmode=verify-ca the driver returns it bare.
+func certificateError(err error) error {
+	if wrapped, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return wrapped
+	}
+	if unknown, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return unknown
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok {
+		return invalid
+	}
+	return nil
 }
 
 // firstReason drops the driver's repetition of the same failure for each address and TLS mode.

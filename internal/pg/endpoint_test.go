@@ -2,6 +2,7 @@ package pg
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -10,39 +11,41 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// prepareChild returns the endpoint, a pg_dump for it, and what that makes of its arguments.
+func prepareChild(t *testing.T, connString string) (*Endpoint, *exec.Cmd, *pgconn.Config) {
+	t.Helper()
+	endpoint, err := ParseEndpoint(Source, connString)
+	require.NoError(t, err, connString)
+	command, err := endpoint.Command(t.Context(), t.TempDir(), "pg_dump")
+	require.NoError(t, err)
+	child, err := pgconn.ParseConfig(strings.TrimPrefix(command.Args[len(command.Args)-1], "--dbname="))
+	require.NoError(t, err, connString)
+	return endpoint, command, child
+}
+
 func TestChildGetsThePasswordOutsideItsArguments(t *testing.T) {
 	for connString, password := range map[string]string{
 		"postgresql://app:s3cret@db:6543/shop":                                   "s3cret",
 		"\uFEFF PostgreSQL://app:s3cret%40%2F@db:6543/shop?sslmode=disable\r\n":  "s3cret@/",
 		"postgres://app:x?s3cret@db:6543/shop":                                   "x?s3cret",
 		"postgres://app@db:6543/shop?pass%77ord=s3cret&work_mem=1MB":             "s3cret",
+		"postgres://app:s3cret@db:6543/shop?":                                    "s3cret",
 		"host=db port=6543 user=app password=s3cret dbname=shop":                 "s3cret",
 		`host=db port=6543 password = 'a \' s3cret=' user=app dbname=shop`:       "a ' s3cret=",
 		`host=db port=6543 password=a\ s3cret user=app dbname=shop work_mem=1MB`: "a s3cret",
 	} {
-		endpoint, err := ParseEndpoint(Source, connString)
-		require.NoError(t, err, connString)
+		endpoint, command, child := prepareChild(t, connString)
 		require.Equal(t, "the source (db:6543/shop)", endpoint.String())
-		command, err := endpoint.Command(t.Context(), t.TempDir(), "pg_dump")
-		require.NoError(t, err)
 		require.NotContains(t, command.String(), "s3cret")
 		require.NotContains(t, command.String(), "work_mem", "libpq refuses server settings")
 		require.Contains(t, command.Env, "PGPASSWORD="+password)
-
-		child, err := pgconn.ParseConfig(strings.TrimPrefix(command.Args[len(command.Args)-1], "--dbname="))
-		require.NoError(t, err)
 		require.Equal(t, []string{"db", "app", "shop"}, []string{child.Host, child.User, child.Database})
 	}
 }
 
 func TestChildKeepsTheUsersOptionsAndAddsItsOwn(t *testing.T) {
 	for _, connString := range []string{`host=db options='-c search_path=it\'s'`, "postgres://db?options=-c%20search_path%3Dit's"} {
-		endpoint, err := ParseEndpoint(Source, connString)
-		require.NoError(t, err)
-		command, err := endpoint.Command(t.Context(), t.TempDir(), "pg_dump")
-		require.NoError(t, err)
-		child, err := pgconn.ParseConfig(strings.TrimPrefix(command.Args[len(command.Args)-1], "--dbname="))
-		require.NoError(t, err)
+		_, _, child := prepareChild(t, connString)
 		require.Equal(t, "-c search_path=it's "+childOptions, child.RuntimeParams["options"])
 	}
 }
@@ -62,6 +65,7 @@ func TestChildGetsTheKeyPasswordInAPrivateFile(t *testing.T) {
 func TestParseErrorsHoldNoPassword(t *testing.T) {
 	for _, connString := range []string{
 		"postgres://app:s3cret@db:port/shop", "postgres://app:s3cret%zz@db/shop", "postgres://app:s3cret/shop", "postgres://app:12s3cret",
+		"postgres://app:p@s3cret@db/shop", "postgres://app:p@s3cret/x@db/shop", "postgres://app:12/s3cret@db/shop",
 		"postgres:/app:s3cret@db/shop", "host=db password='s3cret", "host=db password=a s3cret", "host=db password=s3cret sslmode=maybe",
 	} {
 		_, err := ParseEndpoint(Target, connString)
@@ -70,4 +74,17 @@ func TestParseErrorsHoldNoPassword(t *testing.T) {
 	}
 	_, err := ParseEndpoint(Target, "postgres://db:5432/shop?sslmode=maybe")
 	require.ErrorContains(t, err, "sslmode is invalid", "with no password at stake, the reason is shown")
+}
+
+func TestRevocationListIsRefusedWhereverItIsNamed(t *testing.T) {
+	service := filepath.Join(t.TempDir(), "service")
+	require.NoError(t, os.WriteFile(service, []byte("[shop]\nsslcrl=root.crl\n"), 0o600))
+	t.Setenv("PGSERVICEFILE", service)
+	for connString, variable := range map[string]string{
+		"host=db sslcrl=root.crl": "", "postgres://db?sslcrldir=crls": "", "service=shop": "", "host=db": "root.crl",
+	} {
+		t.Setenv("PGSSLCRL", variable)
+		_, err := ParseEndpoint(Source, connString)
+		require.ErrorContains(t, err, "fix: leave out sslcrl", connString)
+	}
 }

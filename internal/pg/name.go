@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// FirstUserOID is above the OID of everything built in.
+const FirstUserOID = 16384
+
 // Name is a schema-qualified table or sequence.
 type Name struct {
 	Schema string `json:"schema"`

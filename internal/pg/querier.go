@@ -32,10 +32,8 @@ func Script(ctx context.Context, conn *pgx.Conn, sql string) error {
 }
 
 // Major returns the server's major version.
-func Major(conn *pgx.Conn) int { return major(conn.PgConn()) }
-
-func major(conn *pgconn.PgConn) int {
-	version := conn.ParameterStatus("server_version")
+func Major(conn *pgx.Conn) int {
+	version := conn.PgConn().ParameterStatus("server_version")
 	digits := len(version) - len(strings.TrimLeft(version, "0123456789"))
 	number, _ := strconv.Atoi(version[:digits])
 	return number
@@ -54,30 +52,6 @@ func Close(conn interface{ Close(context.Context) error }) {
 		select {
 		case <-wire.CleanupDone():
 		case <-ctx.Done():
-		}
-	}
-}
-
-// Pause waits for the duration, or until ctx ends.
-func Pause(ctx context.Context, duration time.Duration) error {
-	timer := time.NewTimer(duration)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// Poll calls done, ever less often up to slowest, until it says yes or fails.
-func Poll(ctx context.Context, slowest time.Duration, done func() (bool, error)) error {
-	for pause := time.Millisecond; ; pause = min(pause+pause/2, slowest) {
-		if finished, err := done(); finished || err != nil {
-			return err
-		}
-		if err := Pause(ctx, pause); err != nil {
-			return err
 		}
 	}
 }
