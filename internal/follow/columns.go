@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -106,9 +107,10 @@ func (c *columnChanges) clearRetiredNames() {
 			c.repair = "a dropped column's name is used again"
 		case reuser >= 0:
 			// A partition's numbers differ from its parent's, so the name is found by trying.
-			aside := name
+			// The stem leaves room for the suffix in a name's 63 bytes.
+			aside, stem := name, strings.ToValidUTF8(name[:min(len(name), 45)], "")
 			for n := 1; c.names[aside] != nil; n++ {
-				aside = fmt.Sprintf("%.45s_dropped_%d", name, n)
+				aside = fmt.Sprintf("%s_dropped_%d", stem, n)
 			}
 			c.alter(c.shape.Columns[reuser], stageVacateColumn, "RENAME COLUMN "+pg.Ident(name)+" TO "+pg.Ident(aside))
 			c.names[aside], c.shape.Retired[number] = c.names[name], aside
@@ -135,7 +137,7 @@ func (c *columnChanges) renameColumns() {
 				c.repair = "a column took the name of another"
 				continue
 			}
-			passing := pg.Ident(fmt.Sprintf("pgratchet_renaming_%d", now.Number))
+			passing := pg.Ident(passingName(now.Number))
 			c.alter(now, stageVacateColumn, "RENAME COLUMN "+from+" TO "+passing)
 			c.alter(now, stageRenameColumn, "RENAME COLUMN "+passing+" TO "+pg.Ident(now.Name))
 		} else {

@@ -15,6 +15,7 @@ const (
 	stageClear
 	stageVacate
 	stageRename
+	stageMoveSequence
 )
 
 func (s *survey) onTarget(of kind, name pg.Name) bool {
@@ -104,6 +105,9 @@ func moveAside(s *shape) []statement {
 	return []statement{{sql: sql, stage: stageClear}}
 }
 
+// passingName is what an object, column or label is called half-way through a swap.
+func passingName[ID uint32 | int16](id ID) string { return fmt.Sprintf("pgratchet_renaming_%d", id) }
+
 // rename goes by way of a passing name when the new one is still held by another object.
 func (s *survey) rename(was *shape, to pg.Name, held, reused bool) action {
 	next := *was
@@ -116,22 +120,24 @@ func (s *survey) rename(was *shape, to pg.Name, held, reused bool) action {
 		}
 		return a
 	}
-	from, alter := was.Name, "ALTER "+string(was.Kind)+" "
-	if held || (from.Schema != to.Schema && from.Name != to.Name) {
-		passing := pg.Name{Schema: from.Schema, Name: fmt.Sprintf("pgratchet_renaming_%d", was.OID)}
+	from, alter, stage := was.Name, "ALTER "+string(was.Kind)+" ", stageRename
+	moves := from.Schema != to.Schema
+	// A table takes along the sequences that it owns. So these go last, if they are still where they were.
+	mayBeTaken := moves && was.Kind == sequence
+	if held || (moves && from.Name != to.Name) || (mayBeTaken && reused) {
+		passing := pg.Name{Schema: from.Schema, Name: passingName(was.OID)}
 		a.add(statement{sql: alter + from.Quoted() + " RENAME TO " + pg.Ident(passing.Name), stage: stageVacate})
 		from = passing
 	}
-	if from.Schema != to.Schema {
-		if was.Kind == sequence && s.movesWithItsTable(was) {
-			a.statements = nil
-			return a
-		}
-		a.add(statement{sql: fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; %s%s SET SCHEMA %[1]s", pg.Ident(to.Schema), alter, from.Quoted()), stage: stageRename})
+	if mayBeTaken {
+		alter, stage = alter+"IF EXISTS ", stageMoveSequence
+	}
+	if moves {
+		a.add(statement{sql: fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; %s%s SET SCHEMA %[1]s", pg.Ident(to.Schema), alter, from.Quoted()), stage: stage})
 		from.Schema = to.Schema
 	}
 	if from.Name != to.Name {
-		a.add(statement{sql: alter + from.Quoted() + " RENAME TO " + pg.Ident(to.Name), stage: stageRename})
+		a.add(statement{sql: alter + from.Quoted() + " RENAME TO " + pg.Ident(to.Name), stage: stage})
 	}
 	if was.Kind == table && reused {
 		a.add(s.freeIndexNames(was)...)
@@ -151,17 +157,4 @@ func (s *survey) freeIndexNames(was *shape) (statements []statement) {
 		}
 	}
 	return statements
-}
-
-// movesWithItsTable reports whether a sequence changed schema because the table that owns it did.
-func (s *survey) movesWithItsTable(was *shape) bool {
-	for _, definition := range s.SourceSequences {
-		if definition.OID == was.OID {
-			return slices.ContainsFunc(definition.Tables, func(oid uint32) bool {
-				before, now := s.stored.relation(oid), s.present.relation(oid)
-				return before != nil && now != nil && before.Name.Schema == was.Name.Schema && now.Name.Schema == definition.Name.Schema
-			})
-		}
-	}
-	return false
 }

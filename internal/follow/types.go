@@ -83,7 +83,7 @@ func (s *survey) renameLabels(was, is *shape, has map[string]bool) []statement {
 		case !has[now.Text]:
 			vacate = append(vacate, rename(was.Labels[i].Text, now.Text))
 		case s.AlterTarget && slices.ContainsFunc(was.Labels, func(old label) bool { return old.Text == now.Text }):
-			passing[now.OID] = fmt.Sprintf("pgratchet_renaming_%d", now.OID)
+			passing[now.OID] = passingName(now.OID)
 			vacate = append(vacate, rename(was.Labels[i].Text, passing[now.OID]))
 		}
 	}
