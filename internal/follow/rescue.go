@@ -13,7 +13,6 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/inventory"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/publication"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -122,7 +121,7 @@ func (f *Follower) AcceptPublications(ctx context.Context) error {
 		return err
 	}
 	if !s.sub.OwnsPublications && !exists {
-		return missingPublication(s.sub.Publications[0])
+		return publication.Missing(s.sub.Publications[0])
 	}
 	if s.sub.OwnsPublications {
 		var tables []*inventory.Table
@@ -146,8 +145,4 @@ func (f *Follower) AcceptPublications(ctx context.Context) error {
 		}
 	}
 	return s.perform(ctx, actions)
-}
-
-func missingPublication(name string) error {
-	return &problem.Problem{Object: "publication " + pg.Display(name), Cause: "no longer exists on the source", Fix: "create it again, and run with --on-slot-lost recover"}
 }

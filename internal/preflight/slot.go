@@ -112,8 +112,10 @@ func (c *checker) checkPublication(ctx context.Context) error {
 	}
 	object := "publication " + pg.Display(c.Publication)
 	switch {
+	case c.started() && !exists && c.OwnsPublication:
+		c.block(object, "no longer exists on the source", "run with --on-slot-lost recover, which creates it again and repairs every table")
 	case c.started() && !exists:
-		c.block(object, "no longer exists on the source", "run `pgratchet drop`, empty the target, and start again")
+		c.Blockers = append(c.Blockers, publication.Missing(c.Publication))
 	case c.started() || !c.OwnsPublication:
 	case exists && c.Stored == nil:
 		c.block(object, "already exists on the source, and does not belong to this target",

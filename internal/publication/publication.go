@@ -8,6 +8,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
 // Member is a table as a publication sends it.
@@ -24,6 +25,11 @@ type Member struct {
 func Exists(ctx context.Context, source pg.Querier, name string) (exists bool, err error) {
 	err = source.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_publication WHERE pubname = $1)", name).Scan(&exists)
 	return exists, err
+}
+
+// Missing is the problem of a user's publication that has been dropped under its subscription.
+func Missing(name string) *problem.Problem {
+	return &problem.Problem{Object: "publication " + pg.Display(name), Cause: "no longer exists on the source", Fix: "create it again, and run with --on-slot-lost recover"}
 }
 
 // Members returns the tables under whose names the publications send changes.
