@@ -2,7 +2,6 @@ package tests
 
 import (
 	"context"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,20 +12,6 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/pgtest"
 )
-
-// startWriting repeats a script on the source until the returned function is called.
-func (p *pair) startWriting(sql string) (stop func()) {
-	p.t.Helper()
-	// pgbench may run as another user, who cannot enter a test's own directory.
-	script, err := os.CreateTemp("", "pgratchet-script-")
-	require.NoError(p.t, err)
-	p.t.Cleanup(func() { _ = os.Remove(script.Name()) })
-	_, err = script.WriteString(sql)
-	require.NoError(p.t, err)
-	require.NoError(p.t, script.Chmod(0o644))
-	require.NoError(p.t, script.Close())
-	return startTraffic(p.t, p.source, "--rate=100", "--file", script.Name())
-}
 
 const (
 	ledgerSchema = `CREATE TABLE ledger (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY);

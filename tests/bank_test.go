@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -23,28 +22,6 @@ const bankSchema = `
 	CREATE TABLE receipt (amount int NOT NULL);
 	ALTER TABLE receipt REPLICA IDENTITY FULL;
 	INSERT INTO account SELECT id, 0, 0 FROM generate_series(0, 99) id`
-
-// keepDoing repeats a step until the returned function is called, connecting again after any error.
-func keepDoing(t testing.TB, url string, interval time.Duration, step func(*pgx.Conn) error) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var worker sync.WaitGroup
-	worker.Go(func() {
-		for pg.Pause(ctx, interval) == nil {
-			if conn, err := pgx.Connect(ctx, url); err == nil {
-				for step(conn) == nil && pg.Pause(ctx, interval) == nil {
-					continue
-				}
-				pg.Close(conn)
-			}
-		}
-	})
-	stop = func() {
-		cancel()
-		worker.Wait()
-	}
-	t.Cleanup(stop)
-	return stop
-}
 
 // startTransfers moves money between accounts, through any outage, until the returned function is called.
 func startTransfers(t testing.TB, source *pgtest.Database) (stop func()) {

@@ -3,6 +3,7 @@ package tests
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -134,4 +135,18 @@ func (p *process) stop() {
 func (p *process) awaitLog(text string) {
 	p.t.Helper()
 	pgtest.Eventually(p.t, "the log to say: "+text, func() bool { return strings.Contains(p.stderr.String(), text) })
+}
+
+// decode requires the process to end with the code, and parses what it printed as JSON.
+func decode[Report any](p *process, code int) (report Report) {
+	p.t.Helper()
+	require.NoError(p.t, json.Unmarshal([]byte(p.requireExit(code).stdout.String()), &report))
+	return report
+}
+
+// tempFile returns the path of a private file that lasts as long as the test.
+func tempFile(t testing.TB, content string) string {
+	path := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
 }

@@ -2,17 +2,21 @@ package tests
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/pgratchet/pgratchet/internal/pgtest"
 )
 
-// sqlCase is one file in testdata/cases. A line that starts with "--:" is a directive, and the
+// sqlCase is one file in testdata/cases or testdata/ddl. A line that starts with "--:" is a directive, and the
 // SQL below it is its section:
 //
+//	--: include shared/a.sql   stands for that file, beside this one
 //	--: needs 15 14            the oldest source and target that it runs on
 //	--: encodings LATIN1 UTF8  of the source and the target
 //	--: flags --slot s         for `pgratchet run`
@@ -29,16 +33,44 @@ type sqlCase struct {
 }
 
 var (
+	caseInclude    = regexp.MustCompile(`(?m)^--: include (\S+)\n`)
 	caseDirective  = regexp.MustCompile(`(?m)^--: (\S+)(.*)\n`)
 	caseDirectives = []string{"needs", "encodings", "flags", "only", "schema", "source", "target", "change", "compare", "expect", "unequal"}
 )
 
-func readCase(t *testing.T, path string) sqlCase {
+// forEachCase runs a test twice for each case in a directory that the servers are new enough for:
+// change by change while streaming, and as one backlog.
+func forEachCase(t *testing.T, directory string, test func(c sqlCase, p *pair, backlog bool)) {
+	paths, err := filepath.Glob(filepath.Join(directory, "*.sql"))
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		c := readCase(t, path)
+		if !c.runsOn(t, pgtest.Source(t).Install().Major, pgtest.Target(t).Install().Major) {
+			continue
+		}
+		for _, delivery := range []string{"streaming", "backlog"} {
+			t.Run(strings.TrimSuffix(filepath.Base(path), ".sql")+"/"+delivery, func(t *testing.T) {
+				t.Parallel()
+				test(c, newPair(t), delivery == "backlog")
+			})
+		}
+	}
+}
+
+func readWithIncludes(t *testing.T, path string) string {
 	content, err := os.ReadFile(path)
 	require.NoError(t, err)
+	return caseInclude.ReplaceAllStringFunc(string(content), func(line string) string {
+		return readWithIncludes(t, filepath.Join(filepath.Dir(path), caseInclude.FindStringSubmatch(line)[1]))
+	})
+}
+
+func readCase(t *testing.T, path string) sqlCase {
+	content := readWithIncludes(t, path)
 	c := sqlCase{arguments: map[string][]string{}, sections: map[string][]string{}}
-	bodies := caseDirective.Split(string(content), -1)[1:]
-	for i, match := range caseDirective.FindAllStringSubmatch(string(content), -1) {
+	bodies := caseDirective.Split(content, -1)[1:]
+	for i, match := range caseDirective.FindAllStringSubmatch(content, -1) {
 		require.Contains(t, caseDirectives, match[1], path)
 		c.arguments[match[1]] = strings.Fields(match[2])
 		c.sections[match[1]] = append(c.sections[match[1]], bodies[i])

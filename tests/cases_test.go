@@ -2,9 +2,7 @@ package tests
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -13,31 +11,23 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pgtest"
 )
 
-// TestCases runs each case twice: change by change into a copied schema, and as one backlog
-// into a prepared schema.
+// TestCases streams each case into a copied schema, and applies its backlog to a prepared one.
 func TestCases(t *testing.T) {
 	t.Parallel()
-	paths, err := filepath.Glob("testdata/cases/*.sql")
-	require.NoError(t, err)
-	require.NotEmpty(t, paths)
-	for _, path := range paths {
-		c := readCase(t, path)
-		if !c.runsOn(t, pgtest.Source(t).Install().Major, pgtest.Target(t).Install().Major) {
-			continue
+	forEachCase(t, "testdata/cases", func(c sqlCase, p *pair, backlog bool) {
+		mode := "auto"
+		if only := c.arguments["only"]; len(only) > 0 {
+			mode = only[0]
+		} else if backlog {
+			mode = "none"
 		}
-		for delivery, mode := range map[string]string{"streaming": "auto", "backlog": "none"} {
-			if only := c.arguments["only"]; len(only) > 0 {
-				mode = only[0]
-			}
-			t.Run(strings.TrimSuffix(filepath.Base(path), ".sql")+"/"+delivery, func(t *testing.T) {
-				t.Parallel()
-				p := newPair(t)
-				c.prepare(p, mode)
-				c.replicate(p, mode, delivery == "backlog")
-				c.judge(p)
-			})
+		c.prepare(p, mode)
+		c.replicate(p, mode, backlog)
+		if c.sections["unequal"] == nil {
+			require.Equal(p.t, contents(p.source), contents(p.target))
 		}
-	}
+		c.judge(p)
+	})
 }
 
 func (c sqlCase) prepare(p *pair, mode string) {
@@ -72,10 +62,8 @@ func (c sqlCase) replicate(p *pair, mode string, backlog bool) {
 	}
 }
 
+// judge runs the case's own queries.
 func (c sqlCase) judge(p *pair) {
-	if c.sections["unequal"] == nil {
-		require.Equal(p.t, contents(p.source), contents(p.target))
-	}
 	for _, query := range c.sections["compare"] {
 		rows := p.source.Texts(query)
 		require.NotEmpty(p.t, rows, query)
@@ -83,18 +71,6 @@ func (c sqlCase) judge(p *pair) {
 	}
 	for _, query := range c.sections["expect"] {
 		require.True(p.t, p.target.Bool(query), query)
-	}
-}
-
-// waitFor waits until the target has caught up, and fails at once if the run ends instead.
-func (p *pair) waitFor(run *process) {
-	p.t.Helper()
-	wait := p.cli("wait", "--timeout", "2m")
-	select {
-	case <-run.exited:
-		require.FailNow(p.t, "the run ended", "%s", &run.stderr)
-	case <-wait.exited:
-		wait.requireExit(0)
 	}
 }
 

@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"encoding/json"
 	"regexp"
 	"strings"
 	"testing"
@@ -12,11 +11,9 @@ import (
 	"github.com/pgratchet/pgratchet/subscriber"
 )
 
-func (p *pair) checkReport(code int, flags ...string) (report subscriber.CheckReport) {
+func (p *pair) checkReport(code int, flags ...string) subscriber.CheckReport {
 	p.t.Helper()
-	stdout := p.cli(append([]string{"check", "--json"}, flags...)...).requireExit(code).stdout.String()
-	require.NoError(p.t, json.Unmarshal([]byte(stdout), &report))
-	return report
+	return decode[subscriber.CheckReport](p.cli(append([]string{"check", "--json"}, flags...)...), code)
 }
 
 var printedSQL = regexp.MustCompile(`on the (source|target): ((?:[A-Z]+ [^;]*; ?)+)`)

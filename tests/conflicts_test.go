@@ -4,8 +4,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/pgratchet/pgratchet/subscriber"
 )
 
 // stoppedAccounts is a subscription that has copied three rows and is not running.
@@ -85,17 +83,14 @@ func TestSkipPassesOverAConflictInTheSpool(t *testing.T) {
 	p := newPair(t)
 	p.onBoth("CREATE TABLE account (id int PRIMARY KEY, name text)")
 	p.source.Exec("INSERT INTO account VALUES (1, 'copied')")
-	// The copy waits in this check until the changes have been spooled.
-	p.target.Exec(`CREATE UNIQUE INDEX ON account (name); ALTER TABLE account ADD CHECK (pg_advisory_xact_lock_shared(1)::text = '')`)
-	release := hold(t, p.target, "SELECT pg_advisory_xact_lock(1)")
+	p.target.Exec("CREATE UNIQUE INDEX ON account (name)")
+	release := p.gateCopy("account", "true")
 	run := p.run("--schema", "none")
-	p.target.Await("SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory')")
+	p.awaitGate()
 	for _, row := range []string{"2, 'before'", "3, 'copied'", "4, 'after'"} {
 		p.source.Exec("INSERT INTO account VALUES (" + row + ")")
 	}
-	written, err := subscriber.ParseLSN(p.source.Text("SELECT pg_current_wal_lsn()"))
-	require.NoError(t, err)
-	p.awaitStatus("the changes to be spooled", func(s *subscriber.StatusReport) bool { return s.AppliedLSN >= written })
+	p.awaitApplied()
 	release()
 
 	require.Contains(t, run.requireExit(1).stderr.String(), "INSERT of key (id)=(3)")

@@ -80,8 +80,8 @@ func TestCopiedRowsWaitForTheirSequence(t *testing.T) {
 func TestTableCopiedUnderALaterSnapshotSkipsWhatItHolds(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
-	// Without a unique index, nothing but the skip rule keeps a row from arriving twice.
-	p.onBoth("CREATE TABLE event (what text); ALTER TABLE event REPLICA IDENTITY FULL")
+	// Nothing but the skip rule keeps a row from arriving twice.
+	p.onBoth(eventTable)
 	p.source.Exec("INSERT INTO event VALUES ('1 before LSN1')")
 
 	releaseCopy := hold(t, p.target, "LOCK event IN SHARE MODE")

@@ -12,13 +12,10 @@ const fenceIsUp = "SELECT current_setting('default_transaction_read_only')::bool
 // stallCutover starts a cutover, and stops it after its checks and just before it pauses writes.
 func (p *pair) stallCutover(table string, flags ...string) (cutover *process, proceed func()) {
 	p.t.Helper()
-	const lock = " IN SHARE UPDATE EXCLUSIVE MODE"
-	conn := p.source.Connect()
-	_, err := conn.Exec(p.t.Context(), "BEGIN; LOCK TABLE "+table+lock)
-	require.NoError(p.t, err)
+	proceed = holdLocks(p.t, p.source, "LOCK TABLE "+table+" IN SHARE UPDATE EXCLUSIVE MODE")
 	cutover = p.cutover(flags...)
 	awaitLockWaiter(p.t, p.source, table)
-	return cutover, func() { require.NoError(p.t, conn.Close(p.t.Context())) }
+	return cutover, proceed
 }
 
 // stickCutover returns a cutover whose fence is up, and which cannot drain until the target is released.
@@ -116,7 +113,7 @@ func TestCutoverWithoutAFenceFailsIfAWriterGoesOn(t *testing.T) {
 		"UPDATE item SET id = 0 WHERE id = 0": "after the marker",
 		"SELECT nextval('item_id_seq')":       "sequence public.item_id_seq moved after the marker",
 	} {
-		stop := p.startWriting(write)
+		stop := p.startWriting(100, write)
 		require.Contains(t, p.cutover("--fence", "none").requireExit(1).stderr.String(), cause)
 		stop()
 	}

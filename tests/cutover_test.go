@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"encoding/json"
 	"testing"
 
 	"github.com/jackc/pgerrcode"
@@ -78,8 +77,7 @@ func TestCutoverHandsOverAndThenGuardsTheTarget(t *testing.T) {
 	require.Equal(t, footprint, p.footprint())
 	p.source.Exec(addItems)
 
-	var report subscriber.CutoverReport
-	require.NoError(t, json.Unmarshal([]byte(p.cutover("--json").requireExit(0).stdout.String()), &report))
+	report := decode[subscriber.CutoverReport](p.cutover("--json"), 0)
 	require.True(t, report.Done)
 	require.Positive(t, report.PausedSeconds)
 	run.requireExit(0)

@@ -1,36 +1,22 @@
 package tests
 
 import (
-	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
-// TestSchemaChanges runs each case in testdata/ddl twice: change by change while streaming, and
-// as one backlog. Tables with a column n are written to during and between the changes.
+// TestSchemaChanges writes to the tables that have a column n during and between each case's changes.
 func TestSchemaChanges(t *testing.T) {
 	t.Parallel()
-	paths, err := filepath.Glob("testdata/ddl/*.sql")
-	require.NoError(t, err)
-	require.NotEmpty(t, paths)
-	for _, path := range paths {
-		c := readCase(t, path)
-		for _, delivery := range []string{"streaming", "backlog"} {
-			t.Run(strings.TrimSuffix(filepath.Base(path), ".sql")+"/"+delivery, func(t *testing.T) {
-				t.Parallel()
-				p := newPair(t)
-				c.prepare(p, "auto")
-				c.migrate(p, delivery == "backlog")
-				if c.sections["unequal"] == nil {
-					p.requireFollowed()
-				}
-				// The target may have more than the source, which the usual comparison does not allow.
-				sqlCase{sections: map[string][]string{"unequal": {}, "compare": c.sections["compare"], "expect": c.sections["expect"]}}.judge(p)
-			})
+	forEachCase(t, "testdata/ddl", func(c sqlCase, p *pair, backlog bool) {
+		c.prepare(p, "auto")
+		c.migrate(p, backlog)
+		if c.sections["unequal"] == nil {
+			p.requireFollowed()
 		}
-	}
+		c.judge(p)
+	})
 }
 
 func (c sqlCase) migrate(p *pair, backlog bool) {

@@ -4,7 +4,6 @@ package tests
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -20,9 +19,7 @@ func TestPagilaThroughAHistoryOfMigrations(t *testing.T) {
 
 	p := newPair(t)
 	loadPagila(t, p.source, "postgres")
-	script := filepath.Join(t.TempDir(), "traffic.sql")
-	require.NoError(t, os.WriteFile(script, []byte(pagilaTraffic), 0o600))
-	stopTraffic := startTraffic(t, p.source, "--file", script, "--rate=30")
+	stopTraffic := p.startWriting(30, pagilaTraffic)
 	run := p.replicate()
 	for version, migration := range migrations {
 		// The traffic begins with rental, so this keeps the two from deadlocking.

@@ -1,12 +1,10 @@
 package tests
 
 import (
-	"encoding/json"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pgratchet/pgratchet/compare"
 	"github.com/pgratchet/pgratchet/subscriber"
 )
 
@@ -79,8 +77,7 @@ func TestNewTableWithoutAKeyAndDriftBlockCutover(t *testing.T) {
 // applyDrift requires verify to fail, and runs the SQL that it prints.
 func (p *pair) applyDrift() {
 	p.t.Helper()
-	var report compare.Report
-	require.NoError(p.t, json.Unmarshal([]byte(p.cli("verify", "--json").requireExit(3).stdout.String()), &report))
+	report := p.verifyReport(3)
 	require.NotEmpty(p.t, report.Schema)
 	for _, drift := range report.Schema {
 		require.NotEmpty(p.t, drift.SQL, "%+v", drift)
@@ -145,6 +142,9 @@ func TestChangedPublicationIsAGap(t *testing.T) {
 		}
 		require.Contains(t, run.requireExit(1).stderr.String(), "publication")
 		require.EqualValues(t, "lost", p.status().Health)
+		if tampering.name == "dropped" {
+			requireFindings(t, p.checkReport(3).Blockers, "no longer exists", "--on-slot-lost recover")
+		}
 		run = p.replicate("--on-slot-lost", "recover")
 		p.writeEverywhere()
 		p.requireEqual()

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/pgratchet/pgratchet/internal/pgtest"
@@ -67,16 +68,17 @@ func TestEventsComeInOrderAfterTheirCommit(t *testing.T) {
 	reader := p.target.Connect()
 	var early []subscriber.Event
 	run := p.embed(func(event subscriber.Event) {
+		var err error
 		committed := true
 		switch event := event.(type) {
 		case subscriber.ObjectReady:
-			_ = reader.QueryRow(t.Context(), "SELECT state = 'ready' FROM pgratchet.object WHERE name = $1", event.Object.Name).Scan(&committed)
+			err = reader.QueryRow(t.Context(), "SELECT state = 'ready' FROM pgratchet.object WHERE name = $1", event.Object.Name).Scan(&committed)
 		case subscriber.Message:
-			_ = reader.QueryRow(t.Context(), "SELECT EXISTS (SELECT FROM item WHERE id::text = $1)", string(event.Content)).Scan(&committed)
+			err = reader.QueryRow(t.Context(), "SELECT EXISTS (SELECT FROM item WHERE id::text = $1)", string(event.Content)).Scan(&committed)
 		case subscriber.BatchApplied:
-			_ = reader.QueryRow(t.Context(), "SELECT lsn = $1 FROM pgratchet.position", event.LSN).Scan(&committed)
+			err = reader.QueryRow(t.Context(), "SELECT lsn = $1 FROM pgratchet.position", event.LSN).Scan(&committed)
 		}
-		if !committed {
+		if !assert.NoError(t, err) || !committed {
 			early = append(early, event)
 		}
 	})
@@ -141,8 +143,7 @@ func TestHealthEventsFollowALostSlot(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
 	p.source.Exec(createItems)
-	p.replicate().stop()
-	p.source.Await("SELECT NOT active FROM pg_replication_slots WHERE slot_name = $1", p.config.Name)
+	p.stopAndRelease(p.replicate())
 	p.source.Exec("SELECT pg_drop_replication_slot($1)", p.config.Name)
 	p.config.OnSlotLost = subscriber.SlotLostRecover
 	require.Equal(t, []subscriber.HealthChanged{{Health: "healthy"}, {Health: "lost"}, {Health: "recovering"}, {Health: "healthy"}},

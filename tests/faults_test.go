@@ -46,7 +46,7 @@ var faults = []fault{
 		o.start()
 	}},
 	{"kill in a copy", 2, func(o *ordeal) {
-		release := o.hold("LOCK account IN SHARE MODE")
+		release := holdLocks(o.t, o.target, "LOCK account IN SHARE MODE")
 		o.kill()
 		o.cli("resync", "account").requireExit(0)
 		o.start()
@@ -89,7 +89,7 @@ var faults = []fault{
 		o.toTarget.cut()
 	}},
 	{"block the target past the sender timeout", 1, func(o *ordeal) {
-		release := o.hold("LOCK receipt IN SHARE MODE")
+		release := holdLocks(o.t, o.target, "LOCK receipt IN SHARE MODE")
 		o.target.Await(`SELECT count(*) > 0 FROM pg_locks WHERE relation = 'receipt'::regclass
 			AND waitstart < clock_timestamp() - 1.2 * $1::text::interval`, senderTimeout)
 		release()
@@ -97,7 +97,7 @@ var faults = []fault{
 	{"fill the target's disk", 6, func(o *ordeal) {
 		const refusal = "No space left on device"
 		before := strings.Count(o.process.stderr.String(), refusal)
-		release := o.hold("SELECT pg_advisory_xact_lock(2)")
+		release := holdLocks(o.t, o.target, "SELECT pg_advisory_xact_lock(2)")
 		o.await("a write to fail", func() bool { return strings.Count(o.process.stderr.String(), refusal) > before })
 		release()
 	}},
@@ -115,7 +115,7 @@ const commitGate = `
 
 // holdCommit returns once apply waits inside a COMMIT.
 func (o *ordeal) holdCommit() (release func()) {
-	release = o.hold("SELECT pg_advisory_xact_lock(1)")
+	release = holdLocks(o.t, o.target, "SELECT pg_advisory_xact_lock(1)")
 	o.target.Await("SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
 	return release
 }
@@ -129,7 +129,7 @@ func (o *ordeal) awaitCommit(release func()) {
 
 // killAt kills the run while it waits for the lock that the SQL takes on a relation.
 func (o *ordeal) killAt(relation, sql string) {
-	release := o.hold(sql)
+	release := holdLocks(o.t, o.target, sql)
 	awaitLockWaiter(o.t, o.target, relation)
 	o.restart()
 	release()

@@ -12,9 +12,6 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pgtest"
 )
 
-// eventTable has no unique index, so that a row which arrives twice shows.
-const eventTable = "CREATE TABLE event (what text); ALTER TABLE event REPLICA IDENTITY FULL"
-
 // handOver makes a slot as an administrator would, and returns its name.
 func (p *pair) handOver() string {
 	p.t.Helper()

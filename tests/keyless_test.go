@@ -6,8 +6,6 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const keylessLog = "CREATE TABLE log (line text); INSERT INTO log VALUES ('first')"
-
 func TestKeylessTableIsRefusedAndStaysWritable(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)

@@ -11,11 +11,6 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pgtest"
 )
 
-const (
-	createItems = "CREATE TABLE item (id serial PRIMARY KEY);"
-	addItems    = "INSERT INTO item SELECT FROM generate_series(1, 10);"
-)
-
 func TestIdleDatabaseLetsTheSlotAdvance(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
@@ -23,8 +18,7 @@ func TestIdleDatabaseLetsTheSlotAdvance(t *testing.T) {
 	p.replicate()
 	busy := pgtest.NewDatabase(t, p.source.Server)
 	busy.Exec(createItems + addItems)
-	p.source.Await("SELECT confirmed_flush_lsn >= $2::text::pg_lsn FROM pg_replication_slots WHERE slot_name = $1",
-		p.config.Name, flushedLSN(t, busy).String())
+	p.awaitAcknowledged()
 }
 
 func TestRunOutlivesRestartsOfEitherServer(t *testing.T) {

@@ -9,26 +9,12 @@ import (
 	"github.com/pgratchet/pgratchet/subscriber"
 )
 
-const (
-	itemTable = "CREATE TABLE item (id serial PRIMARY KEY, note text)"
-	someItems = "INSERT INTO item (note) SELECT 'first' FROM generate_series(1, 100)"
-	// editItems leaves the rows after the tenth alone.
-	editItems = "UPDATE item SET note = note || '!' WHERE id = 1; DELETE FROM item WHERE id = 2; INSERT INTO item (note) VALUES ('later')"
-	untouched = "SELECT string_agg(DISTINCT xmin::text, ' ') FROM item WHERE id BETWEEN 11 AND 100"
-)
-
 // replicateItems leaves the target caught up, and the slot idle. It needs no pg_dump, so the source may be of any version.
 func (p *pair) replicateItems(flags ...string) {
 	p.t.Helper()
 	p.onBoth(itemTable)
 	p.source.Exec(someItems)
 	p.stopAndRelease(p.replicate(append(flags, "--schema", "none")...))
-}
-
-func (p *pair) stopAndRelease(run *process) {
-	p.t.Helper()
-	run.stop()
-	p.source.Await("SELECT NOT bool_or(active) FROM pg_replication_slots WHERE database = current_database()")
 }
 
 var lostRange = regexp.MustCompile(`changes from (\S+) to (\S+) are lost`)
@@ -60,11 +46,6 @@ func (p *pair) requireRecovery() {
 	p.source.Exec(someItems)
 	p.requireEqual()
 	require.Equal(p.t, written, p.target.Text(untouched))
-}
-
-func (p *pair) awaitHealth(health string) {
-	p.t.Helper()
-	p.awaitStatus(health, func(s *subscriber.StatusReport) bool { return string(s.Health) == health })
 }
 
 func TestSlotMovedOrDroppedBySomeoneElse(t *testing.T) {

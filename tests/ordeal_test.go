@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"context"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/pgserver"
 	"github.com/pgratchet/pgratchet/internal/pgtest"
 )
@@ -133,11 +131,4 @@ func (o *ordeal) awaitRecovery() {
 	o.await("new transfers to arrive", func() bool {
 		return o.target.Bool("SELECT coalesce(max(id), 0) > $1 AND (SELECT phase = 'streaming' FROM pgratchet.subscription) FROM transfer", last)
 	})
-}
-
-// hold keeps the locks that the SQL takes on the target. Its connection goes with them, since a soak takes hundreds.
-func (o *ordeal) hold(sql string) (release func()) {
-	conn := o.target.Connect()
-	require.NoError(o.t, pg.Script(context.Background(), conn, "BEGIN; "+sql))
-	return func() { pg.Close(conn) }
 }

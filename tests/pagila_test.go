@@ -113,9 +113,7 @@ func loadPagila(t *testing.T, database *pgtest.Database, owner string) {
 // replicatePagila replicates under writes, and requires a target that can take the source's place.
 func replicatePagila(t *testing.T, p *pair) {
 	t.Helper()
-	script := filepath.Join(t.TempDir(), "traffic.sql")
-	require.NoError(t, os.WriteFile(script, []byte(pagilaTraffic), 0o600))
-	stopTraffic := startTraffic(t, p.source, "--file", script, "--rate=50")
+	stopTraffic := p.startWriting(50, pagilaTraffic)
 	run := p.replicate()
 	p.target.Await("SELECT max(actor_id) > $1 FROM actor", p.source.Int("SELECT max(actor_id) + 50 FROM actor"))
 	stopTraffic()

@@ -2,11 +2,8 @@ package tests
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"github.com/pgratchet/pgratchet/compare"
@@ -48,7 +45,15 @@ func (p *pair) onBoth(sql string) {
 // cli starts a pgratchet command for this subscription.
 func (p *pair) cli(arguments ...string) *process {
 	p.t.Helper()
-	return spawn(p.t, pgratchet(p.t, append(arguments, "--source", p.config.Source, "--target", p.config.Target, "--name", p.config.Name)...))
+	return p.cliWith(nil, arguments...)
+}
+
+// cliWith is cli with more environment variables.
+func (p *pair) cliWith(variables []string, arguments ...string) *process {
+	p.t.Helper()
+	command := pgratchet(p.t, append(arguments, "--source", p.config.Source, "--target", p.config.Target, "--name", p.config.Name)...)
+	command.Env = append(command.Env, variables...)
+	return spawn(p.t, command)
 }
 
 // run starts `pgratchet run`.
@@ -61,6 +66,13 @@ func (p *pair) run(flags ...string) *process {
 func (p *pair) replicate(flags ...string) *process {
 	p.t.Helper()
 	run := p.run(flags...)
+	p.waitFor(run)
+	return run
+}
+
+// waitFor waits until the target has caught up, and fails at once if the run ends instead.
+func (p *pair) waitFor(run *process) {
+	p.t.Helper()
 	wait := p.cli("wait", "--timeout", "2m")
 	select {
 	case <-run.exited:
@@ -68,7 +80,6 @@ func (p *pair) replicate(flags ...string) *process {
 	case <-wait.exited:
 		wait.requireExit(0)
 	}
-	return run
 }
 
 // wait waits until the target has caught up.
@@ -80,23 +91,7 @@ func (p *pair) wait() {
 // status runs `pgratchet status --json`.
 func (p *pair) status() *subscriber.StatusReport {
 	p.t.Helper()
-	var report subscriber.StatusReport
-	require.NoError(p.t, json.Unmarshal([]byte(p.cli("status", "--json").requireExit(0).stdout.String()), &report))
-	return &report
-}
-
-// awaitStatus waits until the subscription exists and its status meets the condition.
-func (p *pair) awaitStatus(what string, condition func(*subscriber.StatusReport) bool) (report *subscriber.StatusReport) {
-	p.t.Helper()
-	pgtest.Eventually(p.t, what, func() bool {
-		var err error
-		report, err = subscriber.Status(context.Background(), subscriber.Config{Target: p.config.Target, Name: p.config.Name})
-		if !errors.Is(err, subscriber.ErrNotFound) {
-			require.NoError(p.t, err)
-		}
-		return err == nil && condition(report)
-	})
-	return report
+	return decode[*subscriber.StatusReport](p.cli("status", "--json"), 0)
 }
 
 // object returns the status of a table or sequence, or the zero value.
@@ -107,18 +102,6 @@ func object(report *subscriber.StatusReport, name string) subscriber.ObjectStatu
 		}
 	}
 	return subscriber.ObjectStatus{}
-}
-
-// hold runs SQL in a transaction that stays open until the returned function commits it.
-func hold(t testing.TB, database *pgtest.Database, sql string) (commit func()) {
-	t.Helper()
-	conn := database.Connect()
-	exec := func(sql string) {
-		_, err := conn.Exec(context.Background(), sql, pgx.QueryExecModeSimpleProtocol)
-		require.NoError(t, err)
-	}
-	exec("BEGIN; " + sql)
-	return func() { exec("COMMIT") }
 }
 
 // requireEqual waits, and then requires every table and sequence of the source to be equal on the target.
@@ -140,4 +123,12 @@ func contents(database *pgtest.Database) []string {
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE c.relkind IN ('r', 'S') AND n.nspname NOT IN ('pgratchet', 'information_schema') AND n.nspname !~ '^pg_'
 		ORDER BY c.oid::regclass::text COLLATE "C"`)
+}
+
+// footprint lists the slots, publications and state schema that exist for the pair.
+func (p *pair) footprint() []string {
+	p.t.Helper()
+	return append(p.source.Texts(`SELECT 'slot ' || slot_name FROM pg_replication_slots WHERE database = current_database()
+			UNION ALL SELECT 'publication ' || pubname FROM pg_publication`),
+		p.target.Texts("SELECT 'schema ' || nspname FROM pg_namespace WHERE nspname = 'pgratchet'")...)
 }

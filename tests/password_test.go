@@ -50,11 +50,7 @@ func TestPasswordShowsNowhere(t *testing.T) {
 			}
 			seen := map[string]string{}
 			try := func(password string, code int, words ...string) string {
-				variables := login(password)
-				command := pgratchet(t, append(words, "--source", p.config.Source, "--target", p.config.Target, "--name", p.config.Name, "--log-level", "debug")...)
-				command.Env = append(command.Env, variables...)
-				done := spawn(t, command)
-				require.Equal(t, code == 0, done.exit() == 0, "%s: %s", words, &done.stderr)
+				done := p.cliWith(login(password), append(words, "--log-level", "debug")...).requireExit(code)
 				printed := done.stdout.String() + done.stderr.String()
 				seen[strings.Join(words, " ")] += printed
 				return printed

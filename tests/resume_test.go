@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -12,19 +11,6 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/subscriber"
 )
-
-// gateCopy makes the target's writes of the rows that meet a condition wait until the returned function is called.
-// A trigger would not do: a table that has one is copied whole.
-func (p *pair) gateCopy(table, condition string) (open func()) {
-	p.t.Helper()
-	p.target.Exec(fmt.Sprintf("ALTER TABLE %s ADD CHECK (CASE WHEN %s THEN pg_advisory_xact_lock_shared(1)::text = '' END)", table, condition))
-	return hold(p.t, p.target, "SELECT pg_advisory_xact_lock(1)")
-}
-
-func (p *pair) awaitGate() {
-	p.t.Helper()
-	p.target.Await(`SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`)
-}
 
 // newHalfCopy starts a run whose copy of a large table stops, after some ranges, until open is called.
 func newHalfCopy(t *testing.T, flags ...string) (p *pair, run *process, open func()) {
@@ -102,8 +88,7 @@ func TestSlotAdvancesDuringTheCopy(t *testing.T) {
 	t.Parallel()
 	p, _, open := newHalfCopy(t)
 	p.churn()
-	p.source.Await("SELECT confirmed_flush_lsn >= $2::text::pg_lsn FROM pg_replication_slots WHERE slot_name = $1",
-		p.config.Name, flushedLSN(t, p.source).String())
+	p.awaitAcknowledged()
 	require.EqualValues(t, "copying", object(p.status(), "big").State)
 	open()
 	p.requireEqual()

@@ -24,11 +24,7 @@ type watched struct {
 
 func (p *pair) runWatched(variables []string, flags ...string) watched {
 	p.t.Helper()
-	command := pgratchet(p.t, append([]string{
-		"run", "--source", p.config.Source, "--target", p.config.Target, "--name", p.config.Name, "--metrics", "127.0.0.1:0",
-	}, flags...)...)
-	command.Env = append(command.Env, variables...)
-	run := spawn(p.t, command)
+	run := p.cliWith(variables, append([]string{"run", "--metrics", "127.0.0.1:0"}, flags...)...)
 	run.awaitLog("serving /metrics")
 	return watched{run, "http://" + regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(run.stderr.String())}
 }
@@ -163,12 +159,14 @@ func TestSilentCollectorDoesNotHoldUpTheExit(t *testing.T) {
 			t.Parallel()
 			p := newPair(t)
 			p.source.Exec(createItems)
-			run := p.runWatched([]string{"OTEL_EXPORTER_OTLP_PROTOCOL=" + protocol, "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + listen(t).Addr().String()})
+			// With these timeouts, a run that waited for its exporters would outlast the test.
+			const hour = "3600000"
+			run := p.runWatched([]string{
+				"OTEL_EXPORTER_OTLP_PROTOCOL=" + protocol, "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + listen(t).Addr().String(),
+				"OTEL_EXPORTER_OTLP_TIMEOUT=" + hour, "OTEL_BSP_EXPORT_TIMEOUT=" + hour, "OTEL_METRIC_EXPORT_TIMEOUT=" + hour,
+			})
 			run.awaitLog("every table is ready")
-			started := time.Now()
 			run.stop()
-			// The exporters' own timeout is 10 seconds.
-			require.Less(t, time.Since(started), 7*time.Second)
 			require.Contains(t, run.stderr.String(), "could not be sent")
 		})
 	}

@@ -2,12 +2,16 @@ package tests
 
 import (
 	"context"
+	"fmt"
+	"sync"
 	"testing"
+	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/pgtest"
-	"github.com/pgratchet/pgratchet/subscriber"
 )
 
 // runClient runs one of the server's client programs to its end.
@@ -31,45 +35,30 @@ func startTraffic(t testing.TB, database *pgtest.Database, arguments ...string) 
 	}
 }
 
-// flushedLSN returns a position at or after every commit so far.
-func flushedLSN(t testing.TB, database *pgtest.Database) subscriber.LSN {
-	t.Helper()
-	position, err := subscriber.ParseLSN(database.Text("SELECT pg_current_wal_flush_lsn()"))
-	require.NoError(t, err)
-	return position
-}
-
-// awaitApplied waits until apply has passed every commit so far, whether or not all objects are ready.
-func (p *pair) awaitApplied() {
+// startWriting repeats a pgbench script on the source, so often a second, until the returned function is called.
+func (p *pair) startWriting(rate int, script string) (stop func()) {
 	p.t.Helper()
-	position := flushedLSN(p.t, p.source)
-	p.awaitStatus("apply to reach "+position.String(), func(s *subscriber.StatusReport) bool { return s.AppliedLSN >= position })
+	return startTraffic(p.t, p.source, fmt.Sprint("--rate=", rate), "--file", tempFile(p.t, script))
 }
 
-// awaitReady waits until a table or sequence is ready, and returns its status.
-func (p *pair) awaitReady(name string) subscriber.ObjectStatus {
-	p.t.Helper()
-	return object(p.awaitStatus(name+" to be ready", func(s *subscriber.StatusReport) bool { return object(s, name).State == "ready" }), name)
-}
-
-// awaitLockWaiter waits until some session is queued for a lock on the table.
-func awaitLockWaiter(t testing.TB, database *pgtest.Database, table string) {
-	t.Helper()
-	database.Await(`SELECT count(*) > 0 FROM pg_locks JOIN pg_database d ON d.oid = database
-		WHERE datname = current_database() AND relation = to_regclass($1) AND NOT granted`, table)
-}
-
-// awaitBlockedSlot waits until a new slot is waiting for an open transaction.
-func awaitBlockedSlot(t testing.TB, source *pgtest.Database) {
-	t.Helper()
-	source.Await(`SELECT count(*) > 0 FROM pg_stat_activity
-		WHERE datname = current_database() AND backend_type = 'walsender' AND wait_event = 'transactionid'`)
-}
-
-// footprint lists the slots, publications and state schema that exist for the pair.
-func (p *pair) footprint() []string {
-	p.t.Helper()
-	return append(p.source.Texts(`SELECT 'slot ' || slot_name FROM pg_replication_slots WHERE database = current_database()
-			UNION ALL SELECT 'publication ' || pubname FROM pg_publication`),
-		p.target.Texts("SELECT 'schema ' || nspname FROM pg_namespace WHERE nspname = 'pgratchet'")...)
+// keepDoing repeats a step until the returned function is called, connecting again after any error.
+func keepDoing(t testing.TB, url string, interval time.Duration, step func(*pgx.Conn) error) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var worker sync.WaitGroup
+	worker.Go(func() {
+		for pg.Pause(ctx, interval) == nil {
+			if conn, err := pgx.Connect(ctx, url); err == nil {
+				for step(conn) == nil && pg.Pause(ctx, interval) == nil {
+					continue
+				}
+				pg.Close(conn)
+			}
+		}
+	})
+	stop = func() {
+		cancel()
+		worker.Wait()
+	}
+	t.Cleanup(stop)
+	return stop
 }

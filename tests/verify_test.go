@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"encoding/json"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -16,10 +15,9 @@ func (p *pair) verify(code int, flags ...string) string {
 	return p.cli(append([]string{"verify"}, flags...)...).requireExit(code).stdout.String()
 }
 
-func (p *pair) verifyReport(code int, flags ...string) (report subscriber.VerifyReport) {
+func (p *pair) verifyReport(code int, flags ...string) subscriber.VerifyReport {
 	p.t.Helper()
-	require.NoError(p.t, json.Unmarshal([]byte(p.verify(code, append(flags, "--json")...)), &report))
-	return report
+	return decode[subscriber.VerifyReport](p.cli(append([]string{"verify", "--json"}, flags...)...), code)
 }
 
 func TestVerifyRaisesNoFalseAlarmUnderPgbench(t *testing.T) {
@@ -48,7 +46,7 @@ func TestVerifyNamesAndRepairsThreeRowsInAMillion(t *testing.T) {
 		ALTER TABLE account ADD PRIMARY KEY (id);` + createItems)
 	run := p.replicate()
 	copied := object(p.status(), "account")
-	stop := p.startWriting("UPDATE account SET balance = balance + 1 WHERE id = 5;" + addItems)
+	stop := p.startWriting(100, "UPDATE account SET balance = balance + 1 WHERE id = 5;"+addItems)
 	p.target.Exec("UPDATE account SET balance = 7 WHERE id = 123456; DELETE FROM account WHERE id = 654321; INSERT INTO account VALUES (1000001, 0)")
 
 	found := p.verify(3)
@@ -74,7 +72,7 @@ func TestVerifyAndRepairKeylessTables(t *testing.T) {
 	p := newPair(t)
 	p.source.Exec(keylessLog + `; CREATE TABLE tally (mark text); ALTER TABLE tally REPLICA IDENTITY FULL; INSERT INTO tally VALUES ('x'), ('x'), ('x')`)
 	p.replicate("--keyless", "inserts")
-	stop := p.startWriting("INSERT INTO log VALUES ('more'); INSERT INTO tally VALUES ('y')")
+	stop := p.startWriting(100, "INSERT INTO log VALUES ('more'); INSERT INTO tally VALUES ('y')")
 	p.verify(0)
 
 	p.source.Exec("UPDATE log SET line = 'edited' WHERE line = 'first'")
@@ -131,7 +129,7 @@ func TestAKilledVerifysHoldLapses(t *testing.T) {
 		CREATE TRIGGER stall BEFORE UPDATE ON pgratchet.hold FOR EACH ROW EXECUTE FUNCTION pgratchet.stall()`)
 	release := hold(t, p.target, "SELECT pg_advisory_xact_lock(1)")
 	verify := p.cli("verify")
-	p.target.Await("SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'")
+	p.awaitGate()
 	verify.kill()
 	release()
 
@@ -164,8 +162,7 @@ func TestVerifyWithAStoppedRun(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
 	p.source.Exec(createItems + addItems)
-	p.replicate().stop()
-	p.source.Await("SELECT NOT active FROM pg_replication_slots WHERE database = current_database()")
+	p.stopAndRelease(p.replicate())
 	p.verify(0)
 
 	p.target.Exec("DELETE FROM item WHERE id = 4")
