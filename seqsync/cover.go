@@ -3,6 +3,7 @@ package seqsync
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
@@ -11,7 +12,8 @@ const (
 	// Up to gateAll sequences, a batch is gated on every one, since a trigger can draw on any.
 	gateAll = 1000
 	// Up to exactAll uncalled sequences, a gate reads the pending value of every one.
-	exactAll = 100
+	exactAll   = 100
+	retryPause = 50 * time.Millisecond
 )
 
 // Cover returns once the sequences reflect the transaction that commits at the position,

@@ -2,20 +2,18 @@ package seqsync
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
+	"github.com/jackc/pgx/v5"
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-const (
-	// readGroup bounds the locks that one read holds.
-	readGroup = 1000
-	// pollGroup bounds how long a batch waits for a poll.
-	pollGroup = 250
-)
+// readGroup bounds the locks that one read holds.
+const readGroup = 1000
 
 // pass says how thorough a sync is.
 type pass struct {
@@ -24,20 +22,6 @@ type pass struct {
 	// distrust forgets what the target was seen to hold, in case someone has set it back.
 	distrust bool
 	durable  bool
-}
-
-// sync is syncInTurn for a poll: it lets a waiting batch go first after each small group.
-func (s *Syncer) sync(ctx context.Context, sequences []*sequence, how pass) (blocked []*sequence, err error) {
-	for group := range slices.Chunk(sequences, pollGroup) {
-		if err := s.turn.Do(ctx, func() error {
-			more, err := s.syncInTurn(ctx, group, how)
-			blocked = append(blocked, more...)
-			return err
-		}); err != nil {
-			return nil, err
-		}
-	}
-	return blocked, nil
 }
 
 // syncInTurn reads sequences on the source and advances them on the target.
@@ -142,4 +126,17 @@ func (s *Syncer) record(ctx context.Context, group []*sequence, source reading) 
 		s.ready(object)
 	}
 	return nil
+}
+
+// patiently writes state without the short lock timeout of reads. The heartbeat writes the same
+// row, and giving up on it would restart every worker.
+func (s *Syncer) patiently(ctx context.Context, write func() error) error {
+	return pgx.BeginTxFunc(ctx, s.target, pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL lock_timeout = '10s'"}, func(pgx.Tx) error { return write() })
+}
+
+func blockage(blocked []*sequence) string {
+	if len(blocked) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("sequence %s is locked by %s", blocked[0].Name, blocked[0].blocked)
 }

@@ -2,8 +2,6 @@ package seqsync
 
 import (
 	"context"
-	"fmt"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -14,15 +12,8 @@ import (
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-const (
-	pollInterval = 500 * time.Millisecond
-	// restFactor keeps polling to a small share of the time, however many sequences there are.
-	restFactor  = 50
-	longestRest = 30 * time.Second
-	retryPause  = 50 * time.Millisecond
-	// A read gives up quickly on a sequence under DDL, and goes on with the others.
-	readSettings = "SET lock_timeout = '20ms'"
-)
+// A read gives up quickly on a sequence under DDL, and goes on with the others.
+const readSettings = "SET lock_timeout = '20ms'"
 
 // Config is what a Syncer needs.
 type Config struct {
@@ -111,61 +102,4 @@ func (s *Syncer) load(ctx context.Context, objects []origin.Object) error {
 		}
 	}
 	return nil
-}
-
-// Poke asks for a full poll now.
-func (s *Syncer) Poke() { s.poke.Wake() }
-
-// Run gives each sequence its first sync, then polls them all until ctx ends.
-func (s *Syncer) Run(ctx context.Context) error {
-	waiter := s.observer.Waiter()
-	defer waiter.Set("")
-	var recorded pg.LSN
-	for poked := false; ; {
-		started := time.Now()
-		blocked, err := s.sync(ctx, s.all, pass{exactly: everyOne, distrust: poked, durable: true})
-		if err != nil {
-			return err
-		}
-		rest := min(max(pollInterval, restFactor*time.Since(started)), longestRest)
-		if waiter.Set(blockage(blocked)); len(blocked) > 0 {
-			rest = max(pollInterval, time.Since(started))
-		} else if err := s.turn.Do(ctx, func() error { return s.recordPoll(ctx, &recorded) }); err != nil {
-			return err
-		}
-		select {
-		case <-s.poke:
-			poked = true
-		case <-time.After(rest):
-			poked = false
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-// recordPoll stores the position as of which every sequence is exact, if it has moved.
-func (s *Syncer) recordPoll(ctx context.Context, recorded *pg.LSN) error {
-	position, err := pg.Flushed(ctx, s.source)
-	for _, member := range s.all {
-		position = min(position, member.exact)
-	}
-	if err != nil || position == *recorded {
-		return err
-	}
-	*recorded = position
-	return s.patiently(ctx, func() error { return s.store.SetSequences(ctx, s.target, position) })
-}
-
-// patiently writes state without the short lock timeout of reads. The heartbeat writes the same
-// row, and giving up on it would restart every worker.
-func (s *Syncer) patiently(ctx context.Context, write func() error) error {
-	return pgx.BeginTxFunc(ctx, s.target, pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL lock_timeout = '10s'"}, func(pgx.Tx) error { return write() })
-}
-
-func blockage(blocked []*sequence) string {
-	if len(blocked) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("sequence %s is locked by %s", blocked[0].Name, blocked[0].blocked)
 }

@@ -3,6 +3,8 @@ package drift
 import (
 	"regexp"
 	"strings"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
 // Kinds of object, as they are reported and as catalog.sql names them.
@@ -69,17 +71,11 @@ func (o *object) anonymous() bool {
 	return (o.Kind == kindIndex || o.Kind == kindConstraint) && o.Definition != ""
 }
 
-var (
-	quotedIdentifier = regexp.MustCompile(`"(?:[^"]|"")*"`)
-	needlessQuotes   = regexp.MustCompile(`^"[a-z_][a-z0-9_$]*"$`)
-)
+var quotedIdentifier = regexp.MustCompile(identifier)
 
 // display drops the quotes that people do not need.
 func display(name string) string {
-	return quotedIdentifier.ReplaceAllStringFunc(name, func(identifier string) string {
-		if needlessQuotes.MatchString(identifier) {
-			return strings.Trim(identifier, `"`)
-		}
-		return identifier
+	return quotedIdentifier.ReplaceAllStringFunc(name, func(quoted string) string {
+		return pg.Display(strings.ReplaceAll(quoted[1:len(quoted)-1], `""`, `"`))
 	})
 }

@@ -3,6 +3,7 @@ package follow
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -20,8 +21,7 @@ func (s *survey) unseen() []*shape {
 		if is.Kind == enum {
 			return true
 		}
-		isNew := slices.ContainsFunc(s.newTables, func(t *inventory.Table) bool { return t.OID == is.OID })
-		return s.stored[is.key()] != nil && !isNew
+		return s.stored[is.key()] != nil && !s.isNewTable(is.OID)
 	})
 }
 
@@ -29,7 +29,7 @@ func (s *survey) unseen() []*shape {
 // source has, or an unlogged table, is not asked of a user who keeps the schema.
 func (s *survey) lacking(unseen []*shape) (wanted []schema.Address) {
 	for _, is := range unseen {
-		replicated := is.Kind == sequence || slices.ContainsFunc(s.newTables, func(t *inventory.Table) bool { return t.OID == is.OID })
+		replicated := is.Kind == sequence || s.isNewTable(is.OID)
 		if !s.onTarget(is.Kind, is.Name) && (s.AlterTarget || replicated) {
 			wanted = append(wanted, schema.Relation(is.OID))
 		}
@@ -87,7 +87,7 @@ func (s *survey) planCreation(ctx context.Context, wanted []schema.Address) ([]s
 			steps[i].SQL = s.beforeAttach(partition) + step.SQL
 		}
 		// An unlogged table has no copy for its indexes to follow.
-		if !slices.ContainsFunc(s.newTables, func(t *inventory.Table) bool { return t.OID == step.Table }) && step.Table != 0 {
+		if step.Table != 0 && !s.isNewTable(step.Table) {
 			steps[i].Stage, steps[i].Table = schema.Links, 0
 		}
 	}
@@ -196,13 +196,37 @@ func (s *survey) adopt(ctx context.Context, unseen []*shape) error {
 	})
 }
 
-// publish takes one table's lock at a time, so that it cannot deadlock with a deployment.
-func (s *survey) publish(ctx context.Context, tables []*catalog.Table) error {
-	defer s.Observer.WaitIfSlow("publishing new tables, which waits for VACUUM and DDL on them")()
-	for _, found := range tables {
-		if err := pg.Script(ctx, s.source, "ALTER PUBLICATION "+pg.Ident(s.sub.Publications[0])+" ADD TABLE "+found.Only()); err != nil {
-			return problem.Explain(err, "new table "+found.Name.String(), "cannot be published", "the source's role must own it and the publication")
+func (s *survey) createTypes(ctx context.Context, types []schema.Address) error {
+	steps, err := s.planCreation(ctx, types)
+	if err != nil {
+		return err
+	}
+	if err := pgx.BeginFunc(ctx, s.target, func(tx pgx.Tx) error { return s.create(ctx, tx, steps) }); err != nil {
+		return err
+	}
+	if left, err := s.lackingTypes(ctx); err != nil || len(left) == 0 {
+		return err
+	}
+	return &problem.Problem{Object: "the type of a new column", Cause: "could not be created on the target", Fix: "create it there, and run again"}
+}
+
+// creationSQL is what a user who keeps the schema is asked to run for new relations.
+func (s *survey) creationSQL(ctx context.Context, unseen []*shape, wanted []schema.Address) []string {
+	if s.askedFor.fingerprint == s.fingerprint {
+		return s.askedFor.sql
+	}
+	steps, err := s.planCreation(ctx, wanted)
+	var sql []string
+	for _, step := range steps {
+		if !step.Prerequisite {
+			sql = append(sql, step.SQL)
 		}
 	}
-	return nil
+	if err != nil {
+		for _, is := range unseen {
+			sql = append(sql, "-- create "+strings.ToLower(string(is.Kind))+" "+strings.ReplaceAll(is.Name.String(), "\n", " ")+" as it is on the source")
+		}
+	}
+	s.askedFor.fingerprint, s.askedFor.sql = s.fingerprint, sql
+	return sql
 }

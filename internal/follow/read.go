@@ -23,7 +23,7 @@ const enumsSQL = `SELECT jsonb_build_object('oid', t.oid::bigint, 'kind', 'TYPE'
 	FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace WHERE t.typtype = 'e' AND n.nspname !~ '^pg_'`
 
 // fingerprint changes whenever anything that is followed does. It is far cheaper than reading the shapes.
-func fingerprint(ctx context.Context, source *pgx.Conn) (print string, err error) {
+func fingerprint(ctx context.Context, source *pgx.Conn) (digest string, err error) {
 	catalogs := []string{
 		"pg_enum", "pg_inherits", "pg_publication", "pg_publication_rel", "pg_type WHERE typtype = 'e'", "pg_namespace WHERE nspname !~ '^pg_'",
 		"pg_rewrite WHERE oid >= 16384",
@@ -40,8 +40,8 @@ func fingerprint(ctx context.Context, source *pgx.Conn) (print string, err error
 	}
 	err = source.QueryRow(ctx, `WITH relations AS (
 			SELECT oid, xmin, relkind FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'S') AND relpersistence <> 't')
-		SELECT concat(count(*), ' ', sum(hashtextextended(xmin::text, 0))) FROM (`+rows+`) AS versions`).Scan(&print)
-	return print, err
+		SELECT concat(count(*), ' ', sum(hashtextextended(xmin::text, 0))) FROM (`+rows+`) AS versions`).Scan(&digest)
+	return digest, err
 }
 
 // readShapes reads the present shapes of some tables and their ancestors, of the sequences, and of every enum.
@@ -94,4 +94,13 @@ func publishedSchemas(ctx context.Context, source *pgx.Conn, publications []stri
 		return nil
 	})
 	return schemas, err
+}
+
+func collectShapes(ctx context.Context, db pg.Querier, sql string, arguments ...any) (shapes, error) {
+	list, err := pg.Collect(ctx, db, pgx.RowTo[*shape], sql, arguments...)
+	all := make(shapes, len(list))
+	for _, s := range list {
+		all[s.key()] = s
+	}
+	return all, err
 }

@@ -11,9 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/pgratchet/pgratchet/internal/inventory"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/publication"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -107,42 +105,4 @@ func (s *survey) dropConstraint(ctx context.Context, was *shape, violation *pgco
 	next := *was
 	next.Replaced = slices.DeleteFunc(slices.Clone(was.Replaced), func(replaced string) bool { return replaced == name })
 	return []action{{shape: &next, statements: []statement{{sql: sql}}}}, err
-}
-
-// AcceptPublications takes the publications as they are now, after they were changed, and first
-// puts pgratchet's own back as they should be. Every table has to be repaired afterwards.
-func (f *Follower) AcceptPublications(ctx context.Context) error {
-	s, err := f.look(ctx)
-	if err != nil {
-		return err
-	}
-	exists, err := publication.Exists(ctx, f.source, s.sub.Publications[0])
-	if err != nil || (exists && s.tampering() == "") {
-		return err
-	}
-	if !s.sub.OwnsPublications && !exists {
-		return publication.Missing(s.sub.Publications[0])
-	}
-	if s.sub.OwnsPublications {
-		var tables []*inventory.Table
-		for oid, object := range s.objects {
-			if found := s.SourceTables[oid]; found != nil {
-				tables = append(tables, &inventory.Table{Table: found, Keyless: object.InsertsOnly})
-			}
-		}
-		if err := pg.Script(ctx, f.source, inventory.PublishSQL(s.sub.Publications, tables, pg.Major(f.source))); err != nil {
-			return err
-		}
-		if s, err = f.look(ctx); err != nil {
-			return err
-		}
-	}
-	var actions []action
-	for _, was := range s.stored.sorted(table) {
-		if is := s.present[was.key()]; is != nil {
-			was.Membership = is.Membership
-			actions = append(actions, action{shape: was})
-		}
-	}
-	return s.perform(ctx, actions)
 }

@@ -2,12 +2,14 @@ package follow
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/origin"
 )
+
+// stageAttach comes after every table's columns have settled.
+const stageAttach = 1
 
 // settle does what had to wait until the stream was past a change, and every table had its rows.
 func (s *survey) settle() (actions []action) {
@@ -38,7 +40,7 @@ func (s *survey) settle() (actions []action) {
 			if was.OwedAttach && len(target.Ancestors) == 0 {
 				parent := s.present.relation(was.Parents[0])
 				attach := "ALTER TABLE " + parent.Name.Quoted() + " ATTACH PARTITION " + was.Name.Quoted() + " " + was.Bound
-				a.add(statement{sql: attach, fallbacks: []string{s.beforeAttach(was) + attach}, stage: 1})
+				a.add(statement{sql: attach, fallbacks: []string{s.beforeAttach(was) + attach}, stage: stageAttach})
 			}
 		}
 		actions = append(actions, a)
@@ -68,26 +70,4 @@ func settleColumns(of *shape) (statements []statement) {
 		}
 	}
 	return statements
-}
-
-// kept describes what the source has dropped and the target still has.
-func (s *survey) kept() []string {
-	notes := []string{}
-	for _, was := range s.stored.sorted(table) {
-		target := s.TargetTables[was.Name]
-		switch {
-		case target == nil:
-		case was.Dropped && s.present[was.key()] != nil:
-			notes = append(notes, "table "+was.Name.String()+" has left the publication, and is no longer replicated")
-		case was.Dropped:
-			notes = append(notes, "table "+was.Name.String()+" was dropped on the source, and is kept on the target")
-		default:
-			for _, number := range slices.Sorted(maps.Keys(was.Retired)) {
-				if name := was.Retired[number]; target.Column(name) != nil {
-					notes = append(notes, "column "+pg.Display(name)+" of "+was.Name.String()+" was dropped on the source, and is kept on the target")
-				}
-			}
-		}
-	}
-	return notes
 }

@@ -1,16 +1,10 @@
 package follow
 
 import (
-	"context"
 	"slices"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
-
-// firstUserOID is above the OID of everything built in.
-const firstUserOID = 16384
 
 type kind string
 
@@ -151,29 +145,4 @@ func (all shapes) sorted(only kind) (list []*shape) {
 	}
 	slices.SortFunc(list, func(a, b *shape) int { return int(int64(a.OID) - int64(b.OID)) })
 	return list
-}
-
-func collectShapes(ctx context.Context, db pg.Querier, sql string, arguments ...any) (shapes, error) {
-	list, err := pg.Collect(ctx, db, pgx.RowTo[*shape], sql, arguments...)
-	all := make(shapes, len(list))
-	for _, s := range list {
-		all[s.key()] = s
-	}
-	return all, err
-}
-
-func loadShapes(ctx context.Context, db pg.Querier, subscription string) (shapes, error) {
-	return collectShapes(ctx, db, "SELECT definition FROM pgratchet.shape WHERE subscription = $1", subscription)
-}
-
-func saveShapes(ctx context.Context, tx pgx.Tx, subscription string, saved, forgotten []*shape) error {
-	var batch pgx.Batch
-	for _, s := range saved {
-		batch.Queue(`INSERT INTO pgratchet.shape VALUES ($1, $2, $3, $4)
-			ON CONFLICT (subscription, kind, source_oid) DO UPDATE SET definition = excluded.definition`, subscription, s.Kind, s.OID, s)
-	}
-	for _, s := range forgotten {
-		batch.Queue("DELETE FROM pgratchet.shape WHERE subscription = $1 AND kind = $2 AND source_oid = $3", subscription, s.Kind, s.OID)
-	}
-	return tx.SendBatch(ctx, &batch).Close()
 }

@@ -3,10 +3,7 @@ package follow
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/inventory"
@@ -111,89 +108,4 @@ func InventoryRequest(sub *origin.Subscription) inventory.Request {
 		request.Publication = sub.Publications[0]
 	}
 	return request
-}
-
-func (s *survey) findNew() {
-	refusedTables := map[uint32]bool{}
-	for _, found := range s.Tables {
-		if s.objects[found.OID] != nil || slices.ContainsFunc(found.Ancestors, func(oid uint32) bool { return s.objects[oid] != nil }) {
-			continue
-		}
-		if refusal := s.refusal(found); refusal != nil {
-			s.refused, refusedTables[found.OID] = append(s.refused, refusal), true
-		} else {
-			s.newTables = append(s.newTables, found)
-		}
-	}
-	for _, found := range s.Sequences {
-		untied := len(found.Tables) == 0
-		switch {
-		case s.objects[found.OID] != nil:
-		case !untied && !slices.ContainsFunc(found.Tables, func(oid uint32) bool { return !refusedTables[oid] }):
-		case untied && !s.sub.OwnsPublications && !s.AlterTarget && s.TargetSequences[found.Name] == nil:
-			// With the user's publication and the user's schema, the target decides, as at set-up.
-		case !found.Readable:
-			s.refused = append(s.refused, &problem.Problem{
-				Object: "new sequence " + found.Name.String(), Cause: "is not replicated: it cannot be read on the source", Fix: "grant the source's role SELECT on it",
-			})
-		default:
-			s.newSequences = append(s.newSequences, found)
-		}
-	}
-}
-
-// refusal says why a new table cannot be replicated. That holds up a cutover, never the application.
-func (s *survey) refusal(found *inventory.Table) *problem.Problem {
-	var cause, fix string
-	switch {
-	case found.Keyless && s.sub.OwnsPublications:
-		cause = "it has no replica identity, so publishing it would make UPDATE and DELETE fail"
-		fix = fmt.Sprintf("add a primary key, or on the source: ALTER TABLE %s REPLICA IDENTITY FULL;", found.Name.Quoted())
-	case !found.Owned && s.sub.OwnsPublications:
-		cause, fix = "the source's role does not own it, and so cannot publish it", "on the source, grant that role membership of "+pg.Ident(found.Owner)
-	case !found.Readable || found.HidesRows:
-		cause, fix = "the source's role cannot read all its rows", "grant that role SELECT on it and, for row-level security, BYPASSRLS"
-	default:
-		return nil
-	}
-	return &problem.Problem{Object: "new table " + found.Name.String(), Cause: "is not replicated: " + cause, Fix: fix}
-}
-
-// tampering says how someone has changed the publications, or "".
-func (s *survey) tampering() string {
-	for _, was := range s.stored.sorted(table) {
-		is := s.present[was.key()]
-		// A partition can enter or leave the user's publication by way of its parent.
-		if s.objects[was.OID] == nil || was.Dropped || is == nil || is.Membership == was.Membership || !slices.Equal(is.Parents, was.Parents) {
-			continue
-		}
-		what := "was altered"
-		if is.Membership == "" {
-			what = "was dropped, or lost a table"
-		}
-		return fmt.Sprintf("publication %s %s, so changes to %s may have gone unsent since %s or later",
-			pg.Display(s.sub.Publications[0]), what, was.Name, s.sub.Schema)
-	}
-	return ""
-}
-
-// Baseline stores the shapes that a subscription starts from: those of its tables, sequences and the enums.
-func Baseline(ctx context.Context, source, target *pgx.Conn, store origin.Store, publications []string, inv *inventory.Inventory) error {
-	var tables []uint32
-	for _, found := range inv.Tables {
-		tables = append(tables, found.OID)
-	}
-	for _, found := range inv.Unlogged {
-		tables = append(tables, found.OID)
-	}
-	present, err := readShapes(ctx, source, publications, tables, inv.Sequences)
-	if err != nil {
-		return err
-	}
-	return pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, "DELETE FROM pgratchet.shape WHERE subscription = $1", store.Name); err != nil {
-			return err
-		}
-		return saveShapes(ctx, tx, store.Name, present.sorted(""), nil)
-	})
 }

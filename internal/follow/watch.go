@@ -55,22 +55,20 @@ func (f *Follower) Watch(ctx context.Context, between func(context.Context, func
 
 // check reports whether nothing is outstanding. It looks no closer than it must.
 func (w *watcher) check(ctx context.Context) (bool, error) {
-	var (
-		position pg.LSN
-		snapshot string
-	)
-	if err := w.source.QueryRow(ctx, "SELECT "+pg.FlushedSQL).Scan(&position); err != nil {
+	position, err := pg.Flushed(ctx, w.source)
+	if err != nil {
 		return false, err
 	}
+	var snapshot string
 	if err := w.source.QueryRow(ctx, "SELECT pg_current_snapshot()::text").Scan(&snapshot); err != nil {
 		return false, err
 	}
 	if snapshot != w.snapshot {
-		print, err := fingerprint(ctx, w.source)
+		current, err := fingerprint(ctx, w.source)
 		if err != nil {
 			return false, err
 		}
-		if print != w.settled {
+		if current != w.settled {
 			return w.lookClosely(ctx)
 		}
 	}

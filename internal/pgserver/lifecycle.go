@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
 const (
@@ -18,6 +20,7 @@ const (
 
 	startTimeout = 2 * time.Minute
 	killTimeout  = 10 * time.Second
+	pollInterval = 10 * time.Millisecond
 )
 
 var (
@@ -98,7 +101,7 @@ func (s *Server) launch(ctx context.Context) error {
 
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	err = poll(ctx, func() (bool, error) {
+	err = pg.Poll(ctx, pollInterval, func() (bool, error) {
 		if !postmaster.running() {
 			return false, errExited
 		}

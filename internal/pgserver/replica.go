@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
 // Standby starts a physical standby of s and returns once it is streaming.
@@ -21,7 +23,7 @@ func (s *Server) Standby(ctx context.Context, options Options) (*Server, error) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	err = poll(ctx, func() (bool, error) {
+	err = pg.Poll(ctx, pollInterval, func() (bool, error) {
 		return standby.holds(ctx, "SELECT EXISTS (SELECT FROM pg_stat_wal_receiver WHERE status = 'streaming')")
 	})
 	if err != nil {

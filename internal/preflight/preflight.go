@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -103,7 +104,7 @@ func (c *checker) takeInventory(ctx context.Context) (err error) {
 func some(names []string) string {
 	const shown = 10
 	slices.Sort(names)
-	list := pg.List(names[:min(len(names), shown)], func(name string) string { return name })
+	list := strings.Join(names[:min(len(names), shown)], ", ")
 	if len(names) > shown {
 		list += fmt.Sprintf(" and %d more", len(names)-shown)
 	}

@@ -18,10 +18,10 @@ const (
 
 // server is one side's settings, and the connected role.
 type server struct {
-	role, database             string
-	superuser, bypassesRLS     bool
-	standby, mayCreate         bool
-	encoding, locale, versions string
+	role, database                     string
+	superuser, bypassesRLS             bool
+	standby, mayCreate                 bool
+	encoding, locale, collationVersion string
 }
 
 func readServer(ctx context.Context, conn *pgx.Conn) (s server, err error) {
@@ -31,7 +31,7 @@ func readServer(ctx context.Context, conn *pgx.Conn) (s server, err error) {
 			coalesce(to_jsonb(d) ->> 'datlocale', to_jsonb(d) ->> 'daticulocale', d.datcollate::text),
 			coalesce(to_jsonb(d) ->> 'datcollversion', '')
 		FROM pg_catalog.pg_roles r, pg_catalog.pg_database d WHERE r.rolname = current_user AND d.datname = current_database()`,
-	).Scan(&s.role, &s.database, &s.superuser, &s.bypassesRLS, &s.standby, &s.mayCreate, &s.encoding, &s.locale, &s.versions)
+	).Scan(&s.role, &s.database, &s.superuser, &s.bypassesRLS, &s.standby, &s.mayCreate, &s.encoding, &s.locale, &s.collationVersion)
 	return s, err
 }
 
@@ -94,9 +94,9 @@ func (c *checker) checkLocales() {
 	case normal(source.locale) != normal(target.locale):
 		c.warn("the target", fmt.Sprintf("has the collation %s and the source %s, so text will sort differently", target.locale, source.locale),
 			"if that is not intended, create the target with: CREATE DATABASE ... TEMPLATE template0 LOCALE "+pg.Literal(source.locale)+";")
-	case source.versions != target.versions && source.versions != "" && target.versions != "":
+	case source.collationVersion != target.collationVersion && source.collationVersion != "" && target.collationVersion != "":
 		c.warn("the target", fmt.Sprintf("has version %s of the collation %s and the source %s, so some text may sort differently",
-			target.versions, target.locale, source.versions), "indexes are built afresh and stay right; check queries that rely on the order")
+			target.collationVersion, target.locale, source.collationVersion), "indexes are built afresh and stay right; check queries that rely on the order")
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/publication"
 	"github.com/pgratchet/pgratchet/internal/slot"
 )
 
@@ -100,43 +99,4 @@ func (c *checker) checkCapacity(ctx context.Context, needsSlot bool) error {
 		c.block("the source", fmt.Sprintf("is a standby, and needs %d free WAL senders", standbySenders), raise("max_wal_senders", senders+4))
 	}
 	return nil
-}
-
-func (c *checker) checkPublication(ctx context.Context) error {
-	exists, err := publication.Exists(ctx, c.Source, c.Publication)
-	if err != nil {
-		return err
-	}
-	if c.OwnsPublication = !exists || !c.NamedPublication; c.Stored != nil {
-		c.OwnsPublication = c.Stored.OwnsPublications
-	}
-	object := "publication " + pg.Display(c.Publication)
-	switch {
-	case c.started() && !exists && c.OwnsPublication:
-		c.block(object, "no longer exists on the source", "run with --on-slot-lost recover, which creates it again and repairs every table")
-	case c.started() && !exists:
-		c.Blockers = append(c.Blockers, publication.Missing(c.Publication))
-	case c.started() || !c.OwnsPublication:
-	case exists && c.Stored == nil:
-		c.block(object, "already exists on the source, and does not belong to this target",
-			"choose another --name; or use it with --publication "+pg.Display(c.Publication)+
-				"; or, if it is left over, "+onSource(publication.DropSQL([]string{c.Publication})))
-	case c.source.standby:
-		c.block(object, "cannot be created on a standby", "create it on the primary, and name it with --publication")
-	case !c.source.mayCreate:
-		c.block("role "+pg.Display(c.source.role), "may not create a publication on the source",
-			onSource(c.source.grantCreate())+" or have the tables' owner create one, and name it with --publication")
-	}
-	if c.Stored != nil || !c.OwnsPublication || exists {
-		return nil
-	}
-	if c.NoCopy && !c.OwnsSlot {
-		c.warn(object, "will be newer than slot "+c.Slot+", so the run stops if the source has changed a row since the stream's start",
-			"name a publication that is older than the slot with --publication, or use --copy reconcile")
-	}
-	companion := publication.InsertsName(c.Publication)
-	if exists, err = publication.Exists(ctx, c.Source, companion); exists {
-		c.block("publication "+pg.Display(companion), "already exists on the source, and does not belong to this target", "choose another --name")
-	}
-	return err
 }

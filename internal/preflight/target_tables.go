@@ -66,7 +66,8 @@ func (c *checker) checkColumns(source *inventory.Table, target *catalog.Table) {
 			c.Blockers = append(c.Blockers, catalog.MissingColumn(target.Name, name, from.Type))
 		case to.Generated && !from.Generated:
 			c.warn(object, "generates column "+pg.Display(name)+" on the target, so the source's values are dropped", onTarget(column+" DROP EXPRESSION"))
-		case from.BaseType != to.BaseType || (from.Type != to.Type && from.TypeOID == to.TypeOID && from.TypeOID < firstUserOID):
+		// Only built-in types print alike on any search path.
+		case from.BaseType != to.BaseType || (from.Type != to.Type && from.TypeOID == to.TypeOID && from.TypeOID < pg.FirstUserOID):
 			c.warn(object, fmt.Sprintf("has column %s as %s on the source and %s on the target; a value that does not fit will stop replication",
 				pg.Display(name), from.Type, to.Type), "if that is not intended, "+onTarget(column+" TYPE "+from.Type))
 		case from.Collation != to.Collation:
@@ -94,6 +95,3 @@ func (c *checker) checkColumns(source *inventory.Table, target *catalog.Table) {
 		c.block(object, "is unlogged on the target, so a crash there would empty it unnoticed", onTarget(alter+" SET LOGGED"))
 	}
 }
-
-// firstUserOID is where the types end that print alike on any search path.
-const firstUserOID = 16384

@@ -78,7 +78,8 @@ func (j *Jobs) run(ctx context.Context, work func(ctx context.Context, side int,
 				}
 			}
 			if rows[side], err = work(groupCtx, side, conns[side]); err != nil {
-				abandon(conns[side])
+				// Its transaction is in an unknown state.
+				pg.Close(conns[side])
 				conns[side] = nil
 			}
 			return err
@@ -88,16 +89,6 @@ func (j *Jobs) run(ctx context.Context, work func(ctx context.Context, side int,
 		return err
 	}
 	return j.rest(ctx, started, max(rows[source], rows[target]))
-}
-
-// abandon closes a connection whose transaction is in an unknown state.
-func abandon(conn *pgx.Conn) {
-	pg.Close(conn)
-	// This lets a cancel request go out before the program exits.
-	select {
-	case <-conn.PgConn().CleanupDone():
-	case <-time.After(time.Second):
-	}
 }
 
 func (j *Jobs) rest(ctx context.Context, started time.Time, rows int64) error {

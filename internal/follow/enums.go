@@ -1,7 +1,6 @@
 package follow
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
@@ -41,7 +40,7 @@ func reusesLabel(was, is *shape) bool {
 func (s *survey) repairEnumUsers() (actions []action) {
 	for _, was := range s.stored.sorted(table) {
 		is := s.present[was.key()]
-		if is != nil && !was.Dropped && slices.ContainsFunc(is.Columns, func(c column) bool { return c.TypeOID >= firstUserOID }) {
+		if is != nil && !was.Dropped && slices.ContainsFunc(is.Columns, func(c column) bool { return c.TypeOID >= pg.FirstUserOID }) {
 			actions = append(actions, action{shape: was, repair: "an enum value took the name of another", restart: true})
 		}
 	}
@@ -93,37 +92,4 @@ func (s *survey) renameLabels(was, is *shape, has map[string]bool) []statement {
 		}
 	}
 	return append(vacate, fill...)
-}
-
-// followSequences follows changed options, unless the target's were already the user's own.
-func (s *survey) followSequences() (actions []action) {
-	for _, was := range s.stored.sorted(sequence) {
-		is, target := s.present[was.key()], s.TargetSequences[was.Name]
-		if is == nil || is.Options == was.Options {
-			continue
-		}
-		a := action{shape: is, restart: true}
-		if target != nil && target.OptionsSQL() == was.Options {
-			a.add(s.alterSequence(is))
-		}
-		actions = append(actions, a)
-	}
-	return actions
-}
-
-// alterSequence also moves a sequence forward to its new first value, if that has passed it.
-func (s *survey) alterSequence(is *shape) statement {
-	st := statement{sql: "ALTER SEQUENCE " + is.Name.Quoted() + " " + is.Options}
-	for _, definition := range s.SourceSequences {
-		if definition.OID != is.OID {
-			continue
-		}
-		first, before := definition.Min, "<"
-		if definition.Increment < 0 {
-			first, before = definition.Max, ">"
-		}
-		body := fmt.Sprintf("BEGIN IF (SELECT last_value FROM %s) %s %d THEN %s RESTART %[3]d; ELSE %[4]s; END IF; END", is.Name.Quoted(), before, first, st.sql)
-		st.fallbacks = []string{"DO " + pg.Literal(body)}
-	}
-	return st
 }
