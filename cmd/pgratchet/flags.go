@@ -1,10 +1,6 @@
 package main
 
 import (
-	"errors"
-	"math"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -56,30 +52,6 @@ func (a *app) addRunFlags(flags *pflag.FlagSet) {
 	c.MaxMemory = subscriber.DefaultMaxMemory
 	flags.Var((*size)(&c.MaxMemory), "max-memory", "memory for streamed changes; larger transactions flow through in pieces")
 	flags.StringVar(&a.metricsAddress, "metrics", "", "serve /metrics, /healthz and /readyz on this `address`, such as localhost:9477")
-}
-
-// size is a number of bytes, written with PostgreSQL's units.
-type size int64
-
-var sizeText = regexp.MustCompile(`(?i)^\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?\s*$`)
-
-func (s *size) Type() string   { return "size" }
-func (s *size) String() string { return formatBytes(int64(*s)) }
-
-func (s *size) Set(text string) error {
-	match := sizeText.FindStringSubmatch(text)
-	if match == nil {
-		return errors.New("write a size such as 512MB or 2GB")
-	}
-	bytes, err := strconv.ParseFloat(match[1], 64)
-	if match[2] != "" {
-		bytes *= math.Pow(1024, float64(1+strings.Index("kmgt", strings.ToLower(match[2]))))
-	}
-	if err != nil || bytes >= 1<<50 {
-		return errors.New("the size must be under 1024TB")
-	}
-	*s = size(bytes)
-	return nil
 }
 
 // splitPatterns lets one value hold several patterns, with commas between them outside double quotes.

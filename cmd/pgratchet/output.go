@@ -4,12 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
-	"strings"
-	"time"
+	"regexp"
 
-	"github.com/lmittmann/tint"
 	"golang.org/x/term"
 )
 
@@ -24,51 +21,22 @@ func report[T any](a *app, result T, forPeople func()) error {
 	return encoder.Encode(result)
 }
 
-func (a *app) logsJSON() bool { return strings.EqualFold(a.logFormat, "json") }
+// credentials finds passwords in what the flag parser repeats of a command line.
+var credentials = regexp.MustCompile(`(?i)(://[^:/@\s]*:)\S*(@)|(password\s*=\s*)(?:'[^']*'|\S+)`)
 
-func (a *app) parseLogFlags() error {
-	if err := a.level.UnmarshalText([]byte(strings.TrimSuffix(strings.ToLower(a.logLevel), "ing"))); err != nil {
-		return fmt.Errorf("--log-level is %q, and must be debug, info, warn or error", a.logLevel)
+func (a *app) printError(err error) {
+	message := err.Error()
+	if !a.started {
+		message = credentials.ReplaceAllString(message, "$1$3***$2")
 	}
-	if format := strings.ToLower(a.logFormat); format != "text" && format != "plain" && format != "json" {
-		return fmt.Errorf("--log-format is %q, and must be text or json", a.logFormat)
+	if a.started && a.logsJSON() {
+		a.config.Logger.Error(message)
+		return
 	}
-	return nil
-}
-
-// newLogger writes to out, which leads to stderr.
-func (a *app) newLogger(out io.Writer) *slog.Logger {
-	if a.logsJSON() {
-		return slog.New(slog.NewJSONHandler(out, &slog.HandlerOptions{Level: a.level}))
-	}
-	plain := !isTerminal(a.stderr) || a.getenv("NO_COLOR") != "" || a.getenv("TERM") == "dumb"
-	return slog.New(tint.NewTextHandler(out, &tint.Options{Level: a.level, TimeFormat: time.DateTime, NoColor: plain}))
+	fmt.Fprintln(a.stderr, "pgratchet: "+message)
 }
 
 func isTerminal(stream io.Writer) bool {
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-func formatSeconds(seconds float64) string {
-	if seconds < 60 {
-		return fmt.Sprintf("%.1fs", seconds)
-	}
-	return (time.Duration(seconds) * time.Second).String()
-}
-
-// formatBytes uses PostgreSQL's units.
-func formatBytes(bytes int64) string {
-	value, units := float64(bytes), []string{"B", "kB", "MB", "GB", "TB"}
-	for ; value >= 1024 && len(units) > 1; units = units[1:] {
-		value /= 1024
-	}
-	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0") + " " + units[0]
-}
-
-func plural[Number int | int64](count Number, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", count, noun)
 }

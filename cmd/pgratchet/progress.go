@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,8 +16,6 @@ import (
 
 const (
 	labelWidth = 24
-	// settled is how long a bar must have been watched for its rate to mean something.
-	settled = 2 * time.Second
 	// totalBar is the key of the bar for all tables, which no table's name can be.
 	totalBar = ""
 )
@@ -27,6 +24,8 @@ const (
 type display struct {
 	screen *mpb.Progress
 	bars   map[string]*mpb.Bar
+	// footer is the bar that shows line.
+	footer *mpb.Bar
 	line   atomic.Pointer[string]
 }
 
@@ -35,19 +34,12 @@ func (a *app) showProgress() (stop func()) {
 	if a.logsJSON() || a.getenv("TERM") == "dumb" || !isTerminal(a.stderr) || !inForeground(a.stderr.(*os.File)) {
 		return func() {}
 	}
-	d := &display{screen: mpb.New(mpb.WithOutput(a.stderr)), bars: map[string]*mpb.Bar{}}
-	d.line.Store(new("starting"))
-	line := d.screen.New(0, mpb.NopStyle(), mpb.BarPriority(math.MaxInt32),
-		mpb.PrependDecorators(decor.Any(func(decor.Statistics) string { return *d.line.Load() })))
+	d := newDisplay(mpb.WithOutput(a.stderr))
 	direct := a.config.Logger
 	a.config.Logger = a.newLogger(d.screen)
 	a.onProgress(d.show)
 	return func() {
-		for _, bar := range d.bars {
-			bar.Abort(true)
-		}
-		line.Abort(true)
-		d.screen.Wait()
+		d.close()
 		a.config.Logger = direct
 	}
 }
@@ -69,6 +61,23 @@ func (a *app) onProgress(handle func(subscriber.Progress)) {
 			earlier(event)
 		}
 	}
+}
+
+func newDisplay(options ...mpb.ContainerOption) *display {
+	d := &display{screen: mpb.New(options...), bars: map[string]*mpb.Bar{}}
+	d.line.Store(new("starting"))
+	d.footer = d.screen.New(0, mpb.NopStyle(), mpb.BarPriority(math.MaxInt32),
+		mpb.PrependDecorators(decor.Any(func(decor.Statistics) string { return *d.line.Load() })))
+	return d
+}
+
+// close clears the bars and the line off the terminal.
+func (d *display) close() {
+	for _, bar := range d.bars {
+		bar.Abort(true)
+	}
+	d.footer.Abort(true)
+	d.screen.Wait()
 }
 
 func (d *display) show(p subscriber.Progress) {
@@ -106,39 +115,3 @@ func (d *display) newBar(label string, first int64) *mpb.Bar {
 			return formatBytes(s.Current) + " / " + formatBytes(s.Total) + describePace(s.Current-first, s.Total-s.Current, time.Since(started))
 		}, decor.WCSyncWidthR)))
 }
-
-func describePace(gained, left int64, elapsed time.Duration) string {
-	if gained <= 0 || elapsed < settled {
-		return ""
-	}
-	rate := float64(gained) / elapsed.Seconds()
-	return fmt.Sprintf("  %s/s  %s left", formatBytes(int64(rate)), time.Duration(math.Ceil(float64(left)/rate))*time.Second)
-}
-
-func describeProgress(p subscriber.Progress) string {
-	var parts []string
-	switch {
-	case p.Phase == "":
-		parts = append(parts, "starting")
-	case p.Phase == subscriber.PhaseComparing:
-		parts = append(parts, string(p.Phase))
-	case !p.Connected:
-		parts = append(parts, "connecting", "lag "+formatSeconds(p.LagSeconds))
-	default:
-		if parts = append(parts, string(p.Phase)); p.Ready < p.Objects {
-			parts = append(parts, fmt.Sprintf("%d/%d ready", p.Ready, p.Objects))
-		}
-		parts = append(parts, "lag "+formatBytes(p.LagBytes)+", "+formatSeconds(p.LagSeconds))
-	}
-	if p.Health != "" && p.Health != subscriber.HealthHealthy {
-		parts = append(parts, string(p.Health))
-	}
-	if p.Waiting != "" {
-		parts = append(parts, "waiting: "+oneLine(p.Waiting))
-	} else if len(p.Tables) > 0 && p.Tables[0].State != subscriber.StateCopying {
-		parts = append(parts, string(p.Tables[0].State)+" "+oneLine(p.Tables[0].String()))
-	}
-	return strings.Join(parts, " | ")
-}
-
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -2,19 +2,13 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
-	"regexp"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pgratchet/pgratchet/subscriber"
 )
-
-// version is set by the build.
-var version string
 
 // app is one invocation.
 type app struct {
@@ -84,35 +78,4 @@ func noArguments(command *cobra.Command, arguments []string) error {
 		return errors.New(command.CommandPath() + " takes no arguments: give the databases with --source and --target, and quote values that have spaces")
 	}
 	return nil
-}
-
-// credentials finds passwords in what the flag parser repeats of a command line.
-var credentials = regexp.MustCompile(`(?i)(://[^:/@\s]*:)\S*(@)|(password\s*=\s*)(?:'[^']*'|\S+)`)
-
-func (a *app) printError(err error) {
-	message := err.Error()
-	if !a.started {
-		message = credentials.ReplaceAllString(message, "$1$3***$2")
-	}
-	if a.started && a.logsJSON() {
-		a.config.Logger.Error(message)
-		return
-	}
-	fmt.Fprintln(a.stderr, "pgratchet: "+message)
-}
-
-func (a *app) newVersion() *cobra.Command {
-	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: noArguments,
-		RunE: func(*cobra.Command, []string) error {
-			return report(a, map[string]string{"version": buildVersion()}, func() { fmt.Fprintln(a.stdout, "pgratchet", buildVersion()) })
-		},
-	}
-}
-
-func buildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
-		return info.Main.Version
-	}
-	return version
 }

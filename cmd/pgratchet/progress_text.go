@@ -1,0 +1,49 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/pgratchet/pgratchet/subscriber"
+)
+
+// settled is how long a bar must have been watched for its rate to mean something.
+const settled = 2 * time.Second
+
+func describePace(gained, left int64, elapsed time.Duration) string {
+	if gained <= 0 || elapsed < settled {
+		return ""
+	}
+	rate := float64(gained) / elapsed.Seconds()
+	return fmt.Sprintf("  %s/s  %s left", formatBytes(int64(rate)), time.Duration(math.Ceil(float64(left)/rate))*time.Second)
+}
+
+func describeProgress(p subscriber.Progress) string {
+	var parts []string
+	switch {
+	case p.Phase == "":
+		parts = append(parts, "starting")
+	case p.Phase == subscriber.PhaseComparing:
+		parts = append(parts, string(p.Phase))
+	case !p.Connected:
+		parts = append(parts, "connecting", "lag "+formatSeconds(p.LagSeconds))
+	default:
+		if parts = append(parts, string(p.Phase)); p.Ready < p.Objects {
+			parts = append(parts, fmt.Sprintf("%d/%d ready", p.Ready, p.Objects))
+		}
+		parts = append(parts, "lag "+formatBytes(p.LagBytes)+", "+formatSeconds(p.LagSeconds))
+	}
+	if p.Health != "" && p.Health != subscriber.HealthHealthy {
+		parts = append(parts, string(p.Health))
+	}
+	if p.Waiting != "" {
+		parts = append(parts, "waiting: "+oneLine(p.Waiting))
+	} else if len(p.Tables) > 0 && p.Tables[0].State != subscriber.StateCopying {
+		parts = append(parts, string(p.Tables[0].State)+" "+oneLine(p.Tables[0].String()))
+	}
+	return strings.Join(parts, " | ")
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
