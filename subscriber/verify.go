@@ -21,6 +21,7 @@ type VerifyOptions struct {
 
 // VerifyReport is what [Verify] found. After a repair it describes the repaired target.
 type VerifyReport struct {
+	// Report's Equal also takes AllowDrift and Unreplicated into account, which its Judge does not.
 	compare.Report
 	// Repaired holds the tables that were repaired, as they were before.
 	Repaired []compare.Table `json:"repaired"`
