@@ -83,13 +83,9 @@ func Abort(ctx context.Context, l *link.Link) (aborted bool, err error) {
 
 // locked runs work as the one process that may cut the subscription over.
 func (s *switchover) locked(ctx context.Context, work func(context.Context) error) error {
-	return s.Connected(ctx, func(source, target *pgx.Conn) (err error) {
-		s.sourceConn, s.targetConn = source, target
-		if err := origin.AwaitLock(ctx, func() (bool, error) { return s.Store.TryLockCutover(ctx, target) },
-			&problem.Problem{Object: "subscription " + s.Name, Cause: "is being cut over by another process", Fix: "let that one finish"}); err != nil {
-			return err
-		}
-		if s.sub, err = s.Load(ctx, target); err != nil {
+	return s.Connected(ctx, func(source, target *pgx.Conn) error {
+		taken := &problem.Problem{Object: "subscription " + s.Name, Cause: "is being cut over by another process", Fix: "let that one finish"}
+		if err := s.attach(ctx, source, target, taken); err != nil {
 			return err
 		}
 		if err := s.RequireSameSource(ctx, source, s.sub); err != nil {
@@ -97,6 +93,16 @@ func (s *switchover) locked(ctx context.Context, work func(context.Context) erro
 		}
 		return work(ctx)
 	})
+}
+
+// attach takes the cutover lock on new connections, or returns taken, and reads the subscription under it.
+func (s *switchover) attach(ctx context.Context, source, target *pgx.Conn, taken error) (err error) {
+	s.sourceConn, s.targetConn = source, target
+	if err := origin.AwaitLock(ctx, func() (bool, error) { return s.Store.TryLockCutover(ctx, target) }, taken); err != nil {
+		return err
+	}
+	s.sub, err = s.Load(ctx, target)
+	return err
 }
 
 func (s *switchover) saveProgress(ctx context.Context, progress *origin.Cutover) error {

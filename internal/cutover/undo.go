@@ -25,12 +25,9 @@ func (s *switchover) failed(ctx context.Context, cause error) error {
 	// The old connections may be broken, or may still be committing.
 	pg.Close(s.sourceConn)
 	pg.Close(s.targetConn)
-	err := s.Connected(ctx, func(source, target *pgx.Conn) (err error) {
-		s.sourceConn, s.targetConn = source, target
-		if err := origin.AwaitLock(ctx, func() (bool, error) { return s.Store.TryLockCutover(ctx, target) }, errors.New("the earlier connection lingers")); err != nil {
-			return err
-		}
-		if s.sub, err = s.Load(ctx, target); err != nil || s.sub.Phase == origin.PhaseCutOver || s.sub.Cutover == nil {
+	err := s.Connected(ctx, func(source, target *pgx.Conn) error {
+		err := s.attach(ctx, source, target, errors.New("the earlier connection lingers"))
+		if err != nil || s.sub.Phase == origin.PhaseCutOver || s.sub.Cutover == nil {
 			return err
 		}
 		return s.undo(ctx)
