@@ -1,6 +1,11 @@
 package subscriber
 
-import "github.com/pgratchet/pgratchet/internal/pg"
+import (
+	"database/sql"
+	"database/sql/driver"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
 
 // LSN is a position in the source's write-ahead log. Later positions are greater, and zero is none.
 type LSN uint64
@@ -19,3 +24,16 @@ func (l LSN) MarshalText() ([]byte, error) { return pg.LSN(l).MarshalText() }
 
 // UnmarshalText is [ParseLSN].
 func (l *LSN) UnmarshalText(text []byte) error { return (*pg.LSN)(l).UnmarshalText(text) }
+
+// Value lets an LSN be a query's pg_lsn argument.
+func (l LSN) Value() (driver.Value, error) { return pg.LSN(l).Value() }
+
+// Scan lets an LSN be a query's pg_lsn result. NULL reads as zero.
+func (l *LSN) Scan(value any) error {
+	var text sql.NullString
+	if err := text.Scan(value); err != nil || !text.Valid {
+		*l = 0
+		return err
+	}
+	return l.UnmarshalText([]byte(text.String))
+}
