@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/spool"
@@ -100,7 +101,7 @@ func (w *Worker) Position() pg.LSN { return pg.LSN(w.position.Load()) }
 // AwaitPosition returns once the target has reached the position.
 func (w *Worker) AwaitPosition(ctx context.Context, position pg.LSN) error {
 	w.stream.Hurry(position)
-	return pg.Poll(ctx, 20*time.Millisecond, func() (bool, error) { return w.Position() >= position, nil })
+	return await.Poll(ctx, 20*time.Millisecond, func() (bool, error) { return w.Position() >= position, nil })
 }
 
 // Between runs work between two batches. It may change the target's tables.

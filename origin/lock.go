@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
@@ -46,7 +47,7 @@ const lockGrace = 3 * time.Second
 // AwaitLock tries for a lock until a holder that has just ended would have let go, and then returns taken.
 func AwaitLock(ctx context.Context, try func() (bool, error), taken error) error {
 	deadline := time.Now().Add(lockGrace)
-	return pg.Poll(ctx, 100*time.Millisecond, func() (bool, error) {
+	return await.Poll(ctx, 100*time.Millisecond, func() (bool, error) {
 		locked, err := try()
 		if err == nil && !locked && time.Now().After(deadline) {
 			err = taken
@@ -79,7 +80,7 @@ func (s Store) WorkerSQL(leader *pgx.Conn) string {
 // EndWorkers ends the connections that an earlier run left behind, and waits until they are
 // gone: one might still commit, or hold locks. The caller must hold the run lock.
 func (s Store) EndWorkers(ctx context.Context, conn *pgx.Conn) error {
-	return pg.Poll(ctx, 100*time.Millisecond, func() (bool, error) {
+	return await.Poll(ctx, 100*time.Millisecond, func() (bool, error) {
 		var left int
 		err := conn.QueryRow(ctx, "SELECT count(pg_terminate_backend(pid)) "+holdersSQL, workerLockClass, s.lockKey()).Scan(&left)
 		return left == 0, err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
@@ -64,7 +65,7 @@ func (s *Syncer) Cover(ctx context.Context, commit pg.LSN, tables []uint32) erro
 			return err
 		}
 		waiter.Set(blockage(blocked))
-		if err := pg.Pause(ctx, retryPause); err != nil {
+		if err := await.Pause(ctx, retryPause); err != nil {
 			return err
 		}
 	}

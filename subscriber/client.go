@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pgratchet/pgratchet/compare"
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/link"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/setup"
@@ -73,7 +74,7 @@ func (c *client) logWaits() (stop func()) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for logged, pause := "", time.Second; pg.Pause(ctx, pause) == nil; {
+		for logged, pause := "", time.Second; await.Pause(ctx, pause) == nil; {
 			if waiting := c.link.Observer.Waiting(); waiting != logged && waiting != "" {
 				c.link.Observer.Log.Info("waiting: " + waiting)
 				logged, pause = waiting, min(2*pause, 10*time.Second)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/vitals"
 	"github.com/pgratchet/pgratchet/origin"
@@ -37,7 +38,7 @@ func (r *runner) publishVitals(ctx context.Context) (stop func(), err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	var ticker sync.WaitGroup
 	ticker.Go(func() {
-		for r.OnEvent != nil && pg.Pause(ctx, vitals.Interval) == nil {
+		for r.OnEvent != nil && await.Pause(ctx, vitals.Interval) == nil {
 			r.emit(newProgress(r.vitals.Read(), r.link.Observer.Waiting()))
 		}
 	})

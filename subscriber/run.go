@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgratchet/pgratchet/apply"
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/lease"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
@@ -80,7 +81,7 @@ func (r *runner) persist(ctx context.Context, attempt func(context.Context) erro
 		pause := pauses.NextBackOff()
 		r.link.Observer.Count(telemetry.Reconnects, 1)
 		r.link.Observer.Log.Warn("will try again", "in", pause.Round(time.Millisecond), "error", err)
-		if err := pg.Pause(ctx, pause); err != nil {
+		if err := await.Pause(ctx, pause); err != nil {
 			return err
 		}
 	}

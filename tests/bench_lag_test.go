@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pgtest"
 )
 
@@ -62,7 +62,7 @@ func steadyLags(b *testing.B, p *pair) []time.Duration {
 	started := time.Now()
 	group.Go(func() error {
 		for i := range count {
-			_ = pg.Pause(ctx, time.Until(started.Add(time.Duration(i)*time.Second/steadyRate)))
+			_ = await.Pause(ctx, time.Until(started.Add(time.Duration(i)*time.Second/steadyRate)))
 			if _, err := writer.Exec(ctx, "INSERT INTO tick (note) VALUES ('steady')"); err != nil {
 				return err
 			}
@@ -72,7 +72,7 @@ func steadyLags(b *testing.B, p *pair) []time.Duration {
 	})
 	group.Go(func() error {
 		next := 0
-		return pg.Poll(ctx, time.Millisecond, func() (bool, error) {
+		return await.Poll(ctx, time.Millisecond, func() (bool, error) {
 			var visible int
 			err := reader.QueryRow(ctx, "SELECT coalesce(max(id), 0) FROM tick").Scan(&visible)
 			for now := time.Now(); next < visible; next++ {

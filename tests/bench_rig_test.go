@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/pgserver"
 	"github.com/pgratchet/pgratchet/internal/pgtest"
@@ -134,7 +135,7 @@ func summarize(engine string, costs []cost) cost {
 func awaitTrue(b *testing.B, conn *pgx.Conn, sql string) {
 	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Minute)
 	defer cancel()
-	require.NoError(b, pg.Poll(ctx, 20*time.Millisecond, func() (done bool, err error) {
+	require.NoError(b, await.Poll(ctx, 20*time.Millisecond, func() (done bool, err error) {
 		err = conn.QueryRow(ctx, sql).Scan(&done)
 		return done, err
 	}))

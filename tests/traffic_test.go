@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/pgtest"
 )
@@ -46,9 +47,9 @@ func keepDoing(t testing.TB, url string, interval time.Duration, step func(*pgx.
 	ctx, cancel := context.WithCancel(context.Background())
 	var worker sync.WaitGroup
 	worker.Go(func() {
-		for pg.Pause(ctx, interval) == nil {
+		for await.Pause(ctx, interval) == nil {
 			if conn, err := pgx.Connect(ctx, url); err == nil {
-				for step(conn) == nil && pg.Pause(ctx, interval) == nil {
+				for step(conn) == nil && await.Pause(ctx, interval) == nil {
 					continue
 				}
 				pg.Close(conn)

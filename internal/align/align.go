@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/slot"
@@ -149,7 +150,7 @@ func (h *hold) waitOutWriters(ctx context.Context) error {
 // request returns once apply stands still: at until or past it, or anywhere for zero.
 func (h *hold) request(ctx context.Context, until pg.LSN) error {
 	var renewed time.Time
-	return pg.Poll(ctx, poll, func() (bool, error) {
+	return await.Poll(ctx, poll, func() (bool, error) {
 		if time.Since(renewed) > holdLimit/2 {
 			// While apply is still working its way there, it is not being held.
 			if made, err := h.Store.RequestHold(ctx, h.conn, h.holder, until, holdLimit); !made {

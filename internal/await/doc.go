@@ -1,2 +1,2 @@
-// Package await lets goroutines wait for one another in ways that a context can end.
+// Package await lets goroutines wait for one another, or for a condition, in ways that a context can end.
 package await

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/link"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
@@ -36,6 +37,6 @@ func Wait(ctx context.Context, l *link.Link) (state link.State, err error) {
 			return state, err
 		}
 		w.Reason = err.Error()
-		_ = pg.Pause(ctx, 4*waitPoll)
+		_ = await.Pause(ctx, 4*waitPoll)
 	}
 }

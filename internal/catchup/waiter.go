@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/errclass"
 	"github.com/pgratchet/pgratchet/internal/link"
 	"github.com/pgratchet/pgratchet/internal/pg"
@@ -45,7 +46,7 @@ func (w *Waiter) GaveUp(ctx context.Context) error {
 func (w *Waiter) Wait(ctx context.Context, source, target *pgx.Conn) error {
 	told := w.link.Observer.Waiter()
 	defer told.Set("")
-	return pg.Poll(ctx, w.poll, func() (bool, error) {
+	return await.Poll(ctx, w.poll, func() (bool, error) {
 		err := w.Look(ctx, source, target)
 		told.Set(w.Reason)
 		return w.Reason == "", err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/link"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
@@ -74,7 +75,7 @@ func raiseFence(ctx context.Context, conn *pgx.Conn, observer *telemetry.Observe
 		}
 	}
 	var prepared []string
-	err := pg.Poll(ctx, 20*time.Millisecond, func() (bool, error) {
+	err := await.Poll(ctx, 20*time.Millisecond, func() (bool, error) {
 		left, err := pg.Collect(ctx, conn, pgx.RowTo[string], "SELECT gid FROM pg_prepared_xacts WHERE database = current_database()")
 		if len(left) > 0 {
 			prepared = left
@@ -139,7 +140,7 @@ func endOthers(ctx context.Context, conn *pgx.Conn, condition string) error {
 	if err != nil || len(ended) == 0 {
 		return err
 	}
-	return pg.Poll(ctx, 5*time.Millisecond, func() (gone bool, err error) {
+	return await.Poll(ctx, 5*time.Millisecond, func() (gone bool, err error) {
 		err = conn.QueryRow(ctx, "SELECT NOT EXISTS (SELECT FROM pg_catalog.pg_stat_activity WHERE pid = ANY ($1))", ended).Scan(&gone)
 		return gone, err
 	})

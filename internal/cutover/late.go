@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/errclass"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
@@ -27,7 +28,7 @@ func (s *switchover) requireNothingAfter(ctx context.Context, before map[string]
 		}
 	}
 	if s.sub.Cutover.Fence == nil {
-		if err := pg.Pause(ctx, quietPeriod); err != nil {
+		if err := await.Pause(ctx, quietPeriod); err != nil {
 			return err
 		}
 	}

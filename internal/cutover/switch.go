@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/catchup"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/stream"
@@ -70,7 +71,7 @@ func (s *switchover) drainPaused(ctx context.Context, pause *writePause) error {
 	}
 	// The grace is watched between queries, since a context that ends in one breaks its connection.
 	w, position, moved := catchup.NewWaiter(s.Link, drainPoll), pg.LSN(0), time.Now()
-	err := pg.Poll(ctx, drainPoll, func() (bool, error) {
+	err := await.Poll(ctx, drainPoll, func() (bool, error) {
 		if err := w.Look(ctx, s.sourceConn, s.targetConn); err != nil || w.Sub == nil {
 			return true, err
 		}

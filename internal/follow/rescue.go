@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -52,7 +53,7 @@ func (f *Follower) Rescue(ctx context.Context, failure Failure) (rescued bool, e
 			return paused, nil
 		}
 		waiter.Set("the next change does not fit the target's schema")
-		if err := errors.Join(s.report(ctx, w), pg.Pause(ctx, pausePoll)); err != nil {
+		if err := errors.Join(s.report(ctx, w), await.Pause(ctx, pausePoll)); err != nil {
 			return false, err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/link"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/vitals"
@@ -45,7 +46,7 @@ func Acquire(ctx context.Context, to *link.Link, seen func(*origin.Subscription)
 	if err := origin.StartLease(ctx, l.conn); err != nil {
 		return nil, err
 	}
-	if err := pg.Poll(ctx, 500*time.Millisecond, func() (bool, error) {
+	if err := await.Poll(ctx, 500*time.Millisecond, func() (bool, error) {
 		sub, err := l.link.LoadIfAny(ctx, l.conn)
 		if err != nil {
 			return false, err
@@ -98,7 +99,7 @@ func (l *Lease) Keep(ctx context.Context, state *vitals.Vitals) error {
 		}); err != nil {
 			return err
 		}
-		if err := pg.Pause(ctx, heartbeatInterval); err != nil {
+		if err := await.Pause(ctx, heartbeatInterval); err != nil {
 			return err
 		}
 	}

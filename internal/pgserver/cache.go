@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/await"
 )
 
 const (
@@ -90,7 +90,7 @@ func (c cache) install(ctx context.Context, entry string, fill func(installation
 		return Install{}, fmt.Errorf("%w; set %s to a directory you can write to", err, cacheVariable)
 	}
 	defer lock.Close()
-	if err := pg.Poll(ctx, pollInterval, func() (bool, error) { return tryLock(lock) }); err != nil {
+	if err := await.Poll(ctx, pollInterval, func() (bool, error) { return tryLock(lock) }); err != nil {
 		return Install{}, fmt.Errorf("waiting for another installation into %s: %w", c.dir, err)
 	}
 

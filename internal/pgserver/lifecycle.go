@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/await"
 )
 
 const (
@@ -101,7 +101,7 @@ func (s *Server) launch(ctx context.Context) error {
 
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	err = pg.Poll(ctx, pollInterval, func() (bool, error) {
+	err = await.Poll(ctx, pollInterval, func() (bool, error) {
 		if !postmaster.running() {
 			return false, errExited
 		}

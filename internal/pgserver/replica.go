@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/await"
 )
 
 // Standby starts a physical standby of s and returns once it is streaming.
@@ -23,7 +23,7 @@ func (s *Server) Standby(ctx context.Context, options Options) (*Server, error) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	err = pg.Poll(ctx, pollInterval, func() (bool, error) {
+	err = await.Poll(ctx, pollInterval, func() (bool, error) {
 		return standby.holds(ctx, "SELECT EXISTS (SELECT FROM pg_stat_wal_receiver WHERE status = 'streaming')")
 	})
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/await"
 )
 
 func testInstall(t *testing.T) Install {
@@ -87,7 +87,7 @@ func TestStandbyAndCloneOfServerWithPassword(t *testing.T) {
 	closeAtCleanup(t, clone)
 
 	psql(t, primary, "INSERT INTO item VALUES (2)")
-	require.NoError(t, pg.Poll(ctx, pollInterval, func() (bool, error) { return standby.holds(ctx, "SELECT count(*) = 2 FROM item") }))
+	require.NoError(t, await.Poll(ctx, pollInterval, func() (bool, error) { return standby.holds(ctx, "SELECT count(*) = 2 FROM item") }))
 	require.NoError(t, standby.Promote(ctx))
 	const insert = "INSERT INTO item SELECT max(id) + 1 FROM item RETURNING id"
 	require.Equal(t, "3", psql(t, standby, insert))

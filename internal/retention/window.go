@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/link"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
@@ -77,7 +78,7 @@ func (w Window) Keep(ctx context.Context, sub *origin.Subscription, position fun
 			}
 			advanced = trailing
 		}
-		if err := pg.Pause(ctx, windowInterval); err != nil {
+		if err := await.Pause(ctx, windowInterval); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
@@ -95,7 +96,7 @@ func (j *Jobs) rest(ctx context.Context, started time.Time, rows int64) error {
 	if j.rowsPerSecond <= 0 || rows == 0 {
 		return nil
 	}
-	return pg.Pause(ctx, time.Until(j.charge(started, rows)))
+	return await.Pause(ctx, time.Until(j.charge(started, rows)))
 }
 
 // charge returns the time until which a job that began to read rows at started must rest.

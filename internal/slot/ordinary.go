@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/stream"
@@ -64,7 +65,7 @@ func WaitOut(ctx context.Context, source *pgx.Conn, observer *telemetry.Observer
 	}
 	waiter, started := observer.Waiter(), time.Now()
 	defer waiter.Set("")
-	return pg.Poll(ctx, 200*time.Millisecond, func() (over bool, err error) {
+	return await.Poll(ctx, 200*time.Millisecond, func() (over bool, err error) {
 		err = source.QueryRow(ctx, "SELECT pg_snapshot_xmin(pg_current_snapshot()) > $1::text::xid8", newest).Scan(&over)
 		if time.Since(started) > time.Second {
 			waiter.Set(blockage(ctx, source))

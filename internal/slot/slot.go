@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
@@ -98,7 +99,7 @@ const releaseTime = 10 * time.Second
 // Drop removes the slot if it exists in this database.
 func Drop(ctx context.Context, source pg.Querier, name string) error {
 	deadline := time.Now().Add(releaseTime)
-	err := pg.Poll(ctx, 100*time.Millisecond, func() (bool, error) {
+	err := await.Poll(ctx, 100*time.Millisecond, func() (bool, error) {
 		_, err := source.Exec(ctx, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
 			WHERE slot_name = $1 AND database = current_database()`, name)
 		if problem.Code(err) == pgerrcode.ObjectInUse && time.Now().Before(deadline) {

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
@@ -46,7 +47,7 @@ func (s *Stream) reportProgress(ctx context.Context) error {
 		if err := s.send(silence > pingAfter); err != nil {
 			return problem.Retry(fmt.Errorf("report to the source: %w", err))
 		}
-		_ = pg.Pause(ctx, reportSpacing)
+		_ = await.Pause(ctx, reportSpacing)
 	}
 }
 
