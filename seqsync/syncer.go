@@ -51,11 +51,7 @@ func Open(ctx context.Context, config Config) (_ *Syncer, err error) {
 		store: config.Store, position: config.Position, ready: config.Ready, observer: config.Observer,
 		poke: await.NewSignal(), turn: await.NewLock(), byTable: map[uint32][]*sequence{},
 	}
-	if s.source, err = config.Source.WithSetup(readSettings).Connect(ctx); err != nil {
-		return nil, err
-	}
-	if s.target, err = config.Target.WithSetup(readSettings).Connect(ctx); err != nil {
-		pg.Close(s.source)
+	if s.source, s.target, err = pg.ConnectBoth(ctx, config.Source.WithSetup(readSettings), config.Target.WithSetup(readSettings)); err != nil {
 		return nil, err
 	}
 	if err := s.load(ctx, config.Sequences); err != nil {
@@ -72,6 +68,9 @@ func (s *Syncer) Close() {
 }
 
 func (s *Syncer) load(ctx context.Context, objects []origin.Object) error {
+	if len(objects) == 0 {
+		return nil
+	}
 	onSource, err := catalog.Sequences(ctx, s.source)
 	if err != nil {
 		return err

@@ -45,12 +45,8 @@ type Follower struct {
 // Open connects. The caller must Close the follower.
 func Open(ctx context.Context, config Config) (_ *Follower, err error) {
 	f := &Follower{Config: config, poke: await.NewSignal(), vacated: map[pg.Name]bool{}}
-	if f.source, err = config.Source.Connect(ctx); err != nil {
-		return nil, err
-	}
 	// On this path, types print on the target as they do on the source.
-	if f.target, err = config.Target.WithSetup("SET search_path = pg_catalog").Connect(ctx); err != nil {
-		pg.Close(f.source)
+	if f.source, f.target, err = pg.ConnectBoth(ctx, config.Source, config.Target.WithSetup("SET search_path = pg_catalog")); err != nil {
 		return nil, err
 	}
 	return f, nil

@@ -61,15 +61,17 @@ func parseEndpoint(side pg.Side, connString string) (*pg.Endpoint, error) {
 }
 
 // Connected runs work with a connection to each side. source is nil if none was given.
-func (l *Link) Connected(ctx context.Context, work func(source, target *pgx.Conn) error) (err error) {
-	var source *pgx.Conn
-	if l.Source != nil {
-		if source, err = l.Source.Connect(ctx); err != nil {
-			return err
-		}
-		defer pg.Close(source)
+func (l *Link) Connected(ctx context.Context, work func(source, target *pgx.Conn) error) error {
+	if l.Source == nil {
+		return l.OnTarget(ctx, func(target *pgx.Conn) error { return work(nil, target) })
 	}
-	return l.OnTarget(ctx, func(target *pgx.Conn) error { return work(source, target) })
+	source, target, err := pg.ConnectBoth(ctx, l.Source, l.Target)
+	if err != nil {
+		return err
+	}
+	defer pg.Close(source)
+	defer pg.Close(target)
+	return work(source, target)
 }
 
 // OnTarget runs work with a connection to the target.

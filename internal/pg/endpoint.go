@@ -1,11 +1,13 @@
 package pg
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -61,6 +63,30 @@ func (e *Endpoint) WithSetup(sql string) *Endpoint {
 func (e *Endpoint) Connect(ctx context.Context) (*pgx.Conn, error) {
 	conn, err := pgx.ConnectConfig(ctx, e.ConnConfig())
 	return conn, e.explain(err)
+}
+
+// ConnectBoth opens a connection to each at the same time, or to neither. The source's failure is told first.
+func ConnectBoth(ctx context.Context, source, target *Endpoint) (sourceConn, targetConn *pgx.Conn, err error) {
+	var (
+		connecting           sync.WaitGroup
+		sourceErr, targetErr error
+	)
+	targetCtx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	connecting.Go(func() { targetConn, targetErr = target.Connect(targetCtx) })
+	if sourceConn, sourceErr = source.Connect(ctx); sourceErr != nil {
+		giveUp()
+	}
+	connecting.Wait()
+	switch {
+	case sourceErr == nil && targetErr == nil:
+		return sourceConn, targetConn, nil
+	case sourceErr == nil:
+		Close(sourceConn)
+	case targetErr == nil:
+		Close(targetConn)
+	}
+	return nil, nil, cmp.Or(sourceErr, targetErr)
 }
 
 // ConnConfig returns what Connect uses, for libraries that open their own connections.
