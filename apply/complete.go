@@ -20,7 +20,7 @@ func (*lackingValues) Error() string { return "a row lacks values that the sourc
 // which happens when a row comes to match a row filter.
 func (w *writer) completeInserts(ctx context.Context, changes []change.Change) (err error) {
 	for i := range changes {
-		if c := &changes[i]; c.Op == change.Insert {
+		if c := &changes[i]; c.Op == change.Insert && !c.Whole {
 			if w.after = c.New.Values(w.after); change.Incomplete(w.after) {
 				if c.New, err = w.complete(ctx, c.Relation, c.New.Values(nil)); err != nil {
 					return err

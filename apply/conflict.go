@@ -137,7 +137,7 @@ func (w *writer) recordOf(c *change.Change, resolution origin.Resolution, target
 }
 
 func (w *writer) record(ctx context.Context, conflicts ...origin.Conflict) error {
-	if err := w.flush(ctx); err != nil {
+	if err := w.flush(); err != nil {
 		return err
 	}
 	for _, conflict := range conflicts {

@@ -6,55 +6,86 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/pgratchet/pgratchet/internal/change"
+	"github.com/pgratchet/pgratchet/internal/transcode"
 )
+
+const nullLength = 0xFFFFFFFF
 
 // encoder lays out rows for the target. Each result is valid until the next call.
 type encoder struct {
-	values []change.Value
-	text   []byte
+	values  []change.Value
+	buffers [][]byte
 }
 
-// arrays returns, for each parameter, its column of the rows as a text[] in binary form.
-func (e *encoder) arrays(tuples []change.Tuple, parameters []parameter) [][]byte {
-	const nullLength = 0xFFFFFFFF
-	arrays := make([][]byte, len(parameters))
-	for n := range arrays {
-		arrays[n] = make([]byte, 0, 20+12*len(tuples))
-		// One dimension, may hold NULLs, of text, this long, counted from 1.
-		for _, field := range []uint32{1, 1, pgtype.TextOID, uint32(len(tuples)), 1} {
+// appendField appends a value in binary form, after its length.
+func appendField(out []byte, value change.Value, convert transcode.Func) (_ []byte, ok bool) {
+	out = binary.BigEndian.AppendUint32(out, nullLength)
+	if value.Kind != change.Text {
+		return out, true
+	}
+	start := len(out)
+	out, ok = convert(out, value.Data)
+	binary.BigEndian.PutUint32(out[start-4:], uint32(len(out)-start))
+	return out, ok
+}
+
+// arrays returns, for each parameter, its column of the rows as an array in binary form. With typed,
+// those that can be are of the column's own type, and then a value may be declined. The rest are text[].
+func (e *encoder) arrays(p *plan, tuples []change.Tuple, parameters []parameter, typed bool) (_ [][]byte, ok bool) {
+	for len(e.buffers) < len(parameters) {
+		e.buffers = append(e.buffers, nil)
+	}
+	arrays, converters := e.buffers[:len(parameters)], make([]transcode.Func, len(parameters))
+	for n, parameter := range parameters {
+		var element uint32 = pgtype.TextOID
+		if converters[n] = transcode.Verbatim; typed && p.toBinary[parameter.column] != nil {
+			element, converters[n] = p.columns[parameter.column].BaseOID, p.toBinary[parameter.column]
+		}
+		arrays[n] = arrays[n][:0]
+		// One dimension, may hold NULLs, of this type, this long, counted from 1.
+		for _, field := range []uint32{1, 1, element, uint32(len(tuples)), 1} {
 			arrays[n] = binary.BigEndian.AppendUint32(arrays[n], field)
 		}
 	}
 	for _, tuple := range tuples {
 		e.values = tuple.Values(e.values)
 		for n, parameter := range parameters {
-			if value := e.values[parameter.column]; value.Kind == change.Text {
-				arrays[n] = append(binary.BigEndian.AppendUint32(arrays[n], uint32(len(value.Data))), value.Data...)
-			} else {
-				arrays[n] = binary.BigEndian.AppendUint32(arrays[n], nullLength)
+			if arrays[n], ok = appendField(arrays[n], e.values[parameter.column], converters[n]); !ok {
+				return nil, false
 			}
 		}
 	}
-	return arrays
+	return arrays, true
 }
 
-// copyText returns columns of the rows in COPY's text format.
-func (e *encoder) copyText(tuples []change.Tuple, columns []int) []byte {
-	text := e.text[:0]
-	for _, tuple := range tuples {
-		e.values = tuple.Values(e.values)
-		for _, column := range columns {
-			if value := e.values[column]; value.Kind == change.Text {
-				text = appendEscaped(text, value.Data)
-			} else {
-				text = append(text, `\N`...)
-			}
-			text = append(text, '\t')
+// binaryCopyHeader is the signature, no flags, and no extension.
+const binaryCopyHeader = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
+
+// binaryRow appends a row in COPY's binary format, unless a value is declined.
+func (e *encoder) binaryRow(out []byte, p *plan, tuple change.Tuple) (_ []byte, ok bool) {
+	e.values = tuple.Values(e.values)
+	row := binary.BigEndian.AppendUint16(out, uint16(len(p.written)))
+	for _, column := range p.written {
+		if row, ok = appendField(row, e.values[column], p.toBinary[column]); !ok {
+			return out, false
 		}
-		text[len(text)-1] = '\n'
 	}
-	e.text = text
-	return text
+	return row, true
+}
+
+// textRow appends a row in COPY's text format.
+func (e *encoder) textRow(out []byte, p *plan, tuple change.Tuple) (_ []byte, ok bool) {
+	e.values = tuple.Values(e.values)
+	for _, column := range p.written {
+		if value := e.values[column]; value.Kind == change.Text {
+			out = appendEscaped(out, value.Data)
+		} else {
+			out = append(out, `\N`...)
+		}
+		out = append(out, '\t')
+	}
+	out[len(out)-1] = '\n'
+	return out, true
 }
 
 var copyEscapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}

@@ -17,8 +17,10 @@ type netEffect struct {
 
 // keyedChange is a change and the key of its row, in a form that sorts integers by value.
 type keyedChange struct {
-	key   []byte
-	place int
+	// prefix holds the key's first bytes, which settle most comparisons.
+	prefix uint64
+	key    []byte
+	place  int
 }
 
 // fold reduces one table's changes to their net effect on the rows identified by the key columns.
@@ -58,17 +60,26 @@ func sortByKey(changes []*change.Change, key []int) ([]keyedChange, bool) {
 			if before[column].Kind != change.Text {
 				return nil, false
 			}
-			keys = append(binary.BigEndian.AppendUint32(keys, uint32(len(before[column].Data))), before[column].Data...)
+			keys = append(binary.AppendUvarint(keys, uint64(len(before[column].Data))), before[column].Data...)
 		}
-		keyed[i] = keyedChange{key: keys[start:], place: i}
+		keyed[i] = keyedChange{prefix: prefixOf(keys[start:]), key: keys[start:], place: i}
 	}
 	slices.SortFunc(keyed, func(a, b keyedChange) int {
+		if a.prefix != b.prefix {
+			return cmp.Compare(a.prefix, b.prefix)
+		}
 		if order := bytes.Compare(a.key, b.key); order != 0 {
 			return order
 		}
 		return cmp.Compare(a.place, b.place)
 	})
 	return keyed, true
+}
+
+func prefixOf(key []byte) uint64 {
+	var padded [8]byte
+	copy(padded[:], key)
+	return binary.BigEndian.Uint64(padded[:])
 }
 
 // keyChanges reports whether an update gives any of the columns another value.
@@ -113,7 +124,7 @@ func (f *folder) add(c *change.Change) bool {
 
 // merge returns an update's row with the values it left out taken from what is known of them.
 func (f *folder) merge(update *change.Change) change.Tuple {
-	if f.row == nil && update.Old == nil {
+	if update.Whole || (f.row == nil && update.Old == nil) {
 		return update.New
 	}
 	if f.values = update.New.Values(f.values); !change.Incomplete(f.values) {

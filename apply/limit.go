@@ -20,7 +20,7 @@ func (w *Worker) Release(ctx context.Context) error {
 }
 
 func (w *Worker) moveLimit(ctx context.Context, to func() pg.LSN) error {
-	return w.inTurn(ctx, func() error {
+	return w.turn.Do(ctx, func() error {
 		close(w.limitMoved)
 		w.limit, w.limitMoved = to(), make(chan struct{})
 		return nil
@@ -31,7 +31,7 @@ func (w *Worker) moveLimit(ctx context.Context, to func() pg.LSN) error {
 func (w *Worker) applyWithinLimit(ctx context.Context, batch change.Batch) error {
 	for {
 		var moved chan struct{}
-		err := w.inTurn(ctx, func() error {
+		err := w.turn.Do(ctx, func() error {
 			if w.limit == 0 || endsBy(batch, w.limit) {
 				return w.applyUpToConflict(ctx, batch)
 			}

@@ -43,7 +43,7 @@ func (w *writer) aroundTruncates(ctx context.Context, changes []change.Change, w
 }
 
 func (w *writer) truncate(ctx context.Context, truncates []change.Change) error {
-	if err := w.flush(ctx); err != nil {
+	if err := w.flush(); err != nil {
 		return err
 	}
 	tables := make([]*catalog.Table, len(truncates))

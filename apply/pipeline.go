@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +15,9 @@ import (
 )
 
 const (
+	// pipelineStatements go out before their results are read, and pipelineBytes before the rest is queued.
 	pipelineStatements = 2000
-	pipelineBytes      = 1 << 20
+	pipelineBytes      = 32 << 10
 	// maxPrepared bounds the server's memory: each pattern of unsent values is a statement.
 	maxPrepared = 5000
 	anyRows     = -1
@@ -55,28 +57,39 @@ func reject(c *change.Change, err error) error {
 	return &rejection{change: c, err: err}
 }
 
-// pipeline sends many statements in one round trip and checks what each did.
+// pipeline sends many statements in one round trip and checks what each did. The target
+// starts on them while more are queued. Nothing else may use the connection until they are flushed.
 type pipeline struct {
-	conn     *pgx.Conn
-	batch    *pgconn.Batch
+	conn *pgx.Conn
+	// open is nil while nothing is queued.
+	open     *pgconn.Pipeline
 	expected []expectation
-	bytes    int
+	// unsent counts the bytes of arguments that are still here.
+	unsent int
 	// prepared maps SQL to its statement's name.
 	prepared map[string]string
 	serial   int
 }
 
 func newPipeline(conn *pgx.Conn) *pipeline {
-	return &pipeline{conn: conn, batch: &pgconn.Batch{}, prepared: map[string]string{}}
+	return &pipeline{conn: conn, prepared: map[string]string{}}
+}
+
+// add returns where to put one more statement.
+func (p *pipeline) add(ctx context.Context, expect expectation) *pgconn.Pipeline {
+	if p.open == nil {
+		p.open = p.conn.PgConn().StartPipeline(ctx)
+	}
+	p.expected = append(p.expected, expect)
+	return p.open
 }
 
 // command queues a statement that has no arguments and no result to check.
-func (p *pipeline) command(sql string) {
-	p.batch.ExecParams(sql, nil, nil, nil, nil)
-	p.expected = append(p.expected, expectation{rows: anyRows})
+func (p *pipeline) command(ctx context.Context, sql string) {
+	p.add(ctx, expectation{rows: anyRows}).SendQueryParams(sql, nil, nil, nil, nil)
 }
 
-// queue adds a statement, sending what is queued if that is much. The arguments are copied.
+// queue adds a statement. The arguments are copied.
 func (p *pipeline) queue(ctx context.Context, sql string, arguments [][]byte, formats []int16, expect expectation) error {
 	name, known := p.prepared[sql]
 	if !known {
@@ -85,19 +98,22 @@ func (p *pipeline) queue(ctx context.Context, sql string, arguments [][]byte, fo
 			return err
 		}
 	}
-	p.batch.ExecPrepared(name, arguments, formats, nil)
-	p.expected = append(p.expected, expect)
+	p.add(ctx, expect).SendQueryPrepared(name, arguments, formats, nil)
 	for _, argument := range arguments {
-		p.bytes += len(argument)
+		p.unsent += len(argument)
 	}
-	if len(p.expected) < pipelineStatements && p.bytes < pipelineBytes {
-		return nil
+	switch {
+	case len(p.expected) >= pipelineStatements:
+		return p.flush()
+	case p.unsent >= pipelineBytes:
+		p.unsent = 0
+		return p.open.Flush()
 	}
-	return p.flush(ctx)
+	return nil
 }
 
 func (p *pipeline) prepare(ctx context.Context, sql string, c *change.Change) (string, error) {
-	if err := p.flush(ctx); err != nil {
+	if err := p.flush(); err != nil {
 		return "", err
 	}
 	if len(p.prepared) >= maxPrepared {
@@ -122,36 +138,39 @@ func (p *pipeline) deallocate(ctx context.Context) error {
 	return p.conn.DeallocateAll(ctx)
 }
 
-// flush sends what is queued, and returns the first thing that went wrong.
-func (p *pipeline) flush(ctx context.Context) error {
-	if len(p.expected) == 0 {
+// flush waits for all that is queued, and returns the first thing that went wrong.
+func (p *pipeline) flush() error {
+	if p.open == nil {
 		return nil
 	}
-	expected, results := p.expected, p.conn.PgConn().ExecBatch(ctx, p.batch)
-	p.discard()
+	open, expected := p.open, p.expected
+	p.open, p.expected, p.unsent = nil, p.expected[:0], 0
 	var wrongCount error
-	done := 0
-	for ; done < len(expected) && results.NextResult(); done++ {
-		tag, err := results.ResultReader().Close()
-		if err != nil {
-			break
-		}
-		if want := expected[done]; wrongCount == nil && want.rows != anyRows && want.rows != tag.RowsAffected() {
-			if wrongCount = want.otherwise; wrongCount == nil {
-				wrongCount = &rejection{change: want.change, rows: tag.RowsAffected()}
-			}
+	err := open.Sync()
+	for i := 0; err == nil && i < len(expected); i++ {
+		var rows int64
+		if rows, err = nextCount(open); err != nil {
+			err = reject(expected[i].change, err)
+		} else if want := expected[i]; wrongCount == nil && want.rows != anyRows && want.rows != rows {
+			wrongCount = cmp.Or[error](want.otherwise, &rejection{change: want.change, rows: rows})
 		}
 	}
-	err := results.Close()
-	if err != nil && done < len(expected) {
-		err = reject(expected[done].change, err)
-	}
+	err = cmp.Or(err, open.Close())
 	if _, rejected := errors.AsType[*rejection](err); wrongCount != nil && (err == nil || rejected) {
 		return wrongCount
 	}
 	return err
 }
 
-func (p *pipeline) discard() {
-	p.batch, p.expected, p.bytes = &pgconn.Batch{}, p.expected[:0], 0
+func nextCount(open *pgconn.Pipeline) (int64, error) {
+	result, err := open.GetResults()
+	if err != nil {
+		return 0, err
+	}
+	reader, ok := result.(*pgconn.ResultReader)
+	if !ok {
+		return 0, fmt.Errorf("the target answered a statement with %T", result)
+	}
+	tag, err := reader.Close()
+	return tag.RowsAffected(), err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/transcode"
 )
 
 // planLifetime bounds how long an index or a trigger added on the target goes unnoticed.
@@ -19,6 +20,8 @@ type plan struct {
 	relation *change.Relation
 	table    *catalog.Table
 	columns  []*catalog.Column
+	// toBinary is nil for a column that is only ever sent as text.
+	toBinary []transcode.Func
 	// written are the columns that the target does not generate itself.
 	written []int
 	// key finds a row. With wholeRow it is every column, and rows may have duplicates.
@@ -41,6 +44,9 @@ func newPlan(relation *change.Relation, table *catalog.Table, names []string) *p
 		}
 		if p.columns = append(p.columns, column); !column.Generated {
 			p.written = append(p.written, i)
+		}
+		if p.toBinary = append(p.toBinary, transcode.For(column.BaseOID)); column.Enum {
+			p.toBinary[i] = transcode.Verbatim
 		}
 		if streamed.Key && names[i] != "" {
 			keyNames = append(keyNames, names[i])
@@ -88,6 +94,9 @@ func (w *writer) loadPlans(ctx context.Context, changes []change.Change) error {
 	}
 	if len(missing) == 0 {
 		return nil
+	}
+	if err := w.flush(); err != nil {
+		return err
 	}
 	tables, err := catalog.TablesNamed(ctx, w.conn, names)
 	if err != nil {

@@ -26,7 +26,7 @@ func (w *Worker) TakeOver(ctx context.Context, conn *pgx.Conn, table origin.Obje
 	if err != nil {
 		return err
 	}
-	err = w.inTurn(ctx, func() error {
+	err = w.turn.Do(ctx, func() error {
 		if _, err := w.replay(ctx, replayer, &table, last); err != nil {
 			return err
 		}
@@ -62,7 +62,7 @@ func (w *Worker) replay(ctx context.Context, replayer *writer, table *origin.Obj
 			}
 		}
 		err = replayer.transaction(ctx, func() error {
-			if err := replayer.flush(ctx); err != nil {
+			if err := replayer.flush(); err != nil {
 				return err
 			}
 			if err := w.spool.Delete(ctx, replayer.conn, table.OID, after, page.Last); err != nil {

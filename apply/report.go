@@ -57,7 +57,7 @@ func (w *Worker) keepMessages(ctx context.Context, changes []change.Change) erro
 	if len(messages) == 0 {
 		return nil
 	}
-	if err := w.writer.flush(ctx); err != nil {
+	if err := w.writer.flush(); err != nil {
 		return err
 	}
 	w.writer.tally.messages += len(messages)

@@ -1,10 +1,10 @@
 package apply
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -13,8 +13,12 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
-// copyRows is where COPY becomes worth a round trip of its own.
-const copyRows = 64
+const (
+	// copyRows is where COPY becomes worth a round trip of its own.
+	copyRows = 64
+	// setRows is the most that one statement updates.
+	setRows = 2048
+)
 
 // writeSets writes each table's net effect. No table may have a trigger that fires here.
 func (w *writer) writeSets(ctx context.Context, changes []change.Change) error {
@@ -65,8 +69,11 @@ func (w *writer) writeTable(ctx context.Context, p *plan, changes []*change.Chan
 	if err := w.queueSet(ctx, p, row{op: change.Delete}, net.deletes); err != nil {
 		return err
 	}
-	if err := w.queueUpdates(ctx, p, net.updates); err != nil {
-		return err
+	// A piece at a time, so that the target works on one while the next is encoded.
+	for piece := range slices.Chunk(net.updates, setRows) {
+		if err := w.queueUpdates(ctx, p, piece); err != nil {
+			return err
+		}
 	}
 	if len(net.inserts) >= copyRows {
 		return w.copyIn(ctx, p, net.inserts)
@@ -108,21 +115,29 @@ func (w *writer) queueSet(ctx context.Context, p *plan, sample row, tuples []cha
 	if len(tuples) == 0 {
 		return nil
 	}
-	w.shape = p.shapeOf(append(w.shape[:0], 'S'), sample)
-	s := p.statements[string(w.shape)]
-	if s == nil {
-		s = p.setStatement(sample)
-		p.statements[string(w.shape)] = s
+	for typed := true; ; typed = false {
+		w.shape = p.shapeOf(strconv.AppendBool(w.shape[:0], typed), sample)
+		s := p.statements[string(w.shape)]
+		if s == nil {
+			s = p.setStatement(sample, typed)
+			p.statements[string(w.shape)] = s
+		}
+		if arrays, ok := w.encoder.arrays(p, tuples, s.parameters, typed); ok {
+			return w.queue(ctx, s.sql, arrays, allBinary, expectation{rows: int64(len(tuples))})
+		}
 	}
-	return w.queue(ctx, s.sql, w.encoder.arrays(tuples, s.parameters), allBinary, expectation{rows: int64(len(tuples))})
 }
 
-// setStatement builds a statement that takes one text array for each column it uses.
-func (p *plan) setStatement(sample row) *statement {
+// setStatement builds a statement that takes one array for each column it uses, as encoder.arrays makes them.
+func (p *plan) setStatement(sample row, typed bool) *statement {
 	s := &statement{}
 	var arrays []string
 	element := func(i int) string {
-		arrays = append(arrays, fmt.Sprintf("pg_catalog.unnest(%s) AS c%d", s.bind(false, i, "pg_catalog.text[]"), i))
+		sent := "pg_catalog.text"
+		if typed && p.toBinary[i] != nil {
+			sent = p.columns[i].BaseType
+		}
+		arrays = append(arrays, fmt.Sprintf("pg_catalog.unnest(%s) AS c%d", s.bind(false, i, sent+"[]"), i))
 		return fmt.Sprintf("u.c%d::%s", i, p.columns[i].BaseType)
 	}
 	from := func() string { return "(SELECT " + strings.Join(arrays, ", ") + ") AS u" }
@@ -153,13 +168,4 @@ func (p *plan) setStatement(sample row) *statement {
 	}
 	s.sql = p.touchSQL(assignments, from(), strings.Join(match, " AND "))
 	return s
-}
-
-func (w *writer) copyIn(ctx context.Context, p *plan, tuples []change.Tuple) error {
-	if err := w.flush(ctx); err != nil {
-		return err
-	}
-	sql := fmt.Sprintf("COPY %s (%s) FROM STDIN", p.table.Name.Quoted(), p.names(p.written))
-	_, err := w.conn.PgConn().CopyFrom(ctx, bytes.NewReader(w.encoder.copyText(tuples, p.written)), sql)
-	return reject(nil, err)
 }

@@ -60,7 +60,7 @@ type Worker struct {
 	position  atomic.Uint64
 
 	// turn is held for each target transaction, and guards what follows.
-	turn   chan struct{}
+	turn   await.Lock
 	writer *writer
 	tables map[uint32]*origin.Object
 	// limit is the position not to pass, or zero. limitMoved is closed when it changes.
@@ -76,7 +76,7 @@ func Open(ctx context.Context, config Config, stream Stream, sequences Sequences
 	}
 	w := &Worker{
 		config: config, stream: stream, sequences: sequences, spool: spool.Spool{Subscription: config.Store.Name},
-		names: map[uint32]pg.Name{}, tables: map[uint32]*origin.Object{}, turn: make(chan struct{}, 1),
+		names: map[uint32]pg.Name{}, tables: map[uint32]*origin.Object{}, turn: await.NewLock(),
 		limitMoved: make(chan struct{}),
 	}
 	for _, table := range config.Tables {
@@ -106,26 +106,16 @@ func (w *Worker) AwaitPosition(ctx context.Context, position pg.LSN) error {
 
 // Between runs work between two batches. It may change the target's tables.
 func (w *Worker) Between(ctx context.Context, work func() error) error {
-	return w.inTurn(ctx, func() error {
+	return w.turn.Do(ctx, func() error {
 		w.writer.forgetPlans()
 		return work()
 	})
 }
 
-func (w *Worker) inTurn(ctx context.Context, work func() error) error {
-	select {
-	case w.turn <- struct{}{}:
-		defer func() { <-w.turn }()
-		return work()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // Run applies the stream until ctx ends or something fails.
 func (w *Worker) Run(ctx context.Context) error {
 	if w.config.Messages {
-		if err := w.inTurn(ctx, func() error { return w.deliverMessages(ctx) }); err != nil {
+		if err := w.turn.Do(ctx, func() error { return w.deliverMessages(ctx) }); err != nil {
 			return err
 		}
 	}
@@ -228,7 +218,7 @@ func (w *Worker) write(ctx context.Context, routed routes) error {
 		return err
 	}
 	if len(routed.spooled) > 0 {
-		if err := w.writer.flush(ctx); err != nil {
+		if err := w.writer.flush(); err != nil {
 			return err
 		}
 		if err := w.spool.Append(ctx, w.writer.conn, routed.spooled); err != nil {

@@ -60,12 +60,12 @@ func (w *writer) sourceConn(ctx context.Context) (_ *pgx.Conn, err error) {
 func (w *writer) transaction(ctx context.Context, work func() error) error {
 	w.unreleased, w.tally = false, tally{}
 	for _, sql := range beginSQL {
-		w.command(sql)
+		w.command(ctx, sql)
 	}
 	err := work()
 	if err == nil {
 		// Every count is checked before the commit is sent.
-		err = w.flush(ctx)
+		err = w.flush()
 	}
 	if err == nil {
 		if err = pg.Script(ctx, w.conn, "COMMIT"); err == nil {
@@ -73,8 +73,9 @@ func (w *writer) transaction(ctx context.Context, work func() error) error {
 		}
 		return err
 	}
-	w.discard()
-	_ = pg.Script(ctx, w.conn, "ROLLBACK") // If this fails, so does the next use of the connection.
+	// If either fails for a reason of its own, so does the next use of the connection.
+	_ = w.flush()
+	_ = pg.Script(ctx, w.conn, "ROLLBACK")
 	if lacking, ok := errors.AsType[*lackingValues](err); ok {
 		w.config.Observer.Log.Warn("syncing a table again: a change to it cannot be pieced together", "table", w.targetName(lacking.oid))
 		if err := w.config.Store.RequestRepair(ctx, w.conn, lacking.oid); err != nil {
@@ -121,20 +122,19 @@ func (w *writer) write(ctx context.Context, changes []change.Change) error {
 // attempt runs work in a savepoint, and undoes it if the target rejects any of it.
 func (w *writer) attempt(ctx context.Context, work func() error) (*rejection, error) {
 	if w.unreleased {
-		w.command("RELEASE attempt")
+		w.command(ctx, "RELEASE attempt")
 	}
 	w.unreleased = false
-	w.command("SAVEPOINT attempt")
+	w.command(ctx, "SAVEPOINT attempt")
 	err := work()
 	if err == nil {
-		err = w.flush(ctx)
+		err = w.flush()
 	}
 	rejected, ok := errors.AsType[*rejection](err)
 	if !ok {
 		w.unreleased = true
 		return nil, err
 	}
-	w.discard()
 	if pg.Script(ctx, w.conn, "ROLLBACK TO attempt; RELEASE attempt") != nil {
 		return nil, err
 	}

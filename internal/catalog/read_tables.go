@@ -51,14 +51,14 @@ WITH RECURSIVE resolved(declared, base, under) AS (
 	UNION ALL
 	SELECT r.declared, t.oid, t.typbasetype FROM resolved r JOIN pg_catalog.pg_type t ON t.oid = r.under
 ), types AS MATERIALIZED (
-	SELECT r.declared, format('%I.%I', n.nspname, t.typname) AS base, r.declared <> r.base AS domain,
+	SELECT r.declared, format('%I.%I', n.nspname, t.typname) AS base, t.oid AS base_oid, t.typtype = 'e' AS is_enum, r.declared <> r.base AS domain,
 		t.typcategory = 'A' AS is_array, d.typdefault IS NOT NULL AS has_default,
 		format('OPERATOR(%I.=)', CASE WHEN EXISTS (SELECT FROM pg_catalog.pg_operator o WHERE o.oprname = '='
 			AND o.oprleft = t.oid AND o.oprright = t.oid AND o.oprnamespace = n.oid) THEN n.nspname ELSE 'pg_catalog' END) AS equals
 	FROM resolved r JOIN pg_catalog.pg_type t ON t.oid = r.base JOIN pg_catalog.pg_type d ON d.oid = r.declared
 	JOIN pg_catalog.pg_namespace n ON n.oid = t.typnamespace WHERE r.under = 0
 )
-SELECT a.attrelid, a.attname, a.attnum, format_type(a.atttypid, a.atttypmod), a.atttypid, t.base, t.domain, t.is_array,
+SELECT a.attrelid, a.attname, a.attnum, format_type(a.atttypid, a.atttypmod), a.atttypid, t.base, t.base_oid, t.is_enum, t.domain, t.is_array,
 	t.equals, coalesce(l.collname, ''), a.attnotnull, a.atthasdef OR a.attidentity <> '' OR t.has_default,
 	a.attgenerated <> '', a.attgenerated = 'v', a.attidentity = 'a'
 FROM pg_catalog.pg_attribute a JOIN types t ON t.declared = a.atttypid
@@ -124,7 +124,7 @@ func readColumns(ctx context.Context, db pg.Querier, oids []uint32, tables map[u
 	)
 	rows, _ := db.Query(ctx, columnsSQL, oids)
 	_, err := pgx.ForEachRow(rows, []any{
-		&oid, &c.Name, &c.Number, &c.Type, &c.TypeOID, &c.BaseType, &c.Domain, &c.Array, &c.Equals,
+		&oid, &c.Name, &c.Number, &c.Type, &c.TypeOID, &c.BaseType, &c.BaseOID, &c.Enum, &c.Domain, &c.Array, &c.Equals,
 		&c.Collation, &c.NotNull, &c.HasDefault, &c.Generated, &c.Virtual, &c.IdentityAlways,
 	}, func() error {
 		tables[oid].Columns = append(tables[oid].Columns, c)

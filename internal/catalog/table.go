@@ -42,6 +42,8 @@ type Column struct {
 	// BaseType has no modifier and no domain. A cast to it never truncates, so assigning
 	// the result still checks the length.
 	BaseType string
+	BaseOID  uint32
+	Enum     bool
 	Domain   bool
 	Array    bool
 	// Equals is the equality operator for BaseType, as SQL that works on any search path.

@@ -27,6 +27,8 @@ func (o Op) String() string {
 // Change is one row change, or the truncation of one table.
 type Change struct {
 	Op Op
+	// Whole promises that New has no Unchanged value, which saves looking.
+	Whole bool
 	// XID is its transaction's id.
 	XID uint32
 	// Commit is where the commit record of its transaction starts.

@@ -66,7 +66,7 @@ func TestDecodeATransaction(t *testing.T) {
 	require.Equal(t, []Column{{Name: "id", Key: true, TypeOID: 23, Modifier: -1}, {Name: "note", TypeOID: 25, Modifier: -1}}, item.Columns)
 	one, two := Value{Text, []byte("1")}, Value{Text, []byte("2")}
 	require.Equal(t, []Change{
-		{Op: Insert, XID: 9, Commit: 16, Relation: item, New: NewTuple([]Value{one, {Text, []byte{}}})},
+		{Op: Insert, Whole: true, XID: 9, Commit: 16, Relation: item, New: NewTuple([]Value{one, {Text, []byte{}}})},
 		{Op: Update, XID: 9, Commit: 16, Relation: item, Old: NewTuple([]Value{one, {Kind: Null}}), New: NewTuple([]Value{two, {Kind: Unchanged}})},
 		{Op: Delete, XID: 9, Commit: 16, Relation: item, Old: NewTuple([]Value{two, {Kind: Null}})},
 		{Op: Truncate, XID: 9, Commit: 16, Relation: item},

@@ -48,8 +48,8 @@ func (r *reader) string() string {
 }
 
 // tuple consumes a row, which must have the given number of columns.
-func (r *reader) tuple(columns int) Tuple {
-	start := r.data
+func (r *reader) tuple(columns int) (_ Tuple, whole bool) {
+	start, whole := r.data, true
 	if int(r.uint16()) != columns {
 		r.failed = true
 	}
@@ -57,13 +57,15 @@ func (r *reader) tuple(columns int) Tuple {
 		switch Kind(r.byte()) {
 		case Text:
 			r.sized()
-		case Null, Unchanged:
+		case Unchanged:
+			whole = false
+		case Null:
 		default:
 			r.failed = true
 		}
 	}
 	length := len(start) - len(r.data)
-	return Tuple(start[:length:length])
+	return Tuple(start[:length:length]), whole
 }
 
 // rows consumes the old and new tuples of a row change.
@@ -71,7 +73,7 @@ func (r *reader) rows(c *Change) {
 	columns := len(c.Relation.Columns)
 	tag := r.byte()
 	if (tag == 'K' || tag == 'O') && c.Op != Insert {
-		c.Old = r.tuple(columns)
+		c.Old, _ = r.tuple(columns)
 		if c.Op == Delete {
 			return
 		}
@@ -80,7 +82,7 @@ func (r *reader) rows(c *Change) {
 	if tag != 'N' || c.Op == Delete {
 		r.failed = true
 	}
-	c.New = r.tuple(columns)
+	c.New, c.Whole = r.tuple(columns)
 }
 
 // relation consumes the rest of the data as the body of a relation message.

@@ -1,0 +1,54 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/pgratchet/pgratchet/internal/change"
+)
+
+// copyIn inserts rows with COPY: in binary up to the first that has no binary form here, and the rest as text.
+func (w *writer) copyIn(ctx context.Context, p *plan, tuples []change.Tuple) error {
+	if err := w.flush(); err != nil {
+		return err
+	}
+	sql := fmt.Sprintf("COPY %s (%s) FROM STDIN", p.table.Name.Quoted(), p.names(p.written))
+	rows := &copySource{plan: p, left: tuples}
+	if !slices.ContainsFunc(p.written, func(i int) bool { return p.toBinary[i] == nil }) {
+		rows.encode, rows.buffer = w.encoder.binaryRow, []byte(binaryCopyHeader)
+		if _, err := w.conn.PgConn().CopyFrom(ctx, rows, sql+" (FORMAT binary)"); err != nil || len(rows.left) == 0 {
+			return reject(nil, err)
+		}
+	}
+	rows.encode = w.encoder.textRow
+	_, err := w.conn.PgConn().CopyFrom(ctx, rows, sql)
+	return reject(nil, err)
+}
+
+// copySource encodes rows as they are sent, so that the target works meanwhile. It ends at a row that is declined.
+type copySource struct {
+	plan   *plan
+	encode func(out []byte, p *plan, tuple change.Tuple) ([]byte, bool)
+	left   []change.Tuple
+	buffer []byte
+	// sent is how much of the buffer has been read.
+	sent int
+}
+
+func (s *copySource) Read(into []byte) (int, error) {
+	if s.sent == len(s.buffer) {
+		s.buffer, s.sent = s.buffer[:0], 0
+		for ok := true; ok && len(s.left) > 0 && len(s.buffer) < len(into)*3/4; {
+			if s.buffer, ok = s.encode(s.buffer, s.plan, s.left[0]); ok {
+				s.left = s.left[1:]
+			}
+		}
+	}
+	count := copy(into, s.buffer[s.sent:])
+	if s.sent += count; count == 0 {
+		return 0, io.EOF
+	}
+	return count, nil
+}
