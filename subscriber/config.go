@@ -61,6 +61,9 @@ type Config struct {
 	// MaxMemory is about how many bytes streamed changes may take. Larger transactions flow through in pieces.
 	// The default is DefaultMaxMemory.
 	MaxMemory int64
+	// BulkAbove is the backlog, in bytes of WAL, from which it is fetched in chunks rather than streamed.
+	// That is faster, and borrows slots and temporary disk space on the source. math.MaxInt64 means never.
+	BulkAbove int64
 
 	// OnEvent, if set, is told what Run, Verify and Cutover do. See [Event] for what is promised.
 	OnEvent func(Event)
@@ -80,6 +83,7 @@ const (
 	DefaultJobs           = 4
 	DefaultMaxSnapshotAge = time.Hour
 	DefaultMaxMemory      = 256 << 20
+	DefaultBulkAbove      = 32 << 20
 )
 
 const (
@@ -96,6 +100,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.Name = cmp.Or(c.Name, DefaultName)
 	c.TableJobs, c.IndexJobs = cmp.Or(c.TableJobs, DefaultJobs), cmp.Or(c.IndexJobs, DefaultJobs)
 	c.MaxSnapshotAge, c.MaxMemory = cmp.Or(c.MaxSnapshotAge, DefaultMaxSnapshotAge), cmp.Or(c.MaxMemory, DefaultMaxMemory)
+	c.BulkAbove = cmp.Or(c.BulkAbove, DefaultBulkAbove)
 	errs := []error{
 		choose("--schema", &c.Schema, SchemaAuto, SchemaNone),
 		choose("--on-conflict", &c.OnConflict, ConflictStop, ConflictSourceWins),
@@ -122,6 +127,7 @@ func (c Config) withDefaults() (Config, error) {
 	require(c.Snapshot == "" || (c.Slot != "" && c.Copy != CopyNone), "--snapshot needs the --slot that it was exported with, and a copy to use it for")
 	require(len(c.MessagePrefixes) == 0 || c.OnEvent != nil, "MessagePrefixes needs an OnEvent to deliver the messages to")
 	require(c.WALWindow >= 0, "--wal-window must not be negative")
+	require(c.BulkAbove > 0, "--bulk-above must be positive")
 	require(c.MaxSnapshotAge > 0, "--max-snapshot-age must be positive")
 	require(c.MaxMemory >= minMaxMemory, fmt.Sprintf("--max-memory must be at least %dkB", minMaxMemory>>10))
 	for _, pattern := range slices.Concat(c.Include, c.Exclude) {

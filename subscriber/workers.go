@@ -10,6 +10,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/monitor"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/retention"
+	"github.com/pgratchet/pgratchet/internal/stream"
 	"github.com/pgratchet/pgratchet/origin"
 	"github.com/pgratchet/pgratchet/seqsync"
 	"github.com/pgratchet/pgratchet/tablesync"
@@ -25,7 +26,9 @@ func (s *session) replicate(ctx context.Context) error {
 	if err := window.Prepare(ctx, s.sourceConn, s.targetConn, s.state.Sub); err != nil {
 		return err
 	}
-	changes, err := s.guard.OpenStream(ctx, int(s.MaxMemory/queueShare), s.MessagePrefixes)
+	changes, err := s.guard.OpenStream(ctx, stream.Options{
+		QueueBytes: int(s.MaxMemory / queueShare), BulkAbove: s.BulkAbove, MessagePrefixes: s.MessagePrefixes, Log: s.link.Observer.Log,
+	})
 	if err != nil {
 		return err
 	}

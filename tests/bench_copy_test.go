@@ -13,11 +13,6 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pgtest"
 )
 
-// inBatches repeats a statement for g from 1 to count, committing each time.
-func inBatches(count int, statement string) string {
-	return fmt.Sprintf("DO $$ BEGIN FOR g IN 1..%d LOOP %s; COMMIT; END LOOP; END $$", count, statement)
-}
-
 func BenchmarkCopyLargeTable(b *testing.B) {
 	benchmarkCopy(b, []string{"--split-tables-larger-than", "50MB"},
 		`CREATE TABLE event (id bigint NOT NULL, account int NOT NULL, reference text NOT NULL, happened timestamptz NOT NULL, note text)`,

@@ -90,8 +90,10 @@ func (o *ordeal) draw(count int) []fault {
 }
 
 // start has little memory, so that a blocked target soon fills the queue and a backlog takes many batches.
+// Half of the runs fetch even the smallest backlog in bulk.
 func (o *ordeal) start() {
-	o.process = spawn(o.t, pgratchet(o.t, "run", "--name", o.config.Name, "--max-memory", "256kB",
+	bulkAbove := []string{"1", "never"}[o.random.IntN(2)]
+	o.process = spawn(o.t, pgratchet(o.t, "run", "--name", o.config.Name, "--max-memory", "256kB", "--bulk-above", bulkAbove,
 		"--source", o.toSource.url+"?wal_sender_timeout="+senderTimeout, "--target", o.toTarget.url))
 }
 

@@ -30,7 +30,7 @@ func TestRandomWorkloadsEndEqual(t *testing.T) {
 	}
 }
 
-// replicateRandomly varies where batches end: by the memory they may take, and by stopping and starting.
+// replicateRandomly varies where batches end: by the memory they may take, by how a backlog is read, and by stopping and starting.
 func replicateRandomly(p *pair, seed uint64) {
 	var history strings.Builder
 	p.t.Cleanup(func() {
@@ -52,9 +52,9 @@ func replicateRandomly(p *pair, seed uint64) {
 	exec(w.schema())
 	for round := range 4 {
 		write()
-		memory := pickOne(w, "16kB", "100kB", "1MB", "256MB")
-		fmt.Fprintln(&history, "-- run --max-memory", memory)
-		run := p.run("--max-memory", memory)
+		flags := []string{"--max-memory", pickOne(w, "16kB", "100kB", "1MB", "256MB"), "--bulk-above", pickOne(w, "1", "never")}
+		fmt.Fprintln(&history, "-- run", strings.Join(flags, " "))
+		run := p.run(flags...)
 		if round == 0 {
 			p.target.Await("SELECT EXISTS (TABLE pgratchet.position)")
 		}

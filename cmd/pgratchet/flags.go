@@ -51,6 +51,8 @@ func (a *app) addRunFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&c.MaxSnapshotAge, "max-snapshot-age", subscriber.DefaultMaxSnapshotAge, "take a new snapshot for the copy after this long")
 	c.MaxMemory = subscriber.DefaultMaxMemory
 	flags.Var((*size)(&c.MaxMemory), "max-memory", "memory for streamed changes; larger transactions flow through in pieces")
+	c.BulkAbove = subscriber.DefaultBulkAbove
+	flags.Var((*threshold)(&c.BulkAbove), "bulk-above", "fetch a backlog of this much WAL in chunks rather than streaming it; or never")
 	flags.StringVar(&a.metricsAddress, "metrics", "", "serve /metrics, /healthz and /readyz on this `address`, such as localhost:9477")
 }
 

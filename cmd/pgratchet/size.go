@@ -31,3 +31,20 @@ func (s *size) Set(text string) error {
 	*s = size(bytes)
 	return nil
 }
+
+// threshold is a size above zero, or never.
+type threshold int64
+
+func (t *threshold) Type() string   { return "size" }
+func (t *threshold) String() string { return (*size)(t).String() }
+
+func (t *threshold) Set(text string) error {
+	if strings.EqualFold(strings.TrimSpace(text), "never") {
+		*t = math.MaxInt64
+		return nil
+	}
+	if (*size)(t).Set(text) != nil || *t == 0 {
+		return errors.New("write a size above zero such as 32MB, or never")
+	}
+	return nil
+}

@@ -12,7 +12,8 @@ import (
 )
 
 // OpenStream starts streaming from the stored position, provided that nothing would be missed.
-func (g *Guard) OpenStream(ctx context.Context, queueBytes int, messagePrefixes []string) (*stream.Stream, error) {
+// It fills in the options that say where the stream stands.
+func (g *Guard) OpenStream(ctx context.Context, options stream.Options) (*stream.Stream, error) {
 	if err := g.enableFailover(ctx); err != nil {
 		return nil, err
 	}
@@ -21,10 +22,9 @@ func (g *Guard) OpenStream(ctx context.Context, queueBytes int, messagePrefixes 
 		return nil, err
 	}
 	sub := g.State.Sub
-	changes, err := stream.Open(ctx, g.Source, stream.Options{
-		Slot: sub.Slot, Publications: sub.Publications, Start: sub.Position, Timeline: history.Timeline, NewTimeline: g.storeTimeline,
-		QueueBytes: queueBytes, MessagePrefixes: messagePrefixes,
-	})
+	options.Slot, options.Publications, options.Start = sub.Slot, sub.Publications, sub.Position
+	options.Flushed, options.Timeline, options.NewTimeline = history.Flushed, history.Timeline, g.storeTimeline
+	changes, err := stream.Open(ctx, g.Source, options)
 	// Only now is the slot locked against anyone who might move it.
 	switch gap, gapErr := g.gapIn(ctx, sub.Slot, history); {
 	case gap != nil:

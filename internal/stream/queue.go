@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
@@ -17,9 +18,8 @@ const idleInterval = time.Second
 // Queue gathers what has been decoded until apply takes it: much under a backlog,
 // a single transaction when apply is waiting.
 type Queue struct {
-	limit int
-	// ready and room each hold at most one wake-up.
-	ready, room chan struct{}
+	limit       int
+	ready, room await.Signal
 
 	mutex sync.Mutex
 	// batch.Changes[:whole] belong to committed transactions, and the rest to the open one.
@@ -35,7 +35,7 @@ type Queue struct {
 
 // NewQueue returns a queue that holds about limit bytes, for a stream that starts at start.
 func NewQueue(start pg.LSN, limit int) *Queue {
-	return &Queue{limit: limit, taken: start, ready: make(chan struct{}, 1), room: make(chan struct{}, 1)}
+	return &Queue{limit: limit, taken: start, ready: await.NewSignal(), room: await.NewSignal()}
 }
 
 // Change implements change.Sink.
@@ -66,8 +66,15 @@ func (q *Queue) Commit(end pg.LSN, at time.Time) {
 		q.batch.CommitTime = at
 	}
 	if q.urgent() {
-		wake(q.ready)
+		q.ready.Wake()
 	}
+}
+
+// end returns the position after the last whole transaction that was queued.
+func (q *Queue) end() pg.LSN {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	return max(q.taken, q.batch.End)
 }
 
 // Hurry has the position delivered as soon as it is reached, even if no change comes with it.
@@ -75,7 +82,7 @@ func (q *Queue) Hurry(position pg.LSN) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
 	q.wanted = max(q.wanted, position)
-	wake(q.ready)
+	q.ready.Wake()
 }
 
 func (q *Queue) urgent() bool {
@@ -88,20 +95,22 @@ func (q *Queue) urgent() bool {
 // full also holds once a split transaction has committed: its last piece travels alone.
 func (q *Queue) full() bool { return q.bytes >= q.limit || (q.split && q.batch.End != 0) }
 
-// awaitRoom blocks the reader while the queue is full.
-func (q *Queue) awaitRoom(ctx context.Context) error {
+// awaitRoom blocks the reader while the queue is full, and returns for how long.
+func (q *Queue) awaitRoom(ctx context.Context) (waited time.Duration, err error) {
 	for {
 		q.mutex.Lock()
 		full := q.full()
 		q.mutex.Unlock()
 		if !full {
-			return nil
+			return waited, nil
 		}
-		wake(q.ready)
+		q.ready.Wake()
+		started := time.Now()
 		select {
 		case <-q.room:
+			waited += time.Since(started)
 		case <-ctx.Done():
-			return ctx.Err()
+			return waited, ctx.Err()
 		}
 	}
 }
@@ -112,7 +121,7 @@ func (q *Queue) Take(ctx context.Context) (change.Batch, error) {
 	defer idle.Stop()
 	for patient := true; ; {
 		if batch, ok := q.take(patient); ok {
-			wake(q.room)
+			q.room.Wake()
 			return batch, nil
 		}
 		select {
@@ -142,11 +151,4 @@ func (q *Queue) take(patient bool) (change.Batch, bool) {
 	batch.Changes = slices.Clip(batch.Changes[:q.whole])
 	q.bytes, q.whole, q.wholeBytes = q.bytes-q.wholeBytes, 0, 0
 	return batch, true
-}
-
-func wake(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }

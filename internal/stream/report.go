@@ -26,7 +26,7 @@ const (
 // Acknowledge lets the source forget everything before the position. It must be durable on the target.
 func (s *Stream) Acknowledge(position pg.LSN) {
 	s.durable.Store(uint64(position))
-	wake(s.report)
+	s.report.Wake()
 }
 
 func (s *Stream) reportProgress(ctx context.Context) error {
@@ -40,7 +40,7 @@ func (s *Stream) reportProgress(ctx context.Context) error {
 			_ = s.send(false)
 			return ctx.Err()
 		}
-		silence := s.socket.silence()
+		silence := s.sender.socket.silence()
 		if silence > deadAfter {
 			return problem.Retry(fmt.Errorf("the source has sent nothing for %s", deadAfter))
 		}
@@ -65,7 +65,7 @@ func (s *Stream) send(wantReply bool) error {
 	}
 	message, err := (&pgproto3.CopyData{Data: update}).Encode(nil)
 	if err == nil {
-		_, err = s.conn.Write(message)
+		_, err = s.sender.conn.Write(message)
 	}
 	return err
 }

@@ -33,13 +33,13 @@ func (s *Stream) Take(ctx context.Context) (change.Batch, error) {
 	return batch, s.options.NewTimeline(ctx, now.Timeline)
 }
 
-// connectBeside opens a replication connection to the very server that is streaming to sender.
-func connectBeside(ctx context.Context, source *pg.Endpoint, sender *pgconn.PgConn) (*pgconn.PgConn, error) {
+// connectBeside opens a replication connection to the very server that the walsender is on.
+func connectBeside(ctx context.Context, source *pg.Endpoint, senderPID uint32) (*pgconn.PgConn, error) {
 	conn, err := source.ConnectReplication(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	results, err := conn.Exec(ctx, fmt.Sprintf("SELECT FROM pg_replication_slots WHERE active_pid = %d", sender.PID())).ReadAll()
+	results, err := conn.Exec(ctx, fmt.Sprintf("SELECT FROM pg_replication_slots WHERE active_pid = %d", senderPID)).ReadAll()
 	if err == nil && results[0].CommandTag.RowsAffected() == 0 {
 		err = problem.Retry(errors.New("two connections to the source reached different servers"))
 	}
@@ -48,10 +48,4 @@ func connectBeside(ctx context.Context, source *pg.Endpoint, sender *pgconn.PgCo
 		return nil, err
 	}
 	return conn, nil
-}
-
-func (s *Stream) closeStandby() {
-	if s.standby != nil {
-		pg.Close(s.standby)
-	}
 }

@@ -1,0 +1,77 @@
+package backlog
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+const start pg.LSN = 10 << 30
+
+func healthy(backlog int64) survey {
+	return survey{Flushed: start + pg.LSN(backlog), Restart: start, Version: 180000, FreeSlots: 2}
+}
+
+func TestAllows(t *testing.T) {
+	for name, c := range map[string]struct {
+		change  func(*survey)
+		refusal string
+	}{
+		"just enough":           {func(*survey) {}, ""},
+		"a byte too little":     {func(s *survey) { s.Flushed-- }, "keeps up"},
+		"standby":               {func(s *survey) { s.Standby = true }, "standby"},
+		"synchronized standbys": {func(s *survey) { s.AwaitsStandbys = true }, "synchronized_standby_slots"},
+		"17.4":                  {func(s *survey) { s.Version = 170004 }, "minor version"},
+		"17.5":                  {func(s *survey) { s.Version = 170005 }, ""},
+		"14.17":                 {func(s *survey) { s.Version = 140017 }, "minor version"},
+		"the last slot":         {func(s *survey) { s.FreeSlots = 1 }, "free replication slots"},
+		"the longest reread":    {func(s *survey) { s.Restart -= longestReread }, ""},
+		"a longer one":          {func(s *survey) { s.Restart -= longestReread + 1 }, "long transaction"},
+	} {
+		now := healthy(1000)
+		c.change(&now)
+		if err := now.allows(start, 1000); c.refusal == "" {
+			require.NoError(t, err, name)
+		} else {
+			require.ErrorContains(t, err, c.refusal, name)
+		}
+	}
+}
+
+func TestChunksCoverTheBacklogOnce(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 1000 {
+		least := 1 + random.Int64N(1<<random.IntN(27))
+		now, p := healthy(least+random.Int64N(1<<random.IntN(36))), planner{least: least, next: start}
+		reached := start
+		for reached < now.Flushed {
+			now.Restart = reached - pg.LSN(random.Int64N(1<<20))
+			from, to, err := p.plan(now)
+			require.NoError(t, err)
+			require.Equal(t, reached, from)
+			require.Greater(t, to, from)
+			require.LessOrEqual(t, to.BytesAfter(from), int64(largestSpan*3/2))
+			require.True(t, to == now.Flushed || to%largestPage == 0, to)
+			reached = to
+		}
+		require.Equal(t, now.Flushed, reached)
+		now.Flushed += pg.LSN(least - 1)
+		_, _, err := p.plan(now)
+		require.ErrorIs(t, err, ErrNoGain)
+	}
+}
+
+func TestChunksThatWaitLongAreNoGain(t *testing.T) {
+	p := planner{least: 1, next: start}
+	p.noteWait(4*time.Second, time.Millisecond)
+	p.noteWait(time.Minute, 20*time.Second)
+	_, _, err := p.plan(healthy(1 << 30))
+	require.NoError(t, err)
+	p.noteWait(time.Minute, 10*time.Second)
+	_, _, err = p.plan(healthy(1 << 30))
+	require.ErrorIs(t, err, ErrNoGain)
+}

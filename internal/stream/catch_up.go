@@ -1,0 +1,131 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pglogrepl"
+
+	"github.com/pgratchet/pgratchet/internal/await"
+	"github.com/pgratchet/pgratchet/internal/backlog"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
+)
+
+const (
+	// lateAfter is how long after its commit a transaction must be sent for the backlog to be measured.
+	lateAfter = time.Second
+	// The backlog is measured again after smallPause, or after failurePause if chunks could not be had.
+	smallPause, failurePause = 2 * time.Second, time.Minute
+	// releaseTime is how long a walsender may take to notice that its connection is closed.
+	releaseTime = 10 * time.Second
+)
+
+// noteMessage keeps the pace for as long as the stream is behind.
+func (s *Stream) noteMessage(record pglogrepl.XLogData) {
+	if pg.LSN(record.WALStart)+pg.LSN(s.options.BulkAbove) < s.options.Flushed || record.ServerTime.Sub(s.decoder.CommitTime()) > lateAfter {
+		s.pace.note(record.WALData)
+	} else {
+		s.pace = pace{}
+	}
+}
+
+// fetcherIfFaster returns nil unless the stream is between transactions, far behind, and held back by the source.
+func (s *Stream) fetcherIfFaster(ctx context.Context) *backlog.Fetcher {
+	if s.decoder.InTransaction() || s.options.BulkAbove == Never || !s.pace.sampled(s.options.BulkAbove) || time.Now().Before(s.nextBulk) {
+		return nil
+	}
+	judged := s.pace
+	if s.pace = (pace{}); !judged.heldBackByMessages(time.Now()) {
+		s.nextBulk = time.Now().Add(smallPause)
+		return nil
+	}
+	fetcher, err := backlog.Open(ctx, s.source, backlog.Options{Slot: s.options.Slot, PluginOptions: s.pluginOptions(), Least: s.options.BulkAbove})
+	if err == nil {
+		if err = fetcher.RequireSender(ctx, s.sender.pid, s.end()); err == nil {
+			err = fetcher.Check(ctx, s.end())
+		}
+		if err == nil {
+			return fetcher
+		}
+		fetcher.Close()
+	}
+	s.postponeBulk(ctx, err)
+	return nil
+}
+
+func (s *Stream) postponeBulk(ctx context.Context, reason error) {
+	s.nextBulk = time.Now().Add(smallPause)
+	if !errors.Is(reason, backlog.ErrNoGain) && ctx.Err() == nil {
+		s.nextBulk = time.Now().Add(failurePause)
+		s.options.Log.Info("the backlog is streamed, since it cannot be fetched in bulk", "reason", reason)
+	}
+}
+
+// catchUp lets the walsender go, reads chunks, and returns with a new walsender.
+func (s *Stream) catchUp(ctx context.Context, fetcher *backlog.Fetcher) error {
+	defer fetcher.Close()
+	s.sender.close()
+	s.options.Log.Info("fetching the backlog in bulk", "from", s.end())
+	err := fetcher.Drain(ctx, s.end(), backlogSink{s})
+	if _, declined := errors.AsType[backlog.Declined](err); !declined || ctx.Err() != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	s.postponeBulk(ctx, err)
+	if err := s.streamAgain(ctx, fetcher); err != nil {
+		// The next session finds out whether there is a gap.
+		return problem.Retry(err)
+	}
+	return nil
+}
+
+// backlogSink queues a backlog's transactions.
+type backlogSink struct{ stream *Stream }
+
+func (b backlogSink) Decode(ctx context.Context, message []byte) error {
+	if err := b.stream.decoder.Decode(message, b.stream.Queue); err != nil {
+		return err
+	}
+	_, err := b.stream.awaitRoom(ctx)
+	return err
+}
+
+func (b backlogSink) Reached(position pg.LSN) { b.stream.Commit(position, time.Time{}) }
+func (b backlogSink) Durable() pg.LSN         { return pg.LSN(b.stream.durable.Load()) }
+
+// streamAgain starts a walsender once all that was fetched is durable, so that the slot can be moved there first.
+func (s *Stream) streamAgain(ctx context.Context, fetcher *backlog.Fetcher) error {
+	start := s.end()
+	s.Hurry(start)
+	// Each move brings the point where decoding restarts only up to the move before. With one alone,
+	// the walsender would read every chunk again.
+	if err := fetcher.Advance(ctx, min(pg.LSN(s.durable.Load()), start-1)); err != nil {
+		return err
+	}
+	for pg.LSN(s.durable.Load()) < start {
+		select {
+		case <-s.report:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if err := fetcher.Advance(ctx, start); err != nil {
+		return err
+	}
+	s.options.Log.Info("streaming again", "from", start)
+	deadline := time.Now().Add(releaseTime)
+	return await.Poll(ctx, 100*time.Millisecond, func() (bool, error) {
+		reopened, err := s.openSender(ctx, start)
+		if err != nil {
+			if problem.Code(err) == pgerrcode.ObjectInUse && time.Now().Before(deadline) {
+				return false, nil
+			}
+			return false, err
+		}
+		s.sender = reopened
+		return true, fetcher.RequireSender(ctx, reopened.pid, start)
+	})
+}

@@ -1,0 +1,140 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/pgratchet/pgratchet/internal/change"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
+)
+
+// senderTimeout is how soon the source frees the slot of a run that is frozen or cut off,
+// unless the connection string sets wal_sender_timeout.
+const senderTimeout = "20s"
+
+// sender is a connection to a walsender that holds the slot.
+type sender struct {
+	pid      uint32
+	standby  bool
+	conn     net.Conn
+	socket   *socket
+	frontend *pgproto3.Frontend
+}
+
+func (s *Stream) openSender(ctx context.Context, start pg.LSN) (*sender, error) {
+	opened := &sender{}
+	conn, err := s.source.ConnectReplication(ctx, func(config *pgconn.Config) {
+		config.RuntimeParams["wal_sender_timeout"] = cmp.Or(config.RuntimeParams["wal_sender_timeout"], senderTimeout)
+		config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+			opened.socket = &socket{source: r}
+			return pgproto3.NewFrontend(opened.socket, w)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	arguments := pg.List(s.pluginOptions(), func(option [2]string) string { return option[0] + " " + pg.Literal(option[1]) })
+	err = pglogrepl.StartReplication(ctx, conn, pg.Ident(s.options.Slot), pglogrepl.LSN(start), pglogrepl.StartReplicationOptions{
+		Mode: pglogrepl.LogicalReplication, PluginArgs: []string{arguments},
+	})
+	if err != nil {
+		pg.Close(conn)
+		return nil, fmt.Errorf("start streaming from slot %s: %w", s.options.Slot, err)
+	}
+	opened.pid, opened.standby = conn.PID(), conn.ParameterStatus("in_hot_standby") == "on"
+	// pgconn cannot read and write at once, so the two directions are driven here.
+	hijacked, err := conn.Hijack()
+	if err != nil {
+		pg.Close(conn)
+		return nil, err
+	}
+	opened.conn, opened.frontend = hijacked.Conn, hijacked.Frontend
+	return opened, nil
+}
+
+func (s *Stream) pluginOptions() [][2]string {
+	return [][2]string{{"proto_version", "1"}, {"messages", "true"}, {"publication_names", pg.Idents(s.options.Publications)}}
+}
+
+// interrupt wakes the reader at once, but leaves time for a last report.
+func (s *sender) interrupt() error {
+	return errors.Join(s.conn.SetReadDeadline(time.Now()), s.conn.SetWriteDeadline(time.Now().Add(time.Second)))
+}
+
+func (s *sender) close() { _ = s.conn.Close() }
+
+// receive takes one message from the walsender.
+func (s *Stream) receive() error {
+	message, err := s.sender.frontend.Receive()
+	if err != nil {
+		return problem.Retry(fmt.Errorf("read from the source: %w", err))
+	}
+	switch message := message.(type) {
+	case *pgproto3.CopyData:
+		return s.decode(message.Data)
+	case *pgproto3.ErrorResponse:
+		return s.explain(pgconn.ErrorResponseToPgError(message))
+	case *pgproto3.NoticeResponse:
+		// From PostgreSQL 18 a missing publication is only this warning, and its changes are dropped.
+		if message.Code == pgerrcode.ObjectNotInPrerequisiteState && message.Routine == "LoadPublications" {
+			return publicationGone(errors.New(message.Message))
+		}
+	case *pgproto3.CopyDone, *pgproto3.CommandComplete:
+		return problem.Retry(errors.New("the source ended the stream, as it does when it shuts down"))
+	}
+	return nil
+}
+
+func (s *Stream) decode(data []byte) error {
+	if len(data) > 0 && data[0] == pglogrepl.PrimaryKeepaliveMessageByteID {
+		keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
+		if err != nil {
+			return err
+		}
+		if !s.decoder.InTransaction() {
+			s.Commit(pg.LSN(keepalive.ServerWALEnd), time.Time{})
+		}
+		if keepalive.ReplyRequested {
+			// A source that is shutting down waits until all it has sent is acknowledged.
+			s.Hurry(pg.LSN(keepalive.ServerWALEnd))
+			s.report.Wake()
+		}
+		return nil
+	}
+	if len(data) == 0 || data[0] != pglogrepl.XLogDataByteID {
+		return change.ErrMalformed
+	}
+	record, err := pglogrepl.ParseXLogData(data[1:])
+	if err != nil {
+		return err
+	}
+	err = s.decoder.Decode(record.WALData, s.Queue)
+	s.noteMessage(record)
+	return err
+}
+
+func (s *Stream) explain(err *pgconn.PgError) error {
+	if err.Code == pgerrcode.UndefinedObject {
+		return publicationGone(err)
+	}
+	if err.Code == pgerrcode.UndefinedFile {
+		// The WAL is gone. The next connection finds the slot invalidated, and says what was lost.
+		return problem.Retry(err)
+	}
+	return fmt.Errorf("stream from slot %s: %w", s.options.Slot, err)
+}
+
+func publicationGone(err error) error {
+	return fmt.Errorf("%w: %w", ErrPublicationGone, err)
+}
