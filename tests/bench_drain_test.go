@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/pgtest"
 )
 
@@ -58,16 +59,21 @@ var backlogs = []backlog{
 }
 
 func BenchmarkDrain(b *testing.B) {
-	var logs, count float64
+	speedups, shares, count := 1.0, 1.0, 0.0
 	for _, workload := range backlogs {
-		b.Run(workload.name, func(b *testing.B) { logs, count = logs+math.Log(benchmarkDrain(b, workload)), count+1 })
+		b.Run(workload.name, func(b *testing.B) {
+			speedup, share := benchmarkDrain(b, workload)
+			speedups, shares, count = speedups*speedup, shares*share, count+1
+		})
 	}
-	fmt.Printf("Drain, geometric mean of %.0f workloads: %.2f× the built-in\n", count, math.Exp(logs/count))
+	fmt.Printf("Drain, geometric mean of %.0f workloads: %.2f× the built-in, with %.2f of its target CPU\n",
+		count, math.Pow(speedups, 1/count), math.Pow(shares, 1/count))
 }
 
 // benchmarkDrain has every run of either engine drain the very same backlog, each from its own slot
-// into its own database. The time runs from starting the engine until the last row is visible.
-func benchmarkDrain(b *testing.B, workload backlog) (speedup float64) {
+// into its own database. The time runs from starting the engine until it is live again: the
+// backlog is visible, and so is a row that was written only then.
+func benchmarkDrain(b *testing.B, workload backlog) (speedup, targetShare float64) {
 	r := newRig(b)
 	source := pgtest.NewDatabase(b, r.source)
 	schema := workload.schema + "; CREATE TABLE finish (id int PRIMARY KEY)"
@@ -95,46 +101,52 @@ func benchmarkDrain(b *testing.B, workload backlog) (speedup float64) {
 		p.config.Source, p.config.Target = sourceURL, away(p.target)
 		pairs, subscriptions = append(pairs, p), append(subscriptions, subscribe(b, sourceURL, target, ", copy_data = false, enabled = false"))
 	}
-	runSQL(b, source, "SELECT pg_create_logical_replication_slot('limit_of_decoding', 'pgoutput')", workload.writes,
-		"SET synchronous_commit = on", "INSERT INTO finish VALUES (1)")
-	want := contents(source)
+	runSQL(b, source, "SELECT pg_create_logical_replication_slot('limit_of_decoding', 'pgoutput')", workload.writes)
+	writer, written := source.Connect(), 0
+	finish := func() string {
+		written++
+		require.NoError(b, pg.Script(b.Context(), writer, fmt.Sprintf("INSERT INTO finish VALUES (%d)", written)))
+		return fmt.Sprintf("SELECT EXISTS (SELECT FROM finish WHERE id = %d)", written)
+	}
+	drain := func(target *pgtest.Database, start func() *process) cost {
+		watcher, drained := target.Connect(), finish()
+		c := r.measure(func() *process {
+			client := start()
+			awaitTrue(b, watcher, drained)
+			awaitTrue(b, watcher, finish())
+			return client
+		})
+		require.Equal(b, contents(source), contents(target))
+		return c
+	}
 
 	var ours, theirs, decoding []cost
-	const finished = "SELECT EXISTS (TABLE finish)"
 	for i, p := range pairs {
 		var run *process
-		watcher := p.target.Connect()
-		ours = append(ours, r.measure(func() *process {
+		ours = append(ours, drain(p.target, func() *process {
 			run = p.run()
-			awaitTrue(b, watcher, finished)
 			return run
 		}))
 		run.stop()
-		require.Equal(b, want, contents(p.target))
-
-		watcher = subscriptions[i].target.Connect()
-		theirs = append(theirs, r.measure(func() *process {
+		theirs = append(theirs, drain(subscriptions[i].target, func() *process {
 			subscriptions[i].alter("ENABLE")
-			awaitTrue(b, watcher, finished)
 			return nil
 		}))
 		subscriptions[i].drop()
-		require.Equal(b, want, contents(subscriptions[i].target))
-
 		decoding = append(decoding, r.measure(func() *process {
-			runSQL(b, source, "SET work_mem = '1GB'", `SELECT count(*) FROM pg_logical_slot_peek_binary_changes('limit_of_decoding', NULL, NULL,
-				'proto_version', '1', 'publication_names', 'built_in')`)
+			require.NoError(b, pg.Script(b.Context(), writer, `SELECT count(*)
+				FROM pg_logical_slot_peek_binary_changes('limit_of_decoding', NULL, NULL, 'proto_version', '1', 'publication_names', 'built_in')`))
 			return nil
 		}))
 	}
 	fmt.Println(b.Name())
 	pgratchet, peer := summarize("pgratchet", ours), summarize("built-in", theirs)
 	summarize("decoding alone", decoding)
-	speedup = peer.wall.Seconds() / pgratchet.wall.Seconds()
+	speedup, targetShare = peer.wall.Seconds()/pgratchet.wall.Seconds(), pgratchet.target.Seconds()/peer.target.Seconds()
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(speedup, "×built-in")
-	b.ReportMetric(pgratchet.target.Seconds()/peer.target.Seconds(), "of-its-target-CPU")
-	return speedup
+	b.ReportMetric(targetShare, "of-its-target-CPU")
+	return speedup, targetShare
 }
 
 // BenchmarkMemory reports the peak for the bulk workload, for ten times that, and for one huge transaction.
