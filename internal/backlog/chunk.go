@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"strings"
 	"time"
@@ -29,10 +30,12 @@ const (
 
 // chunk is a run of whole transactions that waits on the source to be read.
 type chunk struct {
-	end     pg.LSN
-	conn    net.Conn
-	decoded time.Time
-	took    time.Duration
+	end  pg.LSN
+	conn net.Conn
+	// frontend is the driver's own, and the only way to read: the driver may have a read of conn under way.
+	frontend *pgproto3.Frontend
+	decoded  time.Time
+	took     time.Duration
 }
 
 // request asks for the transactions that commit between two positions.
@@ -68,6 +71,9 @@ func decode(ctx context.Context, source *pg.Endpoint, r request) (_ *chunk, err 
 			warning = errors.New(notice.Message)
 		}
 	}
+	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+		return pgproto3.NewFrontend(bufio.NewReaderSize(r, readBuffer), w)
+	}
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
 		return nil, err
@@ -87,7 +93,7 @@ func decode(ctx context.Context, source *pg.Endpoint, r request) (_ *chunk, err 
 	if err != nil {
 		return nil, err
 	}
-	return &chunk{end: r.to, conn: hijacked.Conn, decoded: time.Now(), took: time.Since(started)}, nil
+	return &chunk{end: r.to, conn: hijacked.Conn, frontend: hijacked.Frontend, decoded: time.Now(), took: time.Since(started)}, nil
 }
 
 func (r request) prepare(ctx context.Context, conn *pgx.Conn) error {
@@ -108,9 +114,8 @@ func (r request) prepare(ctx context.Context, conn *pgx.Conn) error {
 func (c *chunk) read(ctx context.Context, sink Sink) error {
 	defer c.close()
 	defer context.AfterFunc(ctx, func() { _ = c.conn.SetDeadline(time.Now()) })()
-	frontend := pgproto3.NewFrontend(bufio.NewReaderSize(c.conn, readBuffer), c.conn)
 	ask := func(rows int) {
-		frontend.SendQuery(&pgproto3.Query{String: fmt.Sprintf("FETCH %d FROM %s", rows, cursor)})
+		c.frontend.SendQuery(&pgproto3.Query{String: fmt.Sprintf("FETCH %d FROM %s", rows, cursor)})
 	}
 	// The first page takes a catalog snapshot, so it must be too small to wait for the reader.
 	ask(1)
@@ -118,7 +123,7 @@ func (c *chunk) read(ctx context.Context, sink Sink) error {
 		ask(pageRows)
 	}
 	for pending, exhausted := 1+pagesAhead, false; pending > 0; pending-- {
-		rows, err := readPage(ctx, frontend, sink)
+		rows, err := c.readPage(ctx, sink)
 		if err != nil {
 			return err
 		}
@@ -131,12 +136,12 @@ func (c *chunk) read(ctx context.Context, sink Sink) error {
 	return nil
 }
 
-func readPage(ctx context.Context, frontend *pgproto3.Frontend, sink Sink) (rows int, err error) {
-	if err := frontend.Flush(); err != nil {
+func (c *chunk) readPage(ctx context.Context, sink Sink) (rows int, err error) {
+	if err := c.frontend.Flush(); err != nil {
 		return 0, lost(err)
 	}
 	for {
-		message, err := frontend.Receive()
+		message, err := c.frontend.Receive()
 		if err != nil {
 			return 0, lost(err)
 		}
