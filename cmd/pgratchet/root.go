@@ -32,8 +32,9 @@ func (a *app) newRoot() *cobra.Command {
 		Short: "Replicate a live PostgreSQL database into another, tables and sequences",
 		Long: `Replicate a live PostgreSQL database into another, tables and sequences.
 
-Every flag can also be set as a variable (--table-jobs is PGRATCHET_TABLE_JOBS) or in a YAML
-file given with --config. Flags beat variables, and variables beat the file.
+A flag can also be set as a variable (--table-jobs is PGRATCHET_TABLE_JOBS) or in a YAML file
+given with --config, except --yes, --lsn, --abort and --target-only. Flags beat variables, and
+variables beat the file.
 
 Exit codes: 0 yes or done; 1 failed or could not tell; 2 bad usage; 3 a definite no.`,
 		Example: `  export PGRATCHET_SOURCE=postgresql://app@old.example/shop

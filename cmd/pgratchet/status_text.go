@@ -25,7 +25,7 @@ func printStatus(out io.Writer, status *subscriber.StatusReport, all bool) {
 	line("Run", describeRun(status))
 	line("Health", string(status.Health))
 	line("Phase", string(status.Phase)+describeReadiness(status.Objects))
-	if status.AppliedLSN != 0 {
+	if status.AppliedLSN != 0 && status.Phase != subscriber.PhaseCutOver {
 		lag := fmt.Sprintf("%s, %s (applied %s)", formatBytes(status.LagBytes), formatSeconds(status.LagSeconds), status.AppliedLSN)
 		if !status.Running && status.Slot == nil {
 			lag += " when last seen; give --source for the present lag"

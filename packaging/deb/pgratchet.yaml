@@ -1,4 +1,4 @@
-# Any flag can be set here, without its dashes: see `pgratchet run --help`.
+# Any flag of `pgratchet run --help` can be set here, without its dashes.
 # Fill in the two databases, and then:
 #
 #   pgratchet check --config /etc/pgratchet/pgratchet.yaml
