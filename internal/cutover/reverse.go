@@ -2,6 +2,8 @@ package cutover
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -47,6 +49,9 @@ func (s *switchover) prepareReverse(ctx context.Context, progress *origin.Cutove
 		point, err := (&setup.Setup{Link: back, Options: options}).Run(ctx, source, target, nil)
 		if point != nil {
 			point.Close()
+		}
+		if errors.Is(err, errclass.ErrBlocked) {
+			return fmt.Errorf("the way back cannot be prepared; below, \"the source\" is the new database and \"the target\" the old one:\n%w", err)
 		}
 		return err
 	})

@@ -13,7 +13,8 @@ import (
 // checkUnstreamed names the data that logical decoding never carries.
 func (c *checker) checkUnstreamed(ctx context.Context) error {
 	for _, table := range c.Inventory.Unlogged {
-		c.warn("table "+table.Name.String(), "is unlogged, so its rows are never streamed", onSource("ALTER TABLE "+table.Name.Quoted()+" SET LOGGED"))
+		c.warn("table "+table.Name.String(), "is unlogged, so its rows are never streamed",
+			"`pgratchet cutover` copies them while writes are paused; to have them streamed, "+onSource("ALTER TABLE "+table.Name.Quoted()+" SET LOGGED"))
 	}
 	var largeObjects int64
 	if err := c.Source.QueryRow(ctx, "SELECT count(*) FROM pg_largeobject_metadata").Scan(&largeObjects); err != nil {
@@ -30,7 +31,8 @@ func (c *checker) checkUnstreamed(ctx context.Context) error {
 	}
 	for _, view := range views {
 		if c.Inventory.Selection.Selects(view) {
-			c.warn("materialized view "+view.String(), "is never streamed", onTarget("REFRESH MATERIALIZED VIEW "+view.Quoted())+" whenever it should be current")
+			c.warn("materialized view "+view.String(), "is never streamed",
+				"`pgratchet cutover` refreshes it; to have it current before then, "+onTarget("REFRESH MATERIALIZED VIEW "+view.Quoted()))
 		}
 	}
 	tables, err := pg.Collect(ctx, c.Source, pgx.RowToStructByPos[pg.Name],
