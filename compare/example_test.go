@@ -9,14 +9,15 @@ import (
 )
 
 func ExampleDatabases() {
-	ctx := context.Background()
+	// Replace from here: set source and target to your own connection strings.
 	const table = "CREATE TABLE customer (id int PRIMARY KEY, name text);"
 	source, target, stop := pgtest.ForExample(
 		table+"INSERT INTO customer VALUES (1, 'Ada'), (2, 'Grace'); CREATE INDEX by_name ON customer (name)",
 		table+"INSERT INTO customer VALUES (1, 'Ida')")
 	defer stop()
+	// Replace up to here.
 
-	report, err := compare.Databases(ctx, source, target, compare.Options{})
+	report, err := compare.Databases(context.Background(), source, target, compare.Options{})
 	if err != nil {
 		fmt.Println("could not tell:", err)
 		return

@@ -17,11 +17,13 @@ func (printingT) Helper()                                {}
 func (printingT) Fatalf(format string, arguments ...any) { fmt.Printf(format, arguments...) }
 
 func ExampleRequireEqual() {
+	// Replace from here: set source and target to your own connection strings.
 	const table = "CREATE TABLE customer (id int PRIMARY KEY, name text);"
 	source, target, stop := pgtest.ForExample(
 		table+"INSERT INTO customer VALUES (1, 'Ada'), (2, 'Grace')",
 		table+"INSERT INTO customer VALUES (1, 'Ida')")
 	defer stop()
+	// Replace up to here.
 
 	// CopyNone trusts the rows that the target has, and here they are wrong.
 	config := subscriber.Config{Source: source, Target: target, Copy: subscriber.CopyNone}
@@ -31,6 +33,7 @@ func ExampleRequireEqual() {
 	defer run.Wait()
 	defer cancel()
 
+	// In a test, pass its t.
 	pgratchettest.RequireEqual(printingT{}, config)
 	// Output:
 	// the target differs from the source:

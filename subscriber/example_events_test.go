@@ -12,8 +12,10 @@ import (
 
 // The application announces an order in the transaction that stores it, and hears of it once the target has it.
 func ExampleEvent() {
+	// Replace from here: set source and target to your own connection strings.
 	source, target, stop := pgtest.ForExample("CREATE TABLE orders (id int PRIMARY KEY)", "")
 	defer stop()
+	// Replace up to here.
 
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()

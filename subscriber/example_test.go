@@ -12,8 +12,10 @@ import (
 
 // A whole migration: copy and stream, wait until the target has caught up, and cut over.
 func Example() {
+	// Replace from here: set source and target to your own connection strings.
 	source, target, stop := pgtest.ForExample("CREATE TABLE customer (id serial PRIMARY KEY); INSERT INTO customer DEFAULT VALUES", "")
 	defer stop()
+	// Replace up to here.
 
 	config := subscriber.Config{Source: source, Target: target}
 	group, ctx := errgroup.WithContext(context.Background())
