@@ -133,6 +133,11 @@ func requireNamedAreServed(t *testing.T, served map[string]float64) {
 			require.Contains(t, served, name[1], file)
 		}
 	}
+	manual, err := os.ReadFile("../docs/monitoring.md")
+	require.NoError(t, err)
+	for name := range served {
+		require.Contains(t, string(manual), "`pgratchet_"+name+"`")
+	}
 }
 
 func TestSkippedChangesAreCountedOverGRPC(t *testing.T) {
