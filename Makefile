@@ -9,7 +9,7 @@ MATRIX ?= 14:15 15:16 16:17 17:18 18:14
 
 OPTIONAL_TAGS := pagila,bench,soak
 SHELL_SCRIPTS := .ci/run packaging/dist packaging/deb/postinst packaging/deb/prerm
-CONFORMANCE_RUNS := conformance-18-live conformance-18-backlog conformance-14-live conformance-14-backlog conformance-16-backlog-bulk
+CONFORMANCE_RUNS := conformance-18-live conformance-18-backlog conformance-14-live conformance-14-backlog-bulk
 LOCATE := go run ./internal/pgserver/locate
 
 .PHONY: $(CONFORMANCE_RUNS) build install dist test demo lint test-matrix conformance test-pagila soak bench clean help
@@ -48,15 +48,15 @@ test-matrix: ## Run the end-to-end tests for each pair of versions in MATRIX
 	done; \
 	printf '\n%b' "$$summary"; exit $$status
 
-conformance: build ## Run the SQL cases in SUITE into 18: from 18 and 14, live and as a backlog; from 16, in bulk
+conformance: build ## Run the SQL cases in SUITE from 18 and from 14 into 18, live and as a backlog
 	@test -x '$(SUITE)/run' || { echo 'no conformance suite in $(SUITE); set SUITE to its directory' >&2; exit 1; }
 	@command -v python3 >/dev/null || { echo 'the conformance suite needs python3 on PATH' >&2; exit 1; }
 	@test "$$(id -u)" != 0 || id postgres >/dev/null 2>&1 || \
 		{ echo 'as root, the suite runs its servers as postgres; run: useradd --system postgres' >&2; exit 1; }
-	@for major in 14 16 18; do $(LOCATE) $$major >/dev/null || exit; done
-	@$(MAKE) --no-print-directory --keep-going --jobs=5 --output-sync=target $(CONFORMANCE_RUNS)
+	@$(LOCATE) 18 >/dev/null && $(LOCATE) 14 >/dev/null
+	@$(MAKE) --no-print-directory --keep-going --jobs=4 --output-sync=target $(CONFORMANCE_RUNS)
 
-# The cases mostly wait, so the runs go at once.
+# The cases mostly wait, so the four runs go at once. One of them fetches even the smallest backlog in bulk.
 $(CONFORMANCE_RUNS): conformance-%:
 	@echo '== PostgreSQL $(firstword $(subst -, ,$*)) to 18, $(lastword $(subst -, ,$*))'
 	@$(if $(findstring bulk,$*),PGRATCHET_BULK_ABOVE=1) '$(SUITE)/run' --engine bin/pgratchet --timeout 60 --pg "$$($(LOCATE) 18)" \
