@@ -63,6 +63,7 @@ type Config struct {
 	MaxMemory int64
 	// BulkAbove is the backlog, in bytes of WAL, from which it is fetched in chunks rather than streamed.
 	// That is faster, and borrows slots and temporary disk space on the source. math.MaxInt64 means never.
+	// The default is DefaultBulkAbove.
 	BulkAbove int64
 
 	// OnEvent, if set, is told what Run, Verify and Cutover do. See [Event] for what is promised.

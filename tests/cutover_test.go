@@ -42,7 +42,7 @@ func TestCutoverThereAndBackLosesNoCommit(t *testing.T) {
 			for round := range int64(3) {
 				run := p.replicate()
 				app.requireSwitches(round)
-				p.cutover("--reverse").requireExit(0)
+				require.NotContains(t, p.cutover("--reverse").requireExit(0).stderr.String(), "--copy none")
 				run.requireExit(0)
 				app.requireSwitches(round + 1)
 				requireFenced(t, p.source)
@@ -177,7 +177,8 @@ func TestCutoverThereAndBackWithoutASuperuser(t *testing.T) {
 	alone(p.source)
 
 	// The way back needs each role to have the other's privileges.
-	refusal = p.cutover("--reverse").requireExit(3).stderr.String()
+	refusal = p.cutover("--reverse", "--dry-run").requireExit(3).stderr.String()
+	require.Contains(t, p.cutover("--reverse").requireExit(3).stderr.String(), refusal)
 	require.Contains(t, refusal, "REPLICATION")
 	require.Contains(t, refusal, "session_replication_role")
 	p.target.Exec("ALTER ROLE " + second + " REPLICATION; ALTER DATABASE " + p.target.Name + " OWNER TO " + second)

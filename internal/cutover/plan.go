@@ -62,6 +62,11 @@ func (s *switchover) plan(ctx context.Context) (steps []step, err error) {
 	steps = append(steps, step{"refresh the target's materialized views and statistics", func(ctx context.Context) error {
 		return refresh(ctx, s.sourceConn, s.targetConn)
 	}})
+	if progress.Reverse && s.options.DryRun {
+		if err := s.checkReverse(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if progress.Reverse {
 		steps = append(steps, step{"prepare replication back to the source", func(ctx context.Context) error { return s.prepareReverse(ctx, progress) }})
 	}

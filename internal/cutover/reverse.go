@@ -27,16 +27,42 @@ func (s *switchover) prepareReverse(ctx context.Context, progress *origin.Cutove
 	if err := s.dropReverse(ctx); err != nil {
 		return err
 	}
-	switch existing, err := s.LoadIfAny(ctx, s.sourceConn); {
-	case err != nil:
+	if left, err := s.leftOnSource(ctx); err != nil {
 		return err
-	case existing != nil && existing.Phase != origin.PhaseCutOver:
-		return errclass.Blocked(&problem.Problem{Object: "the source", Cause: "is itself the target of a subscription named " + s.Name, Fix: "cut that one over, or drop it"})
-	case existing != nil:
+	} else if left {
 		if err := s.Store.Delete(ctx, s.sourceConn); err != nil {
 			return err
 		}
 	}
+	return s.withReverse(ctx, func(back *setup.Setup, source, target *pgx.Conn) error {
+		point, err := back.Run(ctx, source, target, nil)
+		if point != nil {
+			point.Close()
+		}
+		return err
+	})
+}
+
+// checkReverse makes the checks of prepareReverse, and changes nothing.
+func (s *switchover) checkReverse(ctx context.Context) error {
+	if _, err := s.leftOnSource(ctx); err != nil {
+		return err
+	}
+	return s.withReverse(ctx, func(back *setup.Setup, source, target *pgx.Conn) error {
+		return back.RequirePossible(ctx, source, target)
+	})
+}
+
+// leftOnSource reports whether the source has the remains of a subscription of this name, and refuses one that is in use.
+func (s *switchover) leftOnSource(ctx context.Context) (bool, error) {
+	existing, err := s.LoadIfAny(ctx, s.sourceConn)
+	if existing != nil && existing.Phase != origin.PhaseCutOver && !existing.Reserved {
+		err = errclass.Blocked(&problem.Problem{Object: "the source", Cause: "is itself the target of a subscription named " + s.Name, Fix: "cut that one over, or drop it"})
+	}
+	return existing != nil, err
+}
+
+func (s *switchover) withReverse(ctx context.Context, work func(back *setup.Setup, source, target *pgx.Conn) error) error {
 	options, err := s.reverseOptions(ctx)
 	if err != nil {
 		return err
@@ -45,16 +71,13 @@ func (s *switchover) prepareReverse(ctx context.Context, progress *origin.Cutove
 	if err != nil {
 		return err
 	}
-	return back.Connected(ctx, func(source, target *pgx.Conn) error {
-		point, err := (&setup.Setup{Link: back, Options: options}).Run(ctx, source, target, nil)
-		if point != nil {
-			point.Close()
-		}
-		if errors.Is(err, errclass.ErrBlocked) {
-			return fmt.Errorf("the way back cannot be prepared; below, \"the source\" is the new database and \"the target\" the old one:\n%w", err)
-		}
-		return err
+	err = back.Connected(ctx, func(source, target *pgx.Conn) error {
+		return work(&setup.Setup{Link: back, Options: options}, source, target)
 	})
+	if errors.Is(err, errclass.ErrBlocked) {
+		return fmt.Errorf("the way back cannot be prepared; below, \"the source\" is the new database and \"the target\" the old one:\n%w", err)
+	}
+	return err
 }
 
 func (s *switchover) reverseOptions(ctx context.Context) (setup.Options, error) {

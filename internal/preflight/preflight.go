@@ -33,6 +33,8 @@ type Request struct {
 	AllowKeyless bool
 	// KeepRows says that the target's rows are to be streamed on or reconciled, and NoCopy that it is the former.
 	KeepRows, NoCopy bool
+	// WayBack says that a cutover will make the two sides equal before the stream starts.
+	WayBack bool
 	// StartLSN and Snapshot are what the user gave to go with a slot of their own.
 	StartLSN pg.LSN
 	Snapshot string

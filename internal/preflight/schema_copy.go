@@ -93,7 +93,7 @@ func (c *checker) checkRoles(ctx context.Context) error {
 			return err
 		case owners[name] && !mayOwn:
 			c.block(object, "owns part of the schema, and the target's role may not create objects for it",
-				onTarget("GRANT "+role+" TO "+pg.Ident(c.target.role))+" or use --no-owner")
+				onTarget("GRANT "+role+" TO "+pg.Ident(c.target.role))+" or, and always if that is a superuser, use --no-owner")
 		case inPublic[name] && !mayCreate && !c.target.superuser:
 			c.block(object, "may not create objects in schema public on the target", onTarget("GRANT CREATE ON SCHEMA public TO "+role))
 		}

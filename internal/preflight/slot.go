@@ -71,7 +71,7 @@ func (c *checker) checkStart(ctx context.Context, existing *slot.Slot) error {
 			"use --copy reconcile instead")
 	case c.StartLSN > flushed:
 		c.block("--start-lsn "+c.StartLSN.String(), "is past the end of the source's WAL, at "+flushed.String(), "correct it")
-	case c.NoCopy && c.OwnsSlot:
+	case c.NoCopy && c.OwnsSlot && !c.WayBack:
 		c.warn("--copy none", "with a new slot misses whatever the source has written since the target was loaded",
 			"unless the source has been idle, use --copy reconcile; or "+makeSlot)
 	}

@@ -28,6 +28,12 @@ func (s *Setup) Check(ctx context.Context, source, target *pgx.Conn) (*preflight
 	return s.preflight(ctx, source, target, sub)
 }
 
+// RequirePossible fails if Run could not set up a new subscription. It changes nothing.
+func (s *Setup) RequirePossible(ctx context.Context, source, target *pgx.Conn) error {
+	_, err := s.requireNoBlocker(ctx, source, target, nil)
+	return err
+}
+
 func (s *Setup) requireNoBlocker(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) (*preflight.Result, error) {
 	checked, err := s.preflight(ctx, source, target, sub)
 	if err != nil {
@@ -44,7 +50,7 @@ func (s *Setup) preflight(ctx context.Context, source, target *pgx.Conn, sub *or
 		Publication: cmp.Or(s.Publication, s.Name), NamedPublication: s.Publication != "",
 		Include: s.Include, Exclude: s.Exclude,
 		CreateSchema: s.CreateSchema, PGBin: s.PGBin, NoOwner: s.NoOwner, NoACL: s.NoACL,
-		AllowKeyless: s.AllowKeyless, KeepRows: s.NoCopy || s.Reconcile, NoCopy: s.NoCopy,
+		AllowKeyless: s.AllowKeyless, KeepRows: s.NoCopy || s.Reconcile, NoCopy: s.NoCopy, WayBack: s.Reserved,
 		StartLSN: s.StartLSN, Snapshot: s.Snapshot,
 	}
 	if sub != nil {
