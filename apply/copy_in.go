@@ -11,12 +11,18 @@ import (
 
 // copyIn inserts rows with COPY: in binary up to the first that has no binary form here, and the rest as text.
 func (w *writer) copyIn(ctx context.Context, p *plan, tuples []change.Tuple) error {
+	binary := !slices.ContainsFunc(p.written, func(i int) bool { return p.toBinary[i] == nil })
+	if binary {
+		if err := w.requireSameTypes(ctx, p); err != nil {
+			return err
+		}
+	}
 	if err := w.flush(); err != nil {
 		return err
 	}
 	sql := fmt.Sprintf("COPY %s (%s) FROM STDIN", p.table.Name.Quoted(), p.names(p.written))
 	rows := &copySource{plan: p, left: tuples}
-	if !slices.ContainsFunc(p.written, func(i int) bool { return p.toBinary[i] == nil }) {
+	if binary {
 		rows.encode, rows.buffer = w.encoder.binaryRow, []byte(binaryCopyHeader)
 		if _, err := w.conn.PgConn().CopyFrom(ctx, rows, sql+" (FORMAT binary)"); err != nil || len(rows.left) == 0 {
 			return reject(nil, err)
@@ -25,6 +31,17 @@ func (w *writer) copyIn(ctx context.Context, p *plan, tuples []change.Tuple) err
 	rows.encode = w.encoder.textRow
 	_, err := w.conn.PgConn().CopyFrom(ctx, rows, sql)
 	return reject(nil, err)
+}
+
+// requireSameTypes has the set rejected if a column's type has changed on the target since the plan was made.
+func (w *writer) requireSameTypes(ctx context.Context, p *plan) error {
+	names := make([]string, len(p.written))
+	for n, i := range p.written {
+		names[n] = p.columns[i].Name
+	}
+	lock, same := p.table.SameTypesSQL(names)
+	w.command(ctx, lock)
+	return w.queue(ctx, same, nil, nil, expectation{rows: int64(len(names))})
 }
 
 // copySource encodes rows as they are sent, so that the target works meanwhile. It ends at a row that is declined.

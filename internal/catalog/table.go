@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
@@ -78,6 +79,16 @@ func (t *Table) Only() string {
 		return t.Name.Quoted()
 	}
 	return "ONLY " + t.Name.Quoted()
+}
+
+// SameTypesSQL returns two statements: one that keeps the columns' types from changing until the transaction
+// ends, and one that then has a row for each that is as it was read. Binary COPY cannot tell types apart.
+func (t *Table) SameTypesSQL(columns []string) (lock, same string) {
+	return "LOCK TABLE ONLY " + t.Name.Quoted() + " IN ROW EXCLUSIVE MODE",
+		fmt.Sprintf("SELECT FROM pg_catalog.pg_attribute WHERE attrelid = pg_catalog.to_regclass(%s) AND (attname, atttypid) IN (VALUES %s)",
+			pg.Literal(t.Name.Quoted()), pg.List(columns, func(name string) string {
+				return fmt.Sprintf("(%s::pg_catalog.name, '%d'::pg_catalog.oid)", pg.Literal(name), t.Column(name).TypeOID)
+			}))
 }
 
 // IndexWithin returns the best index whose columns are all among the given ones, or nil.

@@ -42,17 +42,20 @@ func NewPair(source *inventory.Table, target *catalog.Table) (*Pair, error) {
 }
 
 // Copy copies the rows that meet the SQL condition, or all rows for "", and returns their number.
+// The target must be in a transaction.
 func (p *Pair) Copy(ctx context.Context, source, target *pgx.Conn, condition string) (int64, error) {
 	rows := p.Source.Only() + p.Where(condition)
 	if len(p.Columns) == 0 {
 		return p.copyBareRows(ctx, source, target, rows)
 	}
 	columns, format := pg.Idents(p.Columns), ""
-	if p.Binary() {
+	if binary, err := p.binary(ctx, target); err != nil {
+		return 0, err
+	} else if binary {
 		format = " (FORMAT binary)"
 	}
 	out := fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT%s", columns, rows, format)
-	return Pipe(ctx, source, target, out, fmt.Sprintf("COPY %s (%s) FROM STDIN%s", p.Target.Name.Quoted(), columns, format))
+	return pipe(ctx, source, target, out, fmt.Sprintf("COPY %s (%s) FROM STDIN%s", p.Target.Name.Quoted(), columns, format))
 }
 
 // Where returns the clause that keeps the source rows that are published and meet the condition.
@@ -75,8 +78,8 @@ func (p *Pair) copyBareRows(ctx context.Context, source, target *pgx.Conn, rows 
 
 const pipeBuffer = 64 << 10
 
-// Pipe feeds one COPY statement's output to another.
-func Pipe(ctx context.Context, source, target *pgx.Conn, out, in string) (int64, error) {
+// pipe feeds one COPY statement's output to another.
+func pipe(ctx context.Context, source, target *pgx.Conn, out, in string) (int64, error) {
 	reader, writer := io.Pipe()
 	read := make(chan error, 1)
 	go func() {
@@ -110,10 +113,15 @@ var portable = []uint32{
 	pgtype.Int4ArrayOID, pgtype.Int8ArrayOID, pgtype.TextArrayOID, pgtype.VarcharArrayOID, pgtype.UUIDArrayOID,
 }
 
-// Binary reports whether every column has the same portable type on both sides.
-func (p *Pair) Binary() bool {
-	return !slices.ContainsFunc(p.Columns, func(name string) bool {
+// binary reports whether every column has the same portable type on both sides, and keeps it so on the target.
+func (p *Pair) binary(ctx context.Context, target *pgx.Conn) (bool, error) {
+	if slices.ContainsFunc(p.Columns, func(name string) bool {
 		oid := p.Source.Column(name).TypeOID
 		return oid != p.Target.Column(name).TypeOID || !slices.Contains(portable, oid)
-	})
+	}) {
+		return false, nil
+	}
+	lock, same := p.Target.SameTypesSQL(p.Columns)
+	results, err := target.PgConn().Exec(ctx, lock+";"+same).ReadAll()
+	return err == nil && results[1].CommandTag.RowsAffected() == int64(len(p.Columns)), err
 }
