@@ -11,9 +11,9 @@ import (
 	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/errclass"
 	"github.com/pgratchet/pgratchet/internal/link"
+	"github.com/pgratchet/pgratchet/internal/marker"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
-	"github.com/pgratchet/pgratchet/internal/stream"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -71,7 +71,7 @@ func (w *Waiter) Look(ctx context.Context, source, target *pgx.Conn) (err error)
 		if err := w.link.RequireSameSource(ctx, source, w.Sub); err != nil {
 			return err
 		}
-		if w.Mark, err = stream.Mark(ctx, source); err != nil {
+		if w.Mark, err = marker.Send(ctx, source); err != nil {
 			return err
 		}
 	}

@@ -32,9 +32,8 @@ type Decoder struct {
 }
 
 const (
-	blockSize = 128 << 10
-	// postgresEpoch is 2000-01-01 in microseconds since 1970.
-	postgresEpoch = 946_684_800_000_000
+	blockSize         = 128 << 10
+	epochMicroseconds = pg.Epoch * 1_000_000
 )
 
 var noRelation = &Relation{}
@@ -53,14 +52,14 @@ func (d *Decoder) Decode(message []byte, sink Sink) error {
 	case 'B':
 		r.failed = d.InTransaction()
 		d.commit = pg.LSN(r.uint64())
-		d.committed = time.UnixMicro(postgresEpoch + int64(r.uint64()))
+		d.committed = time.UnixMicro(epochMicroseconds + int64(r.uint64()))
 		d.xid = r.uint32()
 	case 'C':
 		r.take(1 + 8)
 		end, at := pg.LSN(r.uint64()), int64(r.uint64())
 		if r.failed = r.failed || !d.InTransaction() || end <= d.commit; !r.failed {
 			d.commit = 0
-			sink.Commit(end, time.UnixMicro(postgresEpoch+at))
+			sink.Commit(end, time.UnixMicro(epochMicroseconds+at))
 		}
 	case 'R':
 		d.remember(&r)

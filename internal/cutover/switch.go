@@ -7,8 +7,8 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/catchup"
+	"github.com/pgratchet/pgratchet/internal/marker"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/stream"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -122,7 +122,7 @@ func (s *switchover) recordDrain(ctx context.Context, mark pg.LSN) (err error) {
 	}
 	progress := s.sub.Cutover
 	if progress.Reverse {
-		if progress.ReverseFrom, err = stream.Mark(ctx, s.targetConn); err != nil {
+		if progress.ReverseFrom, err = marker.Send(ctx, s.targetConn); err != nil {
 			return err
 		}
 	}

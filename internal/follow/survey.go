@@ -7,9 +7,9 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/inventory"
+	"github.com/pgratchet/pgratchet/internal/marker"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
-	"github.com/pgratchet/pgratchet/internal/stream"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -42,7 +42,7 @@ func (f *Follower) look(ctx context.Context) (*survey, error) {
 		if problem.Transient(readErr) {
 			return nil, readErr
 		}
-		if s.at, err = stream.MarkQuietly(ctx, f.source); err != nil {
+		if s.at, err = marker.SendQuietly(ctx, f.source); err != nil {
 			break
 		}
 		if s.fingerprint, err = fingerprint(ctx, f.source); s.fingerprint == before {

@@ -124,7 +124,7 @@ func (i *Inventory) ownMembers(tables []*catalog.Table, request Request) []publi
 func (i *Inventory) chooseTables(tables []*catalog.Table, members []publication.Member, major int) {
 	keyless := map[uint32]bool{}
 	for _, table := range tables {
-		if !Identified(table, major) {
+		if !identified(table, major) {
 			keyless[table.OID] = true
 			for _, ancestor := range table.Ancestors {
 				keyless[ancestor] = keyless[ancestor] || !table.Partitioned

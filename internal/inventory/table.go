@@ -63,8 +63,8 @@ func sendable(column catalog.Column, major int) bool {
 	return !column.Generated || (major >= 18 && !column.Virtual)
 }
 
-// Identified reports whether the stream can say which row of the table an update or delete means.
-func Identified(table *catalog.Table, major int) bool {
+// identified reports whether the stream can say which row of the table an update or delete means.
+func identified(table *catalog.Table, major int) bool {
 	if table.FullIdentity {
 		// PostgreSQL 18 refuses UPDATE and DELETE on such a table once it is published.
 		return !slices.ContainsFunc(table.Columns, func(c catalog.Column) bool { return c.Virtual })

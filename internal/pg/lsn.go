@@ -50,6 +50,9 @@ func (l *LSN) ScanText(text pgtype.Text) error {
 	return l.UnmarshalText([]byte(text.String))
 }
 
+// Epoch is 2000-01-01 in Unix time, from when PostgreSQL counts in its binary forms.
+const Epoch = 946_684_800
+
 // FlushedSQL is the newest position a server cannot lose in a crash. The insert
 // position can be lost and used again, so it is never stored.
 const FlushedSQL = `CASE WHEN pg_catalog.pg_is_in_recovery()

@@ -5,9 +5,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/marker"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/slot"
-	"github.com/pgratchet/pgratchet/internal/stream"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -34,7 +34,7 @@ func (g *Guard) MarkBroken(ctx context.Context, reason string) error {
 // BeginProof fixes what the stream that has just been opened must deliver, unless all is well.
 func (g *Guard) BeginProof(ctx context.Context) (err error) {
 	if g.State.Sub.Health != origin.Healthy {
-		g.goal, err = stream.Mark(ctx, g.SourceConn)
+		g.goal, err = marker.Send(ctx, g.SourceConn)
 	}
 	return err
 }

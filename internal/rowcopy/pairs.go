@@ -48,12 +48,3 @@ func PairsNamed(ctx context.Context, source, target *pgx.Conn, publications []st
 	}
 	return pairs, nil
 }
-
-// ReplaceAll makes the whole target table what the source's is.
-func (p *Pair) ReplaceAll(ctx context.Context, source, target *pgx.Conn) error {
-	if err := Empty(ctx, target, []*catalog.Table{p.Target}); err != nil {
-		return err
-	}
-	_, err := p.Copy(ctx, source, target, "")
-	return err
-}

@@ -6,12 +6,12 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/marker"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/preflight"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/publication"
 	"github.com/pgratchet/pgratchet/internal/slot"
-	"github.com/pgratchet/pgratchet/internal/stream"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -95,7 +95,7 @@ func (s *Setup) startOfHandedSlot(ctx context.Context, source *pgx.Conn, sub *or
 	if err := slot.WaitOut(ctx, source, s.Observer); err != nil {
 		return nil, 0, err
 	}
-	position, err := stream.Mark(ctx, source)
+	position, err := marker.Send(ctx, source)
 	return nil, position, err
 }
 

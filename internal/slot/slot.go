@@ -96,52 +96,25 @@ func EnableFailover(ctx context.Context, source *pg.Endpoint, name string) error
 // releaseTime is how long a reader that has just stopped may take to let go of its slot.
 const releaseTime = 10 * time.Second
 
+// WhenReleased repeats work for as long as it finds the slot held by a reader that may just have stopped.
+func WhenReleased(ctx context.Context, work func() error) error {
+	deadline := time.Now().Add(releaseTime)
+	return await.Poll(ctx, 100*time.Millisecond, func() (bool, error) {
+		if err := work(); problem.Code(err) != pgerrcode.ObjectInUse || time.Now().After(deadline) {
+			return true, err
+		}
+		return false, nil
+	})
+}
+
 // Drop removes the slot if it exists in this database.
 func Drop(ctx context.Context, source pg.Querier, name string) error {
-	deadline := time.Now().Add(releaseTime)
-	err := await.Poll(ctx, 100*time.Millisecond, func() (bool, error) {
+	if err := WhenReleased(ctx, func() error {
 		_, err := source.Exec(ctx, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
 			WHERE slot_name = $1 AND database = current_database()`, name)
-		if problem.Code(err) == pgerrcode.ObjectInUse && time.Now().Before(deadline) {
-			return false, nil
-		}
-		return true, err
-	})
-	if err != nil {
+		return err
+	}); err != nil {
 		return fmt.Errorf("drop slot %s: %w", name, err)
 	}
 	return nil
-}
-
-// Blocker is a transaction that holds a transaction id, which a new slot must wait out.
-type Blocker struct {
-	// PID is zero for a prepared transaction, which has a GID instead.
-	PID     int32
-	GID     string
-	Seconds float64
-}
-
-func (b Blocker) String() string {
-	if b.PID == 0 {
-		return "prepared transaction " + pg.Literal(b.GID)
-	}
-	return fmt.Sprintf("the open transaction of pid %d", b.PID)
-}
-
-// Fix returns the SQL that ends the transaction.
-func (b Blocker) Fix() string {
-	if b.PID == 0 {
-		return "COMMIT PREPARED " + pg.Literal(b.GID) + " (or ROLLBACK PREPARED)"
-	}
-	return fmt.Sprintf("SELECT pg_terminate_backend(%d)", b.PID)
-}
-
-// Blockers returns such transactions from all over the source's server, oldest first.
-// Seconds is negative where the role may not see when one began.
-func Blockers(ctx context.Context, source pg.Querier) ([]Blocker, error) {
-	return pg.Collect(ctx, source, pgx.RowToStructByPos[Blocker], `
-		SELECT pid, gid, coalesce(extract(epoch FROM clock_timestamp() - began)::float8, -1) FROM (
-			SELECT pid, '', xact_start, age(backend_xid) FROM pg_stat_activity WHERE backend_xid IS NOT NULL
-			UNION ALL SELECT 0, gid, prepared, age(transaction) FROM pg_prepared_xacts
-		) AS open(pid, gid, began, age) ORDER BY age DESC`)
 }

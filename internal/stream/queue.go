@@ -8,6 +8,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/change"
+	"github.com/pgratchet/pgratchet/internal/marker"
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
@@ -50,7 +51,7 @@ func (q *Queue) Change(c change.Change) {
 func (q *Queue) Message(prefix string, _ []byte) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
-	q.openBarrier = q.openBarrier || prefix == markerPrefix
+	q.openBarrier = q.openBarrier || prefix == marker.Prefix
 }
 
 // Commit implements change.Sink. Between transactions it also takes a keepalive's position, with no time.

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pgratchet/pgratchet/internal/change"
+	"github.com/pgratchet/pgratchet/internal/marker"
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
@@ -75,7 +76,7 @@ func TestQueueHoldsBackABarePositionUnlessSomeoneWaits(t *testing.T) {
 	}{
 		"idle":              {func(*Queue) {}, idleInterval, false},
 		"another's message": {func(q *Queue) { q.Message("other", nil) }, idleInterval, false},
-		"marker":            {func(q *Queue) { q.Message(markerPrefix, nil) }, 0, true},
+		"marker":            {func(q *Queue) { q.Message(marker.Prefix, nil) }, 0, true},
 		"hurried":           {func(q *Queue) { q.Hurry(20) }, 0, false},
 		"change":            {func(q *Queue) { q.Change(change.Change{Commit: 15}) }, 0, false},
 	} {

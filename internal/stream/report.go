@@ -58,7 +58,7 @@ func (s *Stream) send(wantReply bool) error {
 	for range 3 { // Written, flushed and applied.
 		update = binary.BigEndian.AppendUint64(update, durable)
 	}
-	clock := time.Since(time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC))
+	clock := time.Since(time.Unix(pg.Epoch, 0))
 	update = append(binary.BigEndian.AppendUint64(update, uint64(clock.Microseconds())), 0)
 	if wantReply {
 		update[len(update)-1] = 1

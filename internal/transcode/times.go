@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"time"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
 const (
-	// epoch is 2000-01-01 in Unix time.
-	epoch       = 946_684_800
 	dateLength  = len("2000-01-01")
 	clockLength = len(" 00:00:00")
 )
@@ -23,7 +23,7 @@ func days(text []byte) (int64, bool) {
 	month, _ := digits(text[5:7])
 	day, _ := digits(text[8:])
 	midnight := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	return (midnight.Unix() - epoch) / (24 * 60 * 60), year > 0 && month >= 1 && month <= 12 && midnight.Day() == day
+	return (midnight.Unix() - pg.Epoch) / (24 * 60 * 60), year > 0 && month >= 1 && month <= 12 && midnight.Day() == day
 }
 
 func date(out, text []byte) ([]byte, bool) {

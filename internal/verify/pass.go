@@ -10,9 +10,9 @@ import (
 	"github.com/pgratchet/pgratchet/internal/align"
 	"github.com/pgratchet/pgratchet/internal/catchup"
 	"github.com/pgratchet/pgratchet/internal/link"
+	"github.com/pgratchet/pgratchet/internal/marker"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/slot"
-	"github.com/pgratchet/pgratchet/internal/stream"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -103,7 +103,7 @@ func (p *pass) requireNothingInFlight(ctx context.Context) error {
 	return p.Connected(ctx, func(source, _ *pgx.Conn) (err error) {
 		inFlight := p.state.Sub.Phase != origin.PhaseStreaming
 		if !inFlight {
-			if _, err := stream.Mark(ctx, source); err != nil {
+			if _, err := marker.Send(ctx, source); err != nil {
 				return err
 			}
 			if inFlight, err = slot.HasChanges(ctx, source, p.state.Sub.Slot, p.state.Sub.Publications); !inFlight {

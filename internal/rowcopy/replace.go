@@ -17,10 +17,10 @@ func (p *Pair) Replace(ctx context.Context, source, target *pgx.Conn, keys [][]s
 	if len(keys) == 0 {
 		return nil
 	}
-	if err := pg.Script(ctx, target, "DELETE FROM "+p.Target.Only()+" WHERE "+p.HasKey(p.Target, keys)); err != nil {
+	if err := pg.Script(ctx, target, "DELETE FROM "+p.Target.Only()+" WHERE "+p.hasKey(p.Target, keys)); err != nil {
 		return err
 	}
-	among := p.HasKey(p.Source.Table, keys)
+	among := p.hasKey(p.Source.Table, keys)
 	if condition != "" {
 		among += " AND (" + condition + ")"
 	}
@@ -28,9 +28,18 @@ func (p *Pair) Replace(ctx context.Context, source, target *pgx.Conn, keys [][]s
 	return err
 }
 
-// HasKey returns the condition that a row of table, one of the pair, has one of the keys.
+// ReplaceAll makes the whole target table what the source's is.
+func (p *Pair) ReplaceAll(ctx context.Context, source, target *pgx.Conn) error {
+	if err := Empty(ctx, target, []*catalog.Table{p.Target}); err != nil {
+		return err
+	}
+	_, err := p.Copy(ctx, source, target, "")
+	return err
+}
+
+// hasKey returns the condition that a row of table, one of the pair, has one of the keys.
 // They are literals, since COPY takes no parameters.
-func (p *Pair) HasKey(table *catalog.Table, keys [][]string) string {
+func (p *Pair) hasKey(table *catalog.Table, keys [][]string) string {
 	var arrays, names, matches []string
 	for i, name := range p.Key {
 		column := table.Column(name)
