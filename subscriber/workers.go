@@ -27,7 +27,7 @@ func (s *session) replicate(ctx context.Context) error {
 		return err
 	}
 	changes, err := s.guard.OpenStream(ctx, stream.Options{
-		QueueBytes: int(s.MaxMemory / queueShare), BulkAbove: s.BulkAbove, MessagePrefixes: s.MessagePrefixes, Log: s.link.Observer.Log,
+		QueueBytes: int(s.MaxMemory / queueShare), BulkAbove: s.BulkAbove, MessagePrefixes: s.MessagePrefixes, Observer: s.link.Observer,
 	})
 	if err != nil {
 		return err

@@ -40,13 +40,14 @@ func TestBulkFetchingHoldsNothingBackWhileItWaitsAndThenStreams(t *testing.T) {
 	p := withBacklog(t, nil)
 	run, release := p.runUntilBlocked()
 	p.source.Await(`SELECT (SELECT count(*) FROM pg_replication_slots) = 1 AND bool_and(backend_xmin IS NULL)
-		FROM pg_stat_activity WHERE query ~ '^(FETCH|BEGIN;\s+SELECT FROM pg_copy)'`)
+		FROM pg_stat_activity WHERE query ~ '^(FETCH|BEGIN;)'`)
+	p.source.Await("SELECT confirmed_flush_lsn >= $1 FROM pg_replication_slots", p.target.Text("SELECT lsn::text FROM pgratchet.position"))
 	release()
 	p.source.Await("SELECT active FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid")
 	p.source.Exec("UPDATE early SET note = 'streamed' WHERE id = 1")
 	p.requireEqual()
 	require.NotContains(t, run.stderr.String(), "will try again")
-	require.NotContains(t, run.stderr.String(), "cannot be fetched in bulk")
+	require.NotContains(t, run.stderr.String(), "streamed rather than")
 }
 
 func TestBulkFetchingSurvivesALostConnection(t *testing.T) {
@@ -73,6 +74,7 @@ func TestBacklogIsStreamedWhereItCannotBeFetched(t *testing.T) {
 	t.Parallel()
 	for reason, settings := range map[string]map[string]string{
 		"too few free replication slots": {"max_replication_slots": "2"},
+		"synchronous_standby_names":      {"synchronous_standby_names": "other, PGRatchet", "synchronous_commit": "local"},
 		"temp_file_limit":                {"work_mem": "1MB", "temp_file_limit": "64kB"},
 	} {
 		t.Run(reason, func(t *testing.T) {

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgerrcode"
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -26,44 +25,47 @@ const (
 	readBuffer = 256 << 10
 	// pagesAhead pages are asked for at any time, so that a far source need not wait for the next request.
 	pageRows, pagesAhead = 10_000, 4
+	// A source that takes this long over a chunk, or is silent for this long while it is read, is given up.
+	decodeTimeout, readTimeout = 10 * time.Minute, 2 * time.Minute
+	// limitFilesSQL caps a chunk's temporary files, if nothing does yet. It takes a role that may.
+	limitFilesSQL = `SELECT set_config('temp_file_limit', '8GB', false) WHERE current_setting('temp_file_limit') = '-1' AND `
 )
 
 // chunk is a run of whole transactions that waits on the source to be read.
 type chunk struct {
-	end  pg.LSN
+	from, to pg.LSN
+	decoded  time.Time
+	took     time.Duration
+	// size counts the bytes that have been read.
+	size int64
 	conn net.Conn
 	// frontend is the driver's own, and the only way to read: the driver may have a read of conn under way.
 	frontend *pgproto3.Frontend
-	decoded  time.Time
-	took     time.Duration
 }
 
-// request asks for the transactions that commit between two positions.
-type request struct {
-	Options
-	// server is when the server that must answer was started.
-	server   time.Time
-	from, to pg.LSN
-	// durable is where to move the slot first, or zero.
-	durable pg.LSN
-}
-
-// sql leaves the chunk in a cursor. Moving the copy is an error if the slot has been taken past
+// decodeSQL leaves the chunk in a cursor. Moving the copy is an error if the slot has been taken past
 // the chunk's start, so no gap can go unseen.
-func (r request) sql() string {
+func (f *Fetcher) decodeSQL(c *chunk, major int) string {
+	mayLimit := "has_parameter_privilege('temp_file_limit', 'SET');"
+	if major < 15 {
+		mayLimit = "current_setting('is_superuser')::boolean;"
+	}
 	name := pg.Literal("pgratchet_backlog_" + strings.ToLower(rand.Text()))
-	options := pg.List(r.PluginOptions, func(option [2]string) string { return pg.Literal(option[0]) + ", " + pg.Literal(option[1]) })
-	return fmt.Sprintf(`BEGIN;
+	options := pg.List(f.PluginOptions, func(option [2]string) string { return pg.Literal(option[0]) + ", " + pg.Literal(option[1]) })
+	return "BEGIN;" + limitFilesSQL + mayLimit + fmt.Sprintf(`
 		SELECT FROM pg_copy_logical_replication_slot(%[2]s, %[1]s, true);
 		SELECT FROM pg_replication_slot_advance(%[1]s, '%[3]s');
 		DECLARE %[6]s BINARY NO SCROLL CURSOR WITH HOLD FOR SELECT data FROM pg_logical_slot_peek_binary_changes(%[1]s, '%[4]s', NULL, %[5]s);
 		COMMIT;
-		SELECT FROM pg_drop_replication_slot(%[1]s)`, name, pg.Literal(r.Slot), r.from, r.to, options, cursor)
+		SELECT FROM pg_drop_replication_slot(%[1]s)`, name, pg.Literal(f.Slot), c.from, c.to, options, cursor)
 }
 
-// decode gives each chunk a connection of its own: older servers keep stale state from one call of pgoutput to the next.
-func decode(ctx context.Context, source *pg.Endpoint, r request) (_ *chunk, err error) {
-	started, config := time.Now(), source.ConnConfig()
+// decode has the source decode the transactions that commit between two positions. Each chunk gets a
+// connection of its own: older servers keep stale state from one call of pgoutput to the next.
+func (f *Fetcher) decode(ctx context.Context, from, to pg.LSN) (_ *chunk, err error) {
+	ctx, cancel := context.WithTimeout(ctx, decodeTimeout)
+	defer cancel()
+	c, started, config := &chunk{from: from, to: to}, time.Now(), f.source.ConnConfig()
 	// From PostgreSQL 18 a missing publication is only a warning. The walsender will give it again.
 	var warning error
 	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) {
@@ -72,9 +74,9 @@ func decode(ctx context.Context, source *pg.Endpoint, r request) (_ *chunk, err 
 		}
 	}
 	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
-		return pgproto3.NewFrontend(bufio.NewReaderSize(r, readBuffer), w)
+		return pgproto3.NewFrontend(bufio.NewReaderSize(impatient{r, c}, readBuffer), w)
 	}
-	conn, err := pgx.ConnectConfig(ctx, config)
+	conn, err := f.connect(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -83,37 +85,35 @@ func decode(ctx context.Context, source *pg.Endpoint, r request) (_ *chunk, err 
 			pg.Close(conn)
 		}
 	}()
-	if err := r.prepare(ctx, conn); err != nil {
-		return nil, err
-	}
-	if err := cmp.Or(pg.Script(ctx, conn, r.sql()), warning); err != nil {
-		return nil, fmt.Errorf("decode from %s: %w", r.from, err)
+	err = pg.Script(ctx, conn, f.decodeSQL(c, pg.Major(conn)))
+	if err := cmp.Or(err, warning); err != nil {
+		return nil, fmt.Errorf("decode from %s: %w", from, err)
 	}
 	hijacked, err := conn.PgConn().Hijack()
 	if err != nil {
 		return nil, err
 	}
-	return &chunk{end: r.to, conn: hijacked.Conn, frontend: hijacked.Frontend, decoded: time.Now(), took: time.Since(started)}, nil
+	c.conn, c.frontend, c.decoded, c.took = hijacked.Conn, hijacked.Frontend, time.Now(), time.Since(started)
+	return c, nil
 }
 
-func (r request) prepare(ctx context.Context, conn *pgx.Conn) error {
-	var started time.Time
-	if err := conn.QueryRow(ctx, "SELECT pg_postmaster_start_time()", pgx.QueryExecModeExec).Scan(&started); err != nil {
-		return err
+// impatient bounds each wait for the source, once the connection is the chunk's.
+type impatient struct {
+	io.Reader
+	chunk *chunk
+}
+
+func (i impatient) Read(into []byte) (int, error) {
+	if conn := i.chunk.conn; conn != nil {
+		_ = conn.SetReadDeadline(time.Now().Add(readTimeout)) // If this fails, so does the read.
 	}
-	if !started.Equal(r.server) {
-		return errOtherServer
-	}
-	if r.durable == 0 {
-		return nil
-	}
-	return r.advance(ctx, conn, r.durable)
+	return i.Reader.Read(into)
 }
 
 // read hands the chunk to the sink, and closes it.
 func (c *chunk) read(ctx context.Context, sink Sink) error {
 	defer c.close()
-	defer context.AfterFunc(ctx, func() { _ = c.conn.SetDeadline(time.Now()) })()
+	defer context.AfterFunc(ctx, c.close)()
 	ask := func(rows int) {
 		c.frontend.SendQuery(&pgproto3.Query{String: fmt.Sprintf("FETCH %d FROM %s", rows, cursor)})
 	}
@@ -132,7 +132,7 @@ func (c *chunk) read(ctx context.Context, sink Sink) error {
 			pending++
 		}
 	}
-	sink.Reached(c.end)
+	sink.Reached(c.to)
 	return nil
 }
 
@@ -151,6 +151,7 @@ func (c *chunk) readPage(ctx context.Context, sink Sink) (rows int, err error) {
 				return 0, err
 			}
 			rows++
+			c.size += int64(len(message.Values[0]))
 		case *pgproto3.ErrorResponse:
 			return 0, lost(pgconn.ErrorResponseToPgError(message))
 		case *pgproto3.ReadyForQuery:

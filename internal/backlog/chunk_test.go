@@ -9,6 +9,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/pgtest"
+	"github.com/pgratchet/pgratchet/internal/telemetry"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -38,7 +39,8 @@ func newBacklog(t *testing.T) (*pgtest.Database, *Fetcher) {
 	source, err := pg.ParseEndpoint(pg.Source, database.URL)
 	require.NoError(t, err)
 	fetcher, err := Open(t.Context(), source, Options{
-		Slot: database.Name, Least: 1, PluginOptions: [][2]string{{"proto_version", "1"}, {"publication_names", "everything"}},
+		Slot: database.Name, Least: 1, Observer: telemetry.New(nil, nil),
+		PluginOptions: [][2]string{{"proto_version", "1"}, {"publication_names", "everything"}},
 	})
 	require.NoError(t, err)
 	t.Cleanup(fetcher.Close)
@@ -54,7 +56,8 @@ func TestChunksHoldEachTransactionOnce(t *testing.T) {
 	var got recorder
 	for from := now.Confirmed; from < now.Flushed; {
 		to := min(now.Flushed, (from/largestPage+1)*largestPage)
-		piece, err := decode(t.Context(), fetcher.source, request{Options: fetcher.Options, server: now.Started, from: from, to: to, durable: from})
+		require.NoError(t, fetcher.Advance(t.Context(), from-largestPage))
+		piece, err := fetcher.decode(t.Context(), from, to)
 		require.NoError(t, err)
 		require.NoError(t, piece.read(t.Context(), &got))
 		from = to

@@ -3,16 +3,18 @@ package backlog
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
 const (
 	// decoders is how many chunks the source works on, or keeps ready, beside the one being read.
 	decoders = 2
-	// advanceInterval spaces out the slot's moves, since each reads the WAL that it passes.
-	advanceInterval = 2 * time.Second
+	// Each move of the slot reads WAL, so the next waits advanceInterval, and advanceRest times as long as it took.
+	advanceInterval, advanceRest = 2 * time.Second, 4
 )
 
 // Sink takes a backlog's messages.
@@ -45,17 +47,20 @@ type drain struct {
 	planner planner
 	jobs    []*job
 	workers sync.WaitGroup
-	// advanced is when the slot was last told to move.
-	advanced time.Time
+	// reading is the end of the chunk being read. The slot must not pass it, since later chunks start there.
+	reading atomic.Uint64
+	// unacknowledged gets the reason why the slot no longer moves.
+	unacknowledged chan error
 }
 
 // Drain hands the sink the transactions from the position on, for as long as chunks are the faster
 // way. Then it returns Declined. After any other error the sink may hold part of a transaction.
 func (f *Fetcher) Drain(ctx context.Context, from pg.LSN, sink Sink) error {
 	ctx, cancel := context.WithCancel(ctx)
-	d := &drain{Fetcher: f, sink: sink, planner: planner{least: f.Least, next: from}, advanced: time.Now()}
+	d := &drain{Fetcher: f, sink: sink, planner: planner{least: f.Least, next: from}, unacknowledged: make(chan error, 1)}
 	defer d.discardJobs()
 	defer cancel()
+	d.workers.Go(func() { d.unacknowledged <- d.acknowledge(ctx) })
 	for {
 		if len(d.jobs) == 0 {
 			if reason := d.startJobs(ctx); len(d.jobs) == 0 {
@@ -63,20 +68,28 @@ func (f *Fetcher) Drain(ctx context.Context, from pg.LSN, sink Sink) error {
 			}
 		}
 		first := d.jobs[0]
-		if <-first.done; first.err != nil {
+		done := f.Observer.WaitIfSlow("the source is decoding the backlog")
+		<-first.done
+		if done(); first.err != nil {
 			return Declined{first.err}
 		}
 		d.jobs = d.jobs[1:]
 		d.planner.noteWait(time.Since(first.chunk.decoded), first.chunk.took)
 		_ = d.startJobs(ctx) // What stops it is found again once the jobs have run out.
+		d.reading.Store(uint64(first.chunk.to))
 		if err := first.chunk.read(ctx, sink); err != nil {
 			return err
 		}
+		d.planner.noteSize(first.chunk.size, first.chunk.to.BytesAfter(first.chunk.from))
 	}
 }
 
 // startJobs returns why it started fewer than there is room for.
 func (d *drain) startJobs(ctx context.Context) error {
+	select {
+	case d.planner.stop = <-d.unacknowledged:
+	default:
+	}
 	for len(d.jobs) < decoders {
 		now, err := d.survey(ctx)
 		if err != nil {
@@ -84,21 +97,39 @@ func (d *drain) startJobs(ctx context.Context) error {
 		}
 		// Those under way may not have taken their slots yet.
 		now.FreeSlots -= len(d.jobs)
-		wanted := request{Options: d.Options, server: now.Started}
-		if wanted.from, wanted.to, err = d.planner.plan(now); err != nil {
+		from, to, err := d.planner.plan(now)
+		if err != nil {
 			return err
-		}
-		if time.Since(d.advanced) > advanceInterval {
-			wanted.durable, d.advanced = d.sink.Durable(), time.Now()
 		}
 		started := &job{done: make(chan struct{})}
 		d.jobs = append(d.jobs, started)
 		d.workers.Go(func() {
 			defer close(started.done)
-			started.chunk, started.err = decode(ctx, d.source, wanted)
+			started.chunk, started.err = d.decode(ctx, from, to)
 		})
 	}
 	return nil
+}
+
+// acknowledge keeps moving the slot to what is durable, and returns only with an error.
+func (d *drain) acknowledge(ctx context.Context) error {
+	if err := await.Pause(ctx, advanceInterval); err != nil {
+		return err
+	}
+	conn, err := d.connect(ctx, d.source.ConnConfig())
+	if err != nil {
+		return err
+	}
+	defer pg.Close(conn)
+	for {
+		started := time.Now()
+		if err := d.advance(ctx, conn, min(d.sink.Durable(), pg.LSN(d.reading.Load()))); err != nil {
+			return err
+		}
+		if err := await.Pause(ctx, max(advanceInterval, advanceRest*time.Since(started))); err != nil {
+			return err
+		}
+	}
 }
 
 func (d *drain) discardJobs() {

@@ -2,7 +2,6 @@ package backlog
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
@@ -13,14 +12,15 @@ const (
 	firstSpan, growth, largestSpan = 8 << 20, 3, 512 << 20
 	// Decoding stops after the first record that ends at or past a bound. With the bound at the start
 	// of a page, that record never starts past it too, so no transaction is in two chunks.
-	largestPage = 64 << 10
-	// longestReread is the most WAL that a chunk may read before its start. A long transaction
-	// makes that grow with every chunk, and this also bounds the chunk's temporary file.
+	smallestPage, largestPage = 1 << 10, 64 << 10
+	// longestReread is the most WAL that a chunk may read from before the slot's position.
+	// A long transaction makes that grow with every chunk.
 	longestReread = 4 * largestSpan
 	// sparedSlots are left free for everyone else.
 	sparedSlots = 1
 
 	targetBoundWait, targetBoundRatio = 5 * time.Second, 4
+	largestExpansion, harmlessSize    = 3, 64 << 20
 )
 
 // safeAdvance holds the minor versions from which pg_replication_slot_advance keeps every
@@ -35,7 +35,19 @@ type survey struct {
 	Standby                     bool
 	// AwaitsStandbys says that the slot must not pass its standbys, a rule that a copy escapes.
 	AwaitsStandbys bool
-	Started        time.Time
+	// Synchronous says that the source's commits may wait for our walsender.
+	Synchronous bool
+	// DropsIdleSlots says that the source gives up a slot that has no walsender for long.
+	DropsIdleSlots bool
+}
+
+// end returns how far a chunk may reach. WAL that is flushed just to the end of a page may stop
+// inside a record, for whose rest decoding would wait.
+func (s survey) end() pg.LSN {
+	if s.Flushed%smallestPage == 0 {
+		return (s.Flushed - largestPage) / largestPage * largestPage
+	}
+	return s.Flushed
 }
 
 // ErrNoGain is wrapped when chunks could be had, and would not help.
@@ -44,23 +56,30 @@ var ErrNoGain = errors.New("a walsender keeps up")
 // allows returns nil if a chunk may start at the position, with at least so many bytes of WAL after it.
 func (s survey) allows(from pg.LSN, least int64) error {
 	switch {
-	case s.Flushed.BytesAfter(from) < least:
+	case s.end().BytesAfter(from) < least:
 		return ErrNoGain
 	case s.Standby:
 		return errors.New("the source is a standby")
 	case s.AwaitsStandbys:
 		return errors.New("the source has synchronized_standby_slots")
+	case s.Synchronous:
+		return errors.New("the source's synchronous_standby_names may count pgratchet")
+	case s.DropsIdleSlots:
+		return errors.New("the source has an idle_replication_slot_timeout")
 	case s.Version%10000 < safeAdvance[s.Version/10000]:
 		return errors.New("the source's minor version is from before May 2025")
 	case s.FreeSlots <= sparedSlots:
 		return errors.New("the source has too few free replication slots")
-	case from.BytesAfter(s.Restart) > longestReread:
+	case s.Confirmed.BytesAfter(s.Restart) > longestReread:
 		return errors.New("a long transaction would be read again for every chunk")
 	}
 	return nil
 }
 
-var errTargetBound = fmt.Errorf("%w: the target is the limit", ErrNoGain)
+var (
+	errTargetBound = errors.New("the target is the limit")
+	errExpanding   = errors.New("its values are much larger than their WAL, and would fill the source's temporary files")
+)
 
 // planner cuts the backlog into chunks.
 type planner struct {
@@ -69,14 +88,15 @@ type planner struct {
 	next pg.LSN
 	span int64
 	// goal is the end of a backlog that was worth starting on, and so is worth finishing.
-	goal        pg.LSN
-	targetBound bool
+	goal pg.LSN
+	// stop is why there are to be no more chunks.
+	stop error
 }
 
 // plan returns the next chunk's bounds. It holds the transactions whose commit records start between them.
 func (p *planner) plan(now survey) (from, to pg.LSN, err error) {
-	if p.targetBound {
-		return 0, 0, errTargetBound
+	if p.stop != nil {
+		return 0, 0, p.stop
 	}
 	least := p.least
 	if p.next < p.goal {
@@ -86,17 +106,26 @@ func (p *planner) plan(now survey) (from, to pg.LSN, err error) {
 		return 0, 0, err
 	}
 	if p.next >= p.goal {
-		p.goal = now.Flushed
+		p.goal = now.end()
 	}
 	// A chunk must be worth the WAL that it reads again.
 	p.span = min(max(growth*p.span, min(firstSpan, p.least), p.next.BytesAfter(now.Restart), largestPage), largestSpan)
-	if from, p.next = p.next, (p.next+pg.LSN(p.span))/largestPage*largestPage; now.Flushed.BytesAfter(p.next) < p.span/2 {
-		p.next = now.Flushed
+	if from, p.next = p.next, (p.next+pg.LSN(p.span))/largestPage*largestPage; now.end().BytesAfter(p.next) < p.span/2 {
+		p.next = now.end()
 	}
 	return from, p.next, nil
 }
 
 // noteWait is told how long a chunk waited to be read. If they wait long, a walsender would keep up too.
 func (p *planner) noteWait(waited, decoding time.Duration) {
-	p.targetBound = p.targetBound || waited > max(targetBoundWait, targetBoundRatio*decoding)
+	if waited > max(targetBoundWait, targetBoundRatio*decoding) {
+		p.stop = errTargetBound
+	}
+}
+
+// noteSize is told how many bytes a chunk held. Compressed values take far more there than in the WAL.
+func (p *planner) noteSize(held, span int64) {
+	if held > max(largestExpansion*span, harmlessSize) {
+		p.stop = errExpanding
+	}
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
+// ErrOtherServer means that an address leads to more than one server, as it may in a failover.
+var ErrOtherServer = errors.New("two connections to the same address reached different servers")
+
 // ErrUnreachable is wrapped by a failure to reach a server at all.
 var ErrUnreachable = errors.New("cannot be reached")
 

@@ -6,22 +6,19 @@ import (
 	"errors"
 	"time"
 
-	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pglogrepl"
 
-	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/backlog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/slot"
 )
 
 const (
 	// lateAfter is how long after its commit a transaction must be sent for the backlog to be measured.
 	lateAfter = time.Second
-	// The backlog is measured again after smallPause, or after failurePause if chunks could not be had.
+	// The backlog is measured again after smallPause, or after failurePause if anything else spoke against chunks.
 	smallPause, failurePause = 2 * time.Second, time.Minute
-	// releaseTime is how long a walsender may take to notice that its connection is closed.
-	releaseTime = 10 * time.Second
 )
 
 // noteMessage keeps the pace for as long as the stream is behind.
@@ -43,12 +40,11 @@ func (s *Stream) fetcherIfFaster(ctx context.Context) *backlog.Fetcher {
 		s.nextBulk = time.Now().Add(smallPause)
 		return nil
 	}
-	fetcher, err := backlog.Open(ctx, s.source, backlog.Options{Slot: s.options.Slot, PluginOptions: s.pluginOptions(), Least: s.options.BulkAbove})
+	fetcher, err := backlog.Open(ctx, s.source, backlog.Options{
+		Slot: s.options.Slot, PluginOptions: s.pluginOptions(), Least: s.options.BulkAbove, Observer: s.options.Observer,
+	})
 	if err == nil {
-		if err = fetcher.RequireSender(ctx, s.sender.pid, s.end()); err == nil {
-			err = fetcher.Check(ctx, s.end())
-		}
-		if err == nil {
+		if err = fetcher.Check(ctx, s.sender.pid, s.end()); err == nil {
 			return fetcher
 		}
 		fetcher.Close()
@@ -61,7 +57,7 @@ func (s *Stream) postponeBulk(ctx context.Context, reason error) {
 	s.nextBulk = time.Now().Add(smallPause)
 	if !errors.Is(reason, backlog.ErrNoGain) && ctx.Err() == nil {
 		s.nextBulk = time.Now().Add(failurePause)
-		s.options.Log.Info("the backlog is streamed, since it cannot be fetched in bulk", "reason", reason)
+		s.options.Observer.Log.Info("the backlog is streamed rather than fetched in bulk", "because", reason)
 	}
 }
 
@@ -69,16 +65,16 @@ func (s *Stream) postponeBulk(ctx context.Context, reason error) {
 func (s *Stream) catchUp(ctx context.Context, fetcher *backlog.Fetcher) error {
 	defer fetcher.Close()
 	s.sender.close()
-	s.options.Log.Info("fetching the backlog in bulk", "from", s.end())
+	s.options.Observer.Log.Info("fetching the backlog in bulk", "from", s.end())
 	err := fetcher.Drain(ctx, s.end(), backlogSink{s})
 	if _, declined := errors.AsType[backlog.Declined](err); !declined || ctx.Err() != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
-	s.postponeBulk(ctx, err)
 	if err := s.streamAgain(ctx, fetcher); err != nil {
 		// The next session finds out whether there is a gap.
 		return problem.Retry(err)
 	}
+	s.postponeBulk(ctx, err)
 	return nil
 }
 
@@ -115,17 +111,13 @@ func (s *Stream) streamAgain(ctx context.Context, fetcher *backlog.Fetcher) erro
 	if err := fetcher.Advance(ctx, start); err != nil {
 		return err
 	}
-	s.options.Log.Info("streaming again", "from", start)
-	deadline := time.Now().Add(releaseTime)
-	return await.Poll(ctx, 100*time.Millisecond, func() (bool, error) {
+	s.options.Observer.Log.Info("streaming again", "from", start)
+	return slot.WhenReleased(ctx, func() error {
 		reopened, err := s.openSender(ctx, start)
 		if err != nil {
-			if problem.Code(err) == pgerrcode.ObjectInUse && time.Now().Before(deadline) {
-				return false, nil
-			}
-			return false, err
+			return err
 		}
 		s.sender = reopened
-		return true, fetcher.RequireSender(ctx, reopened.pid, start)
+		return fetcher.RequireSender(ctx, reopened.pid, start)
 	})
 }

@@ -3,7 +3,6 @@ package stream
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"math"
 	"sync/atomic"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/backlog"
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/telemetry"
 )
 
 // ErrPublicationGone is wrapped when a publication was missing for part of the stream.
@@ -33,8 +33,8 @@ type Options struct {
 	// BulkAbove is the backlog, in bytes of WAL, from which it is fetched in bulk, or Never.
 	BulkAbove int64
 	// Flushed is the source's position at the start.
-	Flushed pg.LSN
-	Log     *slog.Logger
+	Flushed  pg.LSN
+	Observer *telemetry.Observer
 	// MessagePrefixes are those of the messages to deliver.
 	MessagePrefixes []string
 	// Timeline is the source's at the start. A standby can move to another while it streams,

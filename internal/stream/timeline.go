@@ -2,7 +2,6 @@ package stream
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/jackc/pglogrepl"
@@ -41,7 +40,7 @@ func connectBeside(ctx context.Context, source *pg.Endpoint, senderPID uint32) (
 	}
 	results, err := conn.Exec(ctx, fmt.Sprintf("SELECT FROM pg_replication_slots WHERE active_pid = %d", senderPID)).ReadAll()
 	if err == nil && results[0].CommandTag.RowsAffected() == 0 {
-		err = problem.Retry(errors.New("two connections to the source reached different servers"))
+		err = problem.Retry(pg.ErrOtherServer)
 	}
 	if err != nil {
 		pg.Close(conn)
