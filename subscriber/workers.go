@@ -17,10 +17,10 @@ import (
 )
 
 // queueShare is how many times the queue's size fits in MaxMemory: one batch is filled while another
-// is written, each is encoded once more for the target, and the garbage collector doubles the lot.
+// is written, folding copies part of it, and the garbage collector may triple the lot.
 const queueShare = 16
 
-// replicate wires the workers together and runs them until one fails.
+// replicate runs the stream and the workers until one fails.
 func (s *session) replicate(ctx context.Context) error {
 	window := retention.Window{Link: s.link, Bytes: s.WALWindow}
 	if err := window.Prepare(ctx, s.sourceConn, s.targetConn, s.state.Sub); err != nil {
@@ -33,6 +33,15 @@ func (s *session) replicate(ctx context.Context) error {
 		return err
 	}
 	defer changes.Close()
+	// The queue fills while the workers connect.
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return changes.Run(ctx) })
+	group.Go(func() error { return s.runWorkers(ctx, changes, window) })
+	return group.Wait()
+}
+
+// runWorkers wires the workers together and runs them until one fails.
+func (s *session) runWorkers(ctx context.Context, changes *stream.Stream, window retention.Window) error {
 	var applier *apply.Worker
 	sequences, err := seqsync.Open(ctx, seqsync.Config{
 		Source: s.link.Source, Target: s.workers, Store: s.link.Store, Sequences: origin.OfKind(s.state.Objects, origin.Sequence),
@@ -59,7 +68,6 @@ func (s *session) replicate(ctx context.Context) error {
 	defer s.vitals.Connect()()
 
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return changes.Run(ctx) })
 	group.Go(func() error { return applier.Run(ctx) })
 	group.Go(func() error { return sequences.Run(ctx) })
 	group.Go(func() error { return s.monitor(ctx, applier) })

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/pgratchet/pgratchet/subscriber"
@@ -25,7 +26,13 @@ var errNo = errors.New("no")
 // usageError is a mistake on the command line or in its configuration.
 type usageError struct{ error }
 
+// gcPercent spends part of --max-memory on collecting half as often as Go would.
+const gcPercent = 200
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)

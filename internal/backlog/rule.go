@@ -10,6 +10,7 @@ import (
 const (
 	// Chunks begin small, so that apply has work at once, and grow, since each reads some WAL again.
 	firstSpan, growth, largestSpan = 8 << 20, 3, 512 << 20
+	fewestChunks                   = 4
 	// Decoding stops after the first record that ends at or past a bound. With the bound at the start
 	// of a page, that record never starts past it too, so no transaction is in two chunks.
 	smallestPage, largestPage = 1 << 10, 64 << 10
@@ -84,9 +85,9 @@ var (
 // planner cuts the backlog into chunks.
 type planner struct {
 	least int64
-	// next is where the next chunk starts, and span about how long the last one was.
-	next pg.LSN
-	span int64
+	// next is where the next chunk starts, span about how long the last one was, and longest its bound.
+	next          pg.LSN
+	span, longest int64
 	// goal is the end of a backlog that was worth starting on, and so is worth finishing.
 	goal pg.LSN
 	// stop is why there are to be no more chunks.
@@ -106,10 +107,11 @@ func (p *planner) plan(now survey) (from, to pg.LSN, err error) {
 		return 0, 0, err
 	}
 	if p.next >= p.goal {
-		p.goal = now.end()
+		// A last chunk that held much of the backlog would leave the target idle, and then the source.
+		p.goal, p.longest = now.end(), min(max(now.end().BytesAfter(p.next)/fewestChunks, firstSpan), largestSpan)
 	}
 	// A chunk must be worth the WAL that it reads again.
-	p.span = min(max(growth*p.span, min(firstSpan, p.least), p.next.BytesAfter(now.Restart), largestPage), largestSpan)
+	p.span = min(max(growth*p.span, min(firstSpan, p.least), p.next.BytesAfter(now.Restart), largestPage), p.longest)
 	if from, p.next = p.next, (p.next+pg.LSN(p.span))/largestPage*largestPage; now.end().BytesAfter(p.next) < p.span/2 {
 		p.next = now.end()
 	}

@@ -41,6 +41,12 @@ var noRelation = &Relation{}
 // InTransaction reports whether a transaction has begun and not yet committed.
 func (d *Decoder) InTransaction() bool { return d.commit != 0 }
 
+// OpenCommit returns where the open transaction's commit record starts, or zero.
+func (d *Decoder) OpenCommit() pg.LSN { return d.commit }
+
+// Abandon forgets the open transaction, so that it can be decoded again from its start.
+func (d *Decoder) Abandon() { d.commit = 0 }
+
 // CommitTime returns when the open or else the last transaction committed, by the source's clock.
 func (d *Decoder) CommitTime() time.Time { return d.committed }
 

@@ -19,6 +19,8 @@ const (
 	lateAfter = time.Second
 	// The backlog is measured again after smallPause, or after failurePause if anything else spoke against chunks.
 	smallPause, failurePause = 2 * time.Second, time.Minute
+	// longestRepeat is the most WAL that an open transaction may span, to be dropped and fetched again.
+	longestRepeat = 64 << 20
 )
 
 // noteMessage keeps the pace for as long as the stream is behind.
@@ -30,9 +32,13 @@ func (s *Stream) noteMessage(record pglogrepl.XLogData) {
 	}
 }
 
-// fetcherIfFaster returns nil unless the stream is between transactions, far behind, and held back by the source.
+// fetcherIfFaster returns nil unless the stream is far behind, and held back by the source.
+// Otherwise it leaves the stream between two transactions.
 func (s *Stream) fetcherIfFaster(ctx context.Context) *backlog.Fetcher {
-	if s.decoder.InTransaction() || s.options.BulkAbove == Never || !s.pace.sampled(s.options.BulkAbove) || time.Now().Before(s.nextBulk) {
+	if s.options.BulkAbove == Never || !s.pace.sampled(s.options.BulkAbove) || time.Now().Before(s.nextBulk) {
+		return nil
+	}
+	if s.decoder.InTransaction() && (s.inPieces() || s.decoder.OpenCommit().BytesAfter(s.end()) > longestRepeat) {
 		return nil
 	}
 	judged := s.pace
@@ -45,6 +51,8 @@ func (s *Stream) fetcherIfFaster(ctx context.Context) *backlog.Fetcher {
 	})
 	if err == nil {
 		if err = fetcher.Check(ctx, s.sender.pid, s.end()); err == nil {
+			s.dropOpen()
+			s.decoder.Abandon()
 			return fetcher
 		}
 		fetcher.Close()

@@ -78,6 +78,20 @@ func (q *Queue) end() pg.LSN {
 	return max(q.taken, q.batch.End)
 }
 
+// inPieces reports whether apply has taken part of the open transaction. That cannot begin while there is room.
+func (q *Queue) inPieces() bool {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	return q.split
+}
+
+// dropOpen forgets the open transaction's changes. There must be room, and it must not be in pieces.
+func (q *Queue) dropOpen() {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	q.batch.Changes, q.bytes, q.openBarrier = q.batch.Changes[:q.whole], q.wholeBytes, false
+}
+
 // Hurry has the position delivered as soon as it is reached, even if no change comes with it.
 func (q *Queue) Hurry(position pg.LSN) {
 	q.mutex.Lock()

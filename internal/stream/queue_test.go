@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -54,11 +55,15 @@ func TestQueueDeliversWholeTransactionsOrPiecesOfOne(t *testing.T) {
 		sizes := rapid.SliceOfN(rapid.IntRange(0, 12), 1, 12).Draw(t, "transactions")
 		for i, size := range sizes {
 			commit := pg.LSN(10 * (i + 1))
-			for range size {
+			dropAfter := rapid.IntRange(1, 24).Draw(t, "dropped and sent again after")
+			for queued := 1; queued <= size; queued++ {
 				q.Change(change.Change{Commit: commit})
-				sent = append(sent, commit)
-				yield()
+				if yield(); queued == dropAfter && !q.inPieces() {
+					q.dropOpen()
+					queued, dropAfter = 0, 0
+				}
 			}
+			sent = append(sent, slices.Repeat([]pg.LSN{commit}, size)...)
 			q.Commit(commit+1, time.Time{})
 			yield()
 		}
