@@ -11,10 +11,28 @@ import (
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
-// lackingValues means that a row cannot be completed, so only a new copy can make its table right.
+// lackingValues means that the stream lacks part of what happened to a table, so only a new copy can make it right.
 type lackingValues struct{ oid uint32 }
 
 func (*lackingValues) Error() string { return "a row lacks values that the source no longer has" }
+
+// requirePartitions refuses a change from a partition whose rows no longer belong to its root.
+func (w *writer) requirePartitions(changes []change.Change) error {
+	for i := range changes {
+		c := &changes[i]
+		if c.Partition == 0 {
+			continue
+		}
+		vanished, err := w.config.Vanished(c.Relation.OID, c.Partition, c.Commit)
+		if vanished {
+			err = &lackingValues{c.Relation.OID}
+		}
+		if err != nil {
+			return misfit{err, c}
+		}
+	}
+	return nil
+}
 
 // completeInserts fills in the large values that an insert lacks when it began as an update,
 // which happens when a row comes to match a row filter.

@@ -43,7 +43,9 @@ type Config struct {
 	SourceWins bool
 	// Columns names each streamed column on the target, with "" for one that is no longer there.
 	// If it returns nil, the table is synced again.
-	Columns  func(relation *change.Relation, commit pg.LSN) ([]string, error)
+	Columns func(relation *change.Relation, commit pg.LSN) ([]string, error)
+	// Vanished reports whether a partition's rows have left its root unseen. Then too the table is synced again.
+	Vanished func(root, partition uint32, commit pg.LSN) (bool, error)
 	Observer *telemetry.Observer
 	Listener Listener
 	// Messages says that the listener wants those that an earlier worker left undelivered.

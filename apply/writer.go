@@ -89,6 +89,9 @@ func (w *writer) transaction(ctx context.Context, work func() error) error {
 // write applies changes inside the open transaction, in the fastest way that works.
 func (w *writer) write(ctx context.Context, changes []change.Change) error {
 	w.tally.written += len(changes)
+	if err := w.requirePartitions(changes); err != nil {
+		return err
+	}
 	if err := w.loadPlans(ctx, changes); err != nil {
 		return err
 	}

@@ -54,7 +54,8 @@ func (s *session) runWorkers(ctx context.Context, changes *stream.Stream, window
 	tables := origin.OfKind(s.state.Objects, origin.Table)
 	applier, err = apply.Open(ctx, apply.Config{
 		Source: s.link.Source, Target: s.workers, Store: s.link.Store, Position: s.state.Sub.Position, Tables: tables,
-		Skip: s.state.Sub.SkipLSNs, SourceWins: s.OnConflict == ConflictSourceWins, Columns: s.columns.Resolve, Observer: s.link.Observer,
+		Skip: s.state.Sub.SkipLSNs, SourceWins: s.OnConflict == ConflictSourceWins, Observer: s.link.Observer,
+		Columns: s.columns.Resolve, Vanished: s.columns.Vanished,
 		Listener: listener{s.runner}, Messages: len(s.MessagePrefixes) > 0,
 	}, changes, barrier{sequences, s.follower})
 	if err != nil {

@@ -27,6 +27,8 @@ type Decoder struct {
 	commit    pg.LSN
 	xid       uint32
 	committed time.Time
+	// described are the last two relations since the last change. A root comes before its partition.
+	described [2]uint32
 	// block is where row data is kept, so that many small rows share one allocation.
 	block []byte
 }
@@ -45,7 +47,7 @@ func (d *Decoder) InTransaction() bool { return d.commit != 0 }
 func (d *Decoder) OpenCommit() pg.LSN { return d.commit }
 
 // Abandon forgets the open transaction, so that it can be decoded again from its start.
-func (d *Decoder) Abandon() { d.commit = 0 }
+func (d *Decoder) Abandon() { d.commit, d.described = 0, [2]uint32{} }
 
 // CommitTime returns when the open or else the last transaction committed, by the source's clock.
 func (d *Decoder) CommitTime() time.Time { return d.committed }
@@ -74,11 +76,16 @@ func (d *Decoder) Decode(message []byte, sink Sink) error {
 		change := d.begin(&r, Op(kind))
 		if !r.failed {
 			r.rows(&change)
+			if d.described[0] == change.Relation.OID && d.described[1] != change.Relation.OID {
+				change.Partition = d.described[1]
+			}
 		}
+		d.described = [2]uint32{}
 		if !r.failed {
 			sink.Change(change)
 		}
 	case byte(Truncate):
+		d.described = [2]uint32{}
 		count := r.uint32()
 		r.byte() // CASCADE has already listed its tables, and RESTART IDENTITY is never followed.
 		for ; count > 0 && !r.failed; count-- {
@@ -116,6 +123,7 @@ func (d *Decoder) begin(r *reader, op Op) Change {
 // every VACUUM, so that a new pointer means a new definition.
 func (d *Decoder) remember(r *reader) {
 	relation := r.relation()
+	d.described = [2]uint32{d.described[1], relation.OID}
 	if known := d.relations[relation.OID]; r.failed || (known != nil && bytes.Equal(known.wire, relation.wire)) {
 		return
 	}

@@ -131,6 +131,7 @@ func FuzzDecode(f *testing.F) {
 			for _, tuple := range []Tuple{c.Old, c.New} {
 				require.True(t, tuple == nil || bytes.Equal(tuple, NewTuple(tuple.Values(nil))))
 			}
+			c.Partition = 0
 			unpacked, err := Unpack(nil, Pack([]Change{c, c}))
 			require.NoError(t, err)
 			require.Equal(t, []Change{c, c}, unpacked)

@@ -49,6 +49,24 @@ func (c *Columns) Resolve(relation *change.Relation, commit pg.LSN) ([]string, e
 	return names, nil
 }
 
+// Vanished reports whether a partition that sent a change as its root's has left again between two
+// looks at the catalog. Nothing else shows that its rows are no longer the root's.
+func (c *Columns) Vanished(root, partition uint32, commit pg.LSN) (bool, error) {
+	s := c.shapes.relation(root)
+	if s == nil || s.Dropped || c.waiting[root] {
+		return false, nil
+	}
+	_, present := s.Files[partition]
+	_, plain := s.Files[root]
+	switch {
+	case present || plain:
+		return false, nil
+	case !origin.Holds(c.followed, commit):
+		return false, ErrUnfollowed
+	}
+	return true, nil
+}
+
 func matches(relation *change.Relation, sent []column) bool {
 	return slices.EqualFunc(relation.Columns, sent, func(streamed change.Column, c column) bool {
 		return streamed.Name == c.Name && streamed.TypeOID == c.TypeOID && streamed.Modifier == c.Modifier

@@ -2,13 +2,13 @@
 --: unequal
 --: source
 CREATE SEQUENCE ids;
-DO $$ DECLARE t text; BEGIN FOREACH t IN ARRAY '{added,truncated,attached,born_full,born_truncated,detached,returned,grown}'::text[] LOOP
+DO $$ DECLARE t text; BEGIN FOREACH t IN ARRAY '{added,truncated,attached,born_full,born_truncated,detached,returned,grown,fleeting}'::text[] LOOP
 	EXECUTE format('CREATE TABLE %1$s (id int DEFAULT nextval(''ids''), n int DEFAULT 0, k int DEFAULT 1, note text, PRIMARY KEY (id, k)) PARTITION BY LIST (k);
 		CREATE TABLE %1$s_1 PARTITION OF %1$s FOR VALUES IN (1); CREATE TABLE %1$s_2 PARTITION OF %1$s FOR VALUES IN (2);
 		INSERT INTO %1$s (k) VALUES (2), (2)', t);
 END LOOP; END $$;
 --: target
-DO $$ DECLARE t text; BEGIN FOREACH t IN ARRAY '{added,truncated,attached,born_full,born_truncated,detached,returned,grown}'::text[] LOOP
+DO $$ DECLARE t text; BEGIN FOREACH t IN ARRAY '{added,truncated,attached,born_full,born_truncated,detached,returned,grown,fleeting}'::text[] LOOP
 	EXECUTE format('CREATE TABLE %s (id int, n int, k int, note text, PRIMARY KEY (id, k))', t);
 END LOOP; END $$;
 --: change
@@ -29,7 +29,11 @@ CREATE TABLE grown_3 PARTITION OF grown FOR VALUES IN (3);
 INSERT INTO grown (k) VALUES (3);
 --: change
 ALTER TABLE attached ATTACH PARTITION attached_3 FOR VALUES IN (3);
+INSERT INTO attached (k) VALUES (3);
 TRUNCATE born_truncated_3;
+CREATE TABLE fleeting_3 PARTITION OF fleeting FOR VALUES IN (3);
+INSERT INTO fleeting (k) VALUES (3);
+DROP TABLE fleeting_3;
 --: change
 ALTER TABLE attached DETACH PARTITION attached_3;
 --: compare
@@ -41,6 +45,7 @@ UNION ALL SELECT 'born_truncated', count(*), sum(hashtext(t::text)) FROM born_tr
 UNION ALL SELECT 'detached', count(*), sum(hashtext(t::text)) FROM detached t
 UNION ALL SELECT 'returned', count(*), sum(hashtext(t::text)) FROM returned t
 UNION ALL SELECT 'grown', count(*), sum(hashtext(t::text)) FROM grown t
+UNION ALL SELECT 'fleeting', count(*), sum(hashtext(t::text)) FROM fleeting t
 UNION ALL SELECT 'detached_2', count(*), sum(hashtext(t::text)) FROM detached_2 t
 UNION ALL SELECT 'attached_3', count(*), sum(hashtext(t::text)) FROM attached_3 t ORDER BY 1
 --: expect
