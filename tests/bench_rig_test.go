@@ -74,24 +74,37 @@ func (r *rig) measure(work func() *process) cost {
 
 // treeCPU returns the CPU time of a process and of its children, living and dead.
 func treeCPU(pid int) time.Duration {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if err != nil {
-		return 0
-	}
-	var total time.Duration
-	for _, field := range strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')'):]))[12:16] {
-		ticks, _ := strconv.Atoi(field)
-		total += time.Duration(ticks) * 10 * time.Millisecond
-	}
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		child, _ := strconv.Atoi(entry.Name())
-		if stat, err := os.ReadFile("/proc/" + entry.Name() + "/stat"); child != 0 && err == nil &&
-			strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')'):]))[2] == strconv.Itoa(pid) {
-			total += treeCPU(child)
+	for {
+		before, ticks := statOf(pid), 0
+		if before == nil {
+			return 0
+		}
+		for _, field := range before[12:16] {
+			count, _ := strconv.Atoi(field)
+			ticks += count
+		}
+		total := time.Duration(ticks) * 10 * time.Millisecond
+		entries, _ := os.ReadDir("/proc")
+		for _, entry := range entries {
+			child, _ := strconv.Atoi(entry.Name())
+			if stat := statOf(child); stat != nil && stat[2] == strconv.Itoa(pid) {
+				total += treeCPU(child)
+			}
+		}
+		// A child that ended meanwhile has taken its time to the parent, which was read too early.
+		if after := statOf(pid); after == nil || slices.Equal(after[14:16], before[14:16]) {
+			return total
 		}
 	}
-	return total
+}
+
+// statOf returns the fields of a process's stat file from the end of its name on, or nil if it is gone.
+func statOf(pid int) []string {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil {
+		return nil
+	}
+	return strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')'):]))
 }
 
 func peakMemory(b *testing.B, p *process) int64 {
