@@ -150,3 +150,16 @@ func TestChangedPublicationIsAGap(t *testing.T) {
 		p.requireEqual()
 	}
 }
+
+func TestNewTableIsCreatedWithoutWaitingForAView(t *testing.T) {
+	t.Parallel()
+	p := newPrivatePair(t, nil)
+	p.source.Exec("CREATE TABLE first (id int PRIMARY KEY); CREATE VIEW replaced AS SELECT 1 AS one")
+	p.replicate()
+	commit := hold(t, p.source, "DROP VIEW replaced")
+	p.source.Exec("CREATE TABLE second (id int PRIMARY KEY)")
+	p.target.Await("SELECT to_regclass('second') IS NOT NULL")
+	commit()
+	p.source.Exec("INSERT INTO second VALUES (1)")
+	p.requireEqual()
+}

@@ -1,6 +1,14 @@
 package schema
 
-import "slices"
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
 
 // Relation is the address of a table or a sequence.
 func Relation(oid uint32) Address { return Address{Class: pgClass, OID: oid} }
@@ -9,6 +17,16 @@ func Relation(oid uint32) Address { return Address{Class: pgClass, OID: oid} }
 var partKinds = []string{
 	"DEFAULT", "SEQUENCE OWNED BY", "TABLE ATTACH", "ACL", "COMMENT", "SECURITY LABEL", "ROW SECURITY", "POLICY", "STATISTICS",
 	"CONSTRAINT", "CHECK CONSTRAINT", "FK CONSTRAINT", "INDEX", "INDEX ATTACH", "TRIGGER",
+}
+
+// unwantedViews names the views that a limited plan has no use for. pg_dump would wait for each, without
+// a time limit and with every table locked, and so could deadlock with a deployment that replaces one.
+func unwantedViews(ctx context.Context, source pg.Querier, options Options) ([]pg.Name, error) {
+	if options.Only == nil {
+		return nil, nil
+	}
+	return pg.Collect(ctx, source, pgx.RowToStructByPos[pg.Name], `SELECT n.nspname, c.relname
+		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.relkind IN ('v', 'm') AND `+catalog.UserRelationSQL)
 }
 
 // limitTo narrows the plan to some objects, their parts, and the schemas, types, functions and

@@ -44,7 +44,11 @@ type planner struct {
 
 // NewPlan dumps the source's schema and arranges the part in scope into steps.
 func NewPlan(ctx context.Context, source *pg.Endpoint, conn *pgx.Conn, inv *inventory.Inventory, scope *Scope, options Options) (*Plan, error) {
-	entries, err := dump(ctx, source, options, conn.PgConn().ParameterStatus("client_encoding"), scope.leftOut)
+	views, err := unwantedViews(ctx, conn, options)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := dump(ctx, source, options, conn.PgConn().ParameterStatus("client_encoding"), slices.Concat(scope.leftOut, views))
 	if err != nil {
 		return nil, err
 	}
