@@ -69,6 +69,9 @@ var faults = []fault{
 		v.turn(flowing)
 	}},
 	{"stall the source until it gives up", 1, func(o *ordeal) {
+		o.kill()
+		o.startWith("never")
+		o.awaitRecovery()
 		sender := o.sender()
 		o.toSource.requests.turn(stalled)
 		o.source.Await("SELECT count(*) = 0 FROM pg_stat_replication WHERE pid = $1", sender)

@@ -89,10 +89,11 @@ func (o *ordeal) draw(count int) []fault {
 	return drawn
 }
 
-// start has little memory, so that a blocked target soon fills the queue and a backlog takes many batches.
-// Half of the runs fetch even the smallest backlog in bulk.
-func (o *ordeal) start() {
-	bulkAbove := []string{"1", "never"}[o.random.IntN(2)]
+// start has half of the runs fetch even the smallest backlog in bulk. Under steady writes, they never stream.
+func (o *ordeal) start() { o.startWith([]string{"1", "never"}[o.random.IntN(2)]) }
+
+// startWith has little memory, so that a blocked target soon fills the queue and a backlog takes many batches.
+func (o *ordeal) startWith(bulkAbove string) {
 	o.process = spawn(o.t, pgratchet(o.t, "run", "--name", o.config.Name, "--max-memory", "256kB", "--bulk-above", bulkAbove,
 		"--source", o.toSource.url+"?wal_sender_timeout="+senderTimeout, "--target", o.toTarget.url))
 }
