@@ -59,7 +59,7 @@ linters:
           files:
             - ${config-path}/origin/**
             - ${config-path}/internal/**
-            - "!${config-path}/internal/demo/**"
+            - "!${config-path}/internal/testbed/demo/**"
             - "!${config-path}/internal/verify/**"
             - "!$test"
           deny:

@@ -10,7 +10,7 @@ MATRIX ?= 14:15 15:16 16:17 17:18 18:14
 OPTIONAL_TAGS := pagila,bench,soak
 SHELL_SCRIPTS := .ci/run packaging/dist packaging/deb/postinst packaging/deb/prerm
 CONFORMANCE_RUNS := conformance-18-live conformance-18-backlog conformance-14-live conformance-14-backlog-bulk
-LOCATE := go run ./internal/pgserver/locate
+LOCATE := go run ./internal/testbed/pgserver/locate
 
 .PHONY: $(CONFORMANCE_RUNS) build install dist test demo lint test-matrix conformance test-pagila soak bench clean help
 
@@ -28,7 +28,7 @@ test: ## Run the tests against throwaway servers
 	go test -parallel 4 -timeout $(TEST_TIMEOUT) ./...
 
 demo: build ## Replicate a live database between two throwaway servers
-	go run ./internal/demo
+	go run ./internal/testbed/demo
 
 lint: ## Check formatting and run the linters
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted >&2; exit 1; }

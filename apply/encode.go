@@ -5,8 +5,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/pgratchet/pgratchet/apply/internal/transcode"
 	"github.com/pgratchet/pgratchet/internal/change"
-	"github.com/pgratchet/pgratchet/internal/transcode"
 )
 
 const nullLength = 0xFFFFFFFF

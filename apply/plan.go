@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pgratchet/pgratchet/apply/internal/transcode"
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/transcode"
 )
 
 // planLifetime bounds how long an index or a trigger added on the target goes unnoticed.

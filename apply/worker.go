@@ -11,7 +11,6 @@ import (
 	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/spool"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -57,7 +56,7 @@ type Worker struct {
 	config    Config
 	stream    Stream
 	sequences Sequences
-	spool     spool.Spool
+	spool     origin.Spool
 	names     map[uint32]pg.Name
 	position  atomic.Uint64
 
@@ -77,7 +76,7 @@ func Open(ctx context.Context, config Config, stream Stream, sequences Sequences
 		return nil, err
 	}
 	w := &Worker{
-		config: config, stream: stream, sequences: sequences, spool: spool.Spool{Subscription: config.Store.Name},
+		config: config, stream: stream, sequences: sequences, spool: origin.Spool{Subscription: config.Store.Name},
 		names: map[uint32]pg.Name{}, tables: map[uint32]*origin.Object{}, turn: await.NewLock(),
 		limitMoved: make(chan struct{}),
 	}

@@ -6,17 +6,15 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pgratchet/pgratchet/compare/internal/rowdiff"
 	"github.com/pgratchet/pgratchet/internal/catalog"
-	"github.com/pgratchet/pgratchet/internal/inventory"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
-	"github.com/pgratchet/pgratchet/internal/publication"
-	"github.com/pgratchet/pgratchet/internal/rowdiff"
 )
 
 // choice is an inventory whose Tables and Sequences are those to compare.
 type choice struct {
-	*inventory.Inventory
+	*catalog.Inventory
 	// strays are partitions that only the target has, in tables that are compared partition by partition.
 	strays []*catalog.Table
 }
@@ -29,7 +27,7 @@ func (c *comparison) choose(ctx context.Context, sourceSnapshot, targetSnapshot 
 	if err := c.target.begin(ctx, targetSnapshot); err != nil {
 		return nil, err
 	}
-	inv, err := inventory.Take(ctx, c.source.conn, c.target.conn, inventory.Request{Include: c.Include, Exclude: c.Exclude})
+	inv, err := catalog.TakeInventory(ctx, c.source.conn, c.target.conn, catalog.InventoryRequest{Include: c.Include, Exclude: c.Exclude})
 	if err != nil {
 		return nil, err
 	}
@@ -71,15 +69,15 @@ func (s side) begin(ctx context.Context, snapshot string) error {
 }
 
 // published describes the publications' tables. A row is sent if any of them sends it.
-func (c *comparison) published(ctx context.Context, inv *inventory.Inventory) (map[uint32]*inventory.Table, error) {
-	all := map[uint32]*inventory.Table{}
+func (c *comparison) published(ctx context.Context, inv *catalog.Inventory) (map[uint32]*catalog.SentTable, error) {
+	all := map[uint32]*catalog.SentTable{}
 	for _, name := range c.Publications {
-		if exists, err := publication.Exists(ctx, c.source.conn, name); err != nil {
+		if exists, err := catalog.PublicationExists(ctx, c.source.conn, name); err != nil {
 			return nil, err
 		} else if !exists {
 			return nil, &problem.Problem{Object: "publication " + pg.Display(name), Cause: "does not exist on the source", Fix: "correct its name"}
 		}
-		tables, err := inventory.Published(ctx, c.source.conn, []string{name}, slices.Collect(maps.Keys(inv.SourceTables)))
+		tables, err := catalog.Published(ctx, c.source.conn, []string{name}, slices.Collect(maps.Keys(inv.SourceTables)))
 		if err != nil {
 			return nil, err
 		}
@@ -96,8 +94,8 @@ func (c *comparison) published(ctx context.Context, inv *inventory.Inventory) (m
 }
 
 // whole describes a table that no publication narrows.
-func whole(table *catalog.Table) *inventory.Table {
-	described := &inventory.Table{Table: table}
+func whole(table *catalog.Table) *catalog.SentTable {
+	described := &catalog.SentTable{Table: table}
 	for _, column := range table.Columns {
 		if !column.Generated {
 			described.Sent = append(described.Sent, column.Name)
@@ -106,10 +104,10 @@ func whole(table *catalog.Table) *inventory.Table {
 	return described
 }
 
-func (c *choice) takeNamed(names []Name, published map[uint32]*inventory.Table) error {
+func (c *choice) takeNamed(names []Name, published map[uint32]*catalog.SentTable) error {
 	tables := catalog.ByName(slices.Collect(maps.Values(c.SourceTables)))
 	sequences := catalog.SequencesByName(c.SourceSequences)
-	described := map[uint32]*inventory.Table{}
+	described := map[uint32]*catalog.SentTable{}
 	for _, table := range c.Tables {
 		described[table.OID] = table
 	}
@@ -132,7 +130,7 @@ func (c *choice) takeNamed(names []Name, published map[uint32]*inventory.Table) 
 	return nil
 }
 
-func (c *choice) takePublished(published map[uint32]*inventory.Table) {
+func (c *choice) takePublished(published map[uint32]*catalog.SentTable) {
 	isPublished := func(oid uint32) bool { return published[oid] != nil }
 	c.Tables = nil
 	for _, table := range published {

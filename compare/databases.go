@@ -6,9 +6,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgratchet/pgratchet/internal/drift"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/drift"
+	"github.com/pgratchet/pgratchet/internal/schema/dump"
 )
 
 // side is one of the two databases, with a connection for its catalog and sequences.
@@ -79,7 +79,7 @@ func (c *comparison) run(ctx context.Context) (*Report, error) {
 }
 
 func (c *comparison) compareSchema(ctx context.Context, chosen *choice) ([]Drift, error) {
-	scope, err := schema.NewScope(ctx, c.source.conn, chosen.Inventory, c.Only == nil && len(c.Publications) == 0)
+	scope, err := dump.NewScope(ctx, c.source.conn, chosen.Inventory, c.Only == nil && len(c.Publications) == 0)
 	if err != nil {
 		return nil, err
 	}

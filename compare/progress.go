@@ -3,11 +3,11 @@ package compare
 import (
 	"sync"
 
-	"github.com/pgratchet/pgratchet/internal/inventory"
+	"github.com/pgratchet/pgratchet/internal/catalog"
 )
 
 // trackProgress returns a function that adds to the bytes of the tables that have been read.
-func (c *comparison) trackProgress(tables []*inventory.Table) func(bytes int64) {
+func (c *comparison) trackProgress(tables []*catalog.SentTable) func(bytes int64) {
 	if c.Progress == nil {
 		return nil
 	}

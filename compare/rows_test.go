@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pgratchet/pgratchet/compare"
-	"github.com/pgratchet/pgratchet/internal/pgtest"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 )
 
 func TestNamesEachDifference(t *testing.T) {

@@ -9,11 +9,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pgratchet/pgratchet/internal/inventory"
+	"github.com/pgratchet/pgratchet/compare/internal/rowdiff"
+	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/rowcopy"
-	"github.com/pgratchet/pgratchet/internal/rowdiff"
 )
 
 // staleRetries is how often stale tables are compared again under new snapshots.
@@ -80,9 +80,9 @@ func (c *comparison) compareChosen(ctx context.Context, comparer *rowdiff.Compar
 	for _, table := range done {
 		skip[pg.Name(table.Name)] = true
 	}
-	pending := slices.DeleteFunc(slices.Clone(chosen.Tables), func(t *inventory.Table) bool { return skip[t.Name] })
+	pending := slices.DeleteFunc(slices.Clone(chosen.Tables), func(t *catalog.SentTable) bool { return skip[t.Name] })
 	// The largest go first, so that none is left to run alone at the end.
-	slices.SortStableFunc(pending, func(a, b *inventory.Table) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	slices.SortStableFunc(pending, func(a, b *catalog.SentTable) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	comparer.Advance = c.trackProgress(pending)
 	tables := make([]Table, len(pending))
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -119,7 +119,7 @@ func (c *comparison) compareChosen(ctx context.Context, comparer *rowdiff.Compar
 }
 
 // match pairs a table with the target's. Where it cannot, the outcome says why.
-func match(chosen *choice, source *inventory.Table) (Table, *rowcopy.Pair) {
+func match(chosen *choice, source *catalog.SentTable) (Table, *rowcopy.Pair) {
 	table := Table{Name: Name(source.Name), KeyColumns: source.KeyWithin(source.Sent)}
 	target := chosen.TargetTables[source.Name]
 	if target == nil {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/pgratchet/pgratchet/internal/pgtest"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 	"github.com/pgratchet/pgratchet/pgratchettest"
 	"github.com/pgratchet/pgratchet/subscriber"
 )

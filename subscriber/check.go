@@ -5,7 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgratchet/pgratchet/internal/preflight"
+	"github.com/pgratchet/pgratchet/internal/setup"
 )
 
 // CheckReport is what [Check] found.
@@ -26,7 +26,7 @@ func Check(ctx context.Context, config Config) (*CheckReport, error) {
 	if err != nil {
 		return nil, err
 	}
-	var result *preflight.Result
+	var result *setup.Findings
 	if err := c.link.Connected(ctx, func(source, target *pgx.Conn) (err error) {
 		result, err = c.setup().Check(ctx, source, target)
 		return err

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/compare"
 	"github.com/pgratchet/pgratchet/internal/await"
-	"github.com/pgratchet/pgratchet/internal/link"
+	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/setup"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
@@ -18,7 +18,7 @@ import (
 // client is a checked Config, and what every command derives from it.
 type client struct {
 	Config
-	link *link.Link
+	link *control.Link
 	// emitting keeps events one at a time.
 	emitting sync.Mutex
 }
@@ -36,9 +36,9 @@ func newClient(config Config, need sourceNeed) (*client, error) {
 	c, observer := &client{Config: config}, telemetry.New(config.Logger, config.TracerProvider)
 	var err error
 	if need == sourceRequired || c.Source != "" {
-		c.link, err = link.New(c.Name, c.Source, c.Target, observer)
+		c.link, err = control.NewLink(c.Name, c.Source, c.Target, observer)
 	} else {
-		c.link, err = link.TargetOnly(c.Name, c.Target, observer)
+		c.link, err = control.TargetOnly(c.Name, c.Target, observer)
 	}
 	return c, invalid(errors.Join(err, configErr))
 }

@@ -13,7 +13,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/pgratchet/pgratchet/internal/selection"
+	"github.com/pgratchet/pgratchet/internal/catalog"
 )
 
 // Config describes a subscription. Only Source and Target are required.
@@ -132,7 +132,7 @@ func (c Config) withDefaults() (Config, error) {
 	require(c.MaxSnapshotAge > 0, "--max-snapshot-age must be positive")
 	require(c.MaxMemory >= minMaxMemory, fmt.Sprintf("--max-memory must be at least %dkB", minMaxMemory>>10))
 	for _, pattern := range slices.Concat(c.Include, c.Exclude) {
-		_, err := selection.Parse(pattern)
+		_, err := catalog.ParsePattern(pattern)
 		errs = append(errs, err)
 	}
 	return c, errors.Join(errs...)

@@ -3,7 +3,7 @@ package subscriber
 import (
 	"context"
 
-	"github.com/pgratchet/pgratchet/internal/teardown"
+	"github.com/pgratchet/pgratchet/internal/setup"
 )
 
 // DropOptions modify [Drop].
@@ -31,7 +31,7 @@ func Drop(ctx context.Context, config Config, options DropOptions) (*DropReport,
 	if err != nil {
 		return nil, err
 	}
-	did, err := teardown.Drop(ctx, c.link, options.DryRun)
+	did, err := setup.Drop(ctx, c.link, options.DryRun)
 	if err != nil {
 		return nil, public(err)
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/pgratchet/pgratchet/apply"
-	"github.com/pgratchet/pgratchet/internal/errclass"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -12,11 +11,11 @@ import (
 // Errors to test for with [errors.Is].
 var (
 	// ErrInvalidConfig means that the Config or the options are wrong, or contradict what the subscription was set up with.
-	ErrInvalidConfig = errclass.ErrInvalidConfig
+	ErrInvalidConfig = problem.ErrInvalidConfig
 	// ErrBlocked means that the checks before a run or a cutover found a blocker.
-	ErrBlocked = errclass.ErrBlocked
+	ErrBlocked = problem.ErrBlocked
 	// ErrLost means that the stream has a gap. The error names the range of changes that is lost.
-	ErrLost = errclass.ErrLost
+	ErrLost = problem.ErrLost
 	// ErrNotFound means that the target holds no subscription of that name.
 	ErrNotFound = origin.ErrNotFound
 )
@@ -57,15 +56,15 @@ func (c *ConflictError) Unwrap() error { return c.Problem }
 // cannot name. Every error that leaves the package passes through it.
 func public(err error) error {
 	if conflict, ok := errors.AsType[*apply.Conflict](err); ok {
-		return errclass.Tag(err, &ConflictError{Commit: LSN(conflict.Commit), Problem: (*Problem)(conflict.Problem)})
+		return problem.Tag(err, &ConflictError{Commit: LSN(conflict.Commit), Problem: (*Problem)(conflict.Problem)})
 	}
 	if found, ok := errors.AsType[*problem.Problem](err); ok {
-		return errclass.Tag(err, (*Problem)(found))
+		return problem.Tag(err, (*Problem)(found))
 	}
 	return err
 }
 
-func invalid(err error) error { return public(errclass.Tag(err, ErrInvalidConfig)) }
+func invalid(err error) error { return public(problem.Tag(err, ErrInvalidConfig)) }
 
 // publicProblems returns a list that is never null in JSON.
 func publicProblems(problems []*problem.Problem) []*Problem {

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pgratchet/pgratchet/internal/pgtest"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 	"github.com/pgratchet/pgratchet/subscriber"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/vitals"
+	"github.com/pgratchet/pgratchet/internal/supervise"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -38,7 +38,7 @@ func (r *runner) publishVitals(ctx context.Context) (stop func(), err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	var ticker sync.WaitGroup
 	ticker.Go(func() {
-		for r.OnEvent != nil && await.Pause(ctx, vitals.Interval) == nil {
+		for r.OnEvent != nil && await.Pause(ctx, supervise.VitalsInterval) == nil {
 			r.emit(newProgress(r.vitals.Read(), r.link.Observer.Waiting()))
 		}
 	})
@@ -49,7 +49,7 @@ func (r *runner) publishVitals(ctx context.Context) (stop func(), err error) {
 	}, nil
 }
 
-func newProgress(now vitals.Reading, waiting string) Progress {
+func newProgress(now supervise.Reading, waiting string) Progress {
 	p := Progress{Phase: Phase(now.Phase), Health: Health(now.Health), Connected: now.Connected, LagBytes: now.LagBytes, Waiting: waiting}
 	if now.LagAge != nil {
 		p.LagSeconds = now.LagAge.Seconds()

@@ -6,8 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgratchet/pgratchet/internal/request"
-	"github.com/pgratchet/pgratchet/internal/selection"
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -32,12 +32,12 @@ func Resync(ctx context.Context, config Config, options ResyncOptions) (*ResyncR
 	if err != nil {
 		return nil, err
 	}
-	if _, err := selection.New(options.Patterns, nil, nil); err != nil || len(options.Patterns) == 0 {
+	if _, err := catalog.NewSelection(options.Patterns, nil, nil); err != nil || len(options.Patterns) == 0 {
 		return nil, invalid(errors.Join(err, errors.New("name the tables and sequences to copy again")))
 	}
 	var objects []origin.Object
 	if err := c.link.OnTarget(ctx, func(target *pgx.Conn) (err error) {
-		objects, err = request.Resync(ctx, c.link, target, options.Patterns)
+		objects, err = control.Resync(ctx, c.link, target, options.Patterns)
 		return err
 	}); err != nil {
 		return nil, public(err)

@@ -11,11 +11,10 @@ import (
 
 	"github.com/pgratchet/pgratchet/apply"
 	"github.com/pgratchet/pgratchet/internal/await"
-	"github.com/pgratchet/pgratchet/internal/lease"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/supervise"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
-	"github.com/pgratchet/pgratchet/internal/vitals"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -27,7 +26,7 @@ const (
 // runner is one call of Run.
 type runner struct {
 	*client
-	vitals *vitals.Vitals
+	vitals *supervise.Vitals
 	// established is set once the addresses are known to be right, so that a failure to connect is an outage.
 	established atomic.Bool
 	// streamed is the target's position when last seen streaming.
@@ -45,7 +44,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	r := &runner{client: c, vitals: vitals.New(func(health origin.Health) { c.emit(HealthChanged{Health(health)}) })}
+	r := &runner{client: c, vitals: supervise.NewVitals(func(health origin.Health) { c.emit(HealthChanged{Health(health)}) })}
 	stop, err := r.publishVitals(ctx)
 	if err != nil {
 		return err
@@ -101,7 +100,7 @@ func (r *runner) worthRetrying(err error) bool {
 
 // lead becomes the one run of this name, and stays so across the workers' restarts.
 func (r *runner) lead(ctx context.Context) error {
-	held, err := lease.Acquire(ctx, r.link, r.noteSeen)
+	held, err := supervise.AcquireLease(ctx, r.link, r.noteSeen)
 	if err != nil {
 		return err
 	}

@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/pgratchet/pgratchet/apply"
-	"github.com/pgratchet/pgratchet/internal/follow"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/schema/follow"
 	"github.com/pgratchet/pgratchet/internal/stream"
 	"github.com/pgratchet/pgratchet/origin"
 	"github.com/pgratchet/pgratchet/seqsync"

@@ -6,27 +6,26 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgratchet/pgratchet/internal/follow"
-	"github.com/pgratchet/pgratchet/internal/lease"
-	"github.com/pgratchet/pgratchet/internal/link"
+	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/recovery"
+	"github.com/pgratchet/pgratchet/internal/schema/follow"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/internal/stream"
+	"github.com/pgratchet/pgratchet/internal/supervise"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
 // session is one life of the workers. They start from what is stored and end together.
 type session struct {
 	*runner
-	lease *lease.Lease
+	lease *supervise.Lease
 	// workers is the target as everything that writes to it connects.
 	workers *pg.Endpoint
 	// sourceConn and targetConn serve set-up, and then the monitor.
 	sourceConn, targetConn *pgx.Conn
 
-	state link.State
-	guard *recovery.Guard
+	state control.State
+	guard *supervise.Guard
 	// first is the slot's own snapshot, if this session created it.
 	first *slot.CopyPoint
 
@@ -34,12 +33,12 @@ type session struct {
 	columns  *follow.Columns
 }
 
-func (r *runner) session(ctx context.Context, held *lease.Lease) error {
+func (r *runner) session(ctx context.Context, held *supervise.Lease) error {
 	return r.link.Connected(ctx, func(source, target *pgx.Conn) error {
 		r.established.Store(true)
 		s := &session{runner: r, lease: held, sourceConn: source, targetConn: target}
 		s.workers = r.link.Target.WithSetup(pg.AsReplica).WithSetup(held.WorkerSQL())
-		s.guard = &recovery.Guard{
+		s.guard = &supervise.Guard{
 			Link: r.link, State: &s.state, SourceConn: source, TargetConn: target, Lease: held, Vitals: r.vitals,
 			Rebuild:            r.OnSlotLost == SlotLostRecover,
 			AcceptPublications: func(ctx context.Context) error { return s.follower.AcceptPublications(ctx) },

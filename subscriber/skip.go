@@ -5,8 +5,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/request"
 )
 
 // Skip has the next [Run] pass over the transaction that stopped the last one, and record each
@@ -17,5 +17,5 @@ func Skip(ctx context.Context, config Config, commit LSN) error {
 	if err != nil {
 		return err
 	}
-	return public(c.link.OnTarget(ctx, func(target *pgx.Conn) error { return request.Skip(ctx, c.link, target, pg.LSN(commit)) }))
+	return public(c.link.OnTarget(ctx, func(target *pgx.Conn) error { return control.Skip(ctx, c.link, target, pg.LSN(commit)) }))
 }

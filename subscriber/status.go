@@ -7,9 +7,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgratchet/pgratchet/internal/link"
+	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/retention"
+	"github.com/pgratchet/pgratchet/internal/supervise"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -25,7 +25,7 @@ func Status(ctx context.Context, config Config) (*StatusReport, error) {
 	}
 	var (
 		report *StatusReport
-		state  link.State
+		state  control.State
 	)
 	if err := c.link.OnTarget(ctx, func(target *pgx.Conn) error {
 		return pgx.BeginTxFunc(ctx, target, pgx.TxOptions{IsoLevel: pgx.RepeatableRead}, func(tx pgx.Tx) (err error) {
@@ -56,7 +56,7 @@ func Status(ctx context.Context, config Config) (*StatusReport, error) {
 	return report, nil
 }
 
-func newStatusReport(name string, state link.State) *StatusReport {
+func newStatusReport(name string, state control.State) *StatusReport {
 	sub := state.Sub
 	report := &StatusReport{
 		Name: name, Phase: Phase(sub.Phase), Health: Health(sub.Health), CuttingOver: sub.Cutover != nil,
@@ -102,12 +102,12 @@ func (c *client) addSlot(ctx context.Context, report *StatusReport, sub *origin.
 	if err != nil {
 		return err
 	}
-	usage, err := retention.Measure(ctx, source, sub, flushed, sub.Position)
+	usage, err := supervise.MeasureSlot(ctx, source, sub, flushed, sub.Position)
 	report.SourceLSN, report.Slot = LSN(flushed), (*SlotStatus)(usage)
 	return err
 }
 
-func (c *client) addDrift(ctx context.Context, report *StatusReport, state link.State) {
+func (c *client) addDrift(ctx context.Context, report *StatusReport, state control.State) {
 	ctx, cancel := context.WithTimeout(ctx, driftTimeout)
 	defer cancel()
 	var err error

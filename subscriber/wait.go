@@ -3,7 +3,7 @@ package subscriber
 import (
 	"context"
 
-	"github.com/pgratchet/pgratchet/internal/catchup"
+	"github.com/pgratchet/pgratchet/internal/control"
 )
 
 // Wait returns once the subscription exists and is healthy, every object is ready, and all that
@@ -15,7 +15,7 @@ func Wait(ctx context.Context, config Config) error {
 		return err
 	}
 	defer c.logWaits()()
-	state, err := catchup.Wait(ctx, c.link)
+	state, err := control.CatchUp(ctx, c.link)
 	if err == nil {
 		err = c.verifier().SettleInsertsOnly(ctx, state)
 	}

@@ -7,10 +7,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgratchet/pgratchet/apply"
-	"github.com/pgratchet/pgratchet/internal/monitor"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/retention"
 	"github.com/pgratchet/pgratchet/internal/stream"
+	"github.com/pgratchet/pgratchet/internal/supervise"
 	"github.com/pgratchet/pgratchet/origin"
 	"github.com/pgratchet/pgratchet/seqsync"
 	"github.com/pgratchet/pgratchet/tablesync"
@@ -22,7 +21,7 @@ const queueShare = 16
 
 // replicate runs the stream and the workers until one fails.
 func (s *session) replicate(ctx context.Context) error {
-	window := retention.Window{Link: s.link, Bytes: s.WALWindow}
+	window := supervise.Window{Link: s.link, Bytes: s.WALWindow}
 	if err := window.Prepare(ctx, s.sourceConn, s.targetConn, s.state.Sub); err != nil {
 		return err
 	}
@@ -41,7 +40,7 @@ func (s *session) replicate(ctx context.Context) error {
 }
 
 // runWorkers wires the workers together and runs them until one fails.
-func (s *session) runWorkers(ctx context.Context, changes *stream.Stream, window retention.Window) error {
+func (s *session) runWorkers(ctx context.Context, changes *stream.Stream, window supervise.Window) error {
 	var applier *apply.Worker
 	sequences, err := seqsync.Open(ctx, seqsync.Config{
 		Source: s.link.Source, Target: s.workers, Store: s.link.Store, Sequences: origin.OfKind(s.state.Objects, origin.Sequence),
@@ -79,7 +78,7 @@ func (s *session) runWorkers(ctx context.Context, changes *stream.Stream, window
 }
 
 func (s *session) monitor(ctx context.Context, applier *apply.Worker) error {
-	return monitor.Run(ctx, monitor.Config{
+	return supervise.Monitor(ctx, supervise.MonitorConfig{
 		Link: s.link, State: s.state, SourceConn: s.sourceConn, TargetConn: s.targetConn,
 		Applier: applier, Proof: s.guard, Vitals: s.vitals, Measure: s.OnEvent != nil || s.MeterProvider != nil,
 	})

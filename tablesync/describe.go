@@ -8,7 +8,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
-	"github.com/pgratchet/pgratchet/internal/inventory"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/rowcopy"
@@ -22,11 +21,11 @@ func (r *round) describe(ctx context.Context, tables []*origin.Object) ([]*job, 
 		oids[i], names[i] = table.OID, table.Name
 	}
 	var (
-		sources map[uint32]*inventory.Table
+		sources map[uint32]*catalog.SentTable
 		targets []*catalog.Table
 	)
 	if err := r.readers.use(ctx, func(conn *pgx.Conn) (err error) {
-		sources, err = inventory.Published(ctx, conn, r.Publications, oids)
+		sources, err = catalog.Published(ctx, conn, r.Publications, oids)
 		return err
 	}); err != nil {
 		return nil, err

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/dump"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -38,23 +38,23 @@ func (s *syncer) finish(ctx context.Context, table *origin.Object, large bool) e
 }
 
 func (s *syncer) buildInParallel(ctx context.Context, table *origin.Object) error {
-	var steps []schema.Step
+	var steps []dump.Step
 	if err := s.builders.use(ctx, func(conn *pgx.Conn) (err error) {
-		steps, err = s.steps.Pending(ctx, conn, table.OID, schema.Constraints, schema.Indexes)
+		steps, err = s.steps.Pending(ctx, conn, table.OID, dump.Constraints, dump.Indexes)
 		return err
 	}); err != nil {
 		return err
 	}
 	builds, ctx := errgroup.WithContext(ctx)
-	build := func(step schema.Step) error {
+	build := func(step dump.Step) error {
 		return s.builders.use(ctx, func(conn *pgx.Conn) error {
 			return s.Observer.Span(ctx, "index", func(ctx context.Context) error {
-				return s.steps.Commit(ctx, conn, []schema.Step{step})
+				return s.steps.Commit(ctx, conn, []dump.Step{step})
 			}, attribute.Stringer("table", table.Name))
 		})
 	}
 	for _, step := range steps {
-		if step.Stage == schema.Indexes {
+		if step.Stage == dump.Indexes {
 			builds.Go(func() error { return build(step) })
 		} else if err := build(step); err != nil {
 			// Constraints come first, and one at a time: each locks the whole table.
@@ -66,7 +66,7 @@ func (s *syncer) buildInParallel(ctx context.Context, table *origin.Object) erro
 
 func (s *syncer) buildRest(ctx context.Context, conn *pgx.Conn, table *origin.Object) error {
 	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
-		steps, err := s.steps.Pending(ctx, tx, table.OID, schema.Constraints, schema.Indexes, schema.Attachments)
+		steps, err := s.steps.Pending(ctx, tx, table.OID, dump.Constraints, dump.Indexes, dump.Attachments)
 		if err != nil {
 			return err
 		}
@@ -83,11 +83,11 @@ func (s *syncer) buildRest(ctx context.Context, conn *pgx.Conn, table *origin.Ob
 // completeSchema runs the steps that need every table. By now the target shows whole
 // transactions, so foreign keys hold at any moment.
 func (s *syncer) completeSchema(ctx context.Context, conn *pgx.Conn) error {
-	links, err := s.steps.Pending(ctx, conn, 0, schema.Links)
+	links, err := s.steps.Pending(ctx, conn, 0, dump.Links)
 	if err != nil {
 		return err
 	}
-	scans, err := s.steps.Pending(ctx, conn, 0, schema.Scans)
+	scans, err := s.steps.Pending(ctx, conn, 0, dump.Scans)
 	if err != nil || len(links)+len(scans) == 0 {
 		return err
 	}
@@ -101,7 +101,7 @@ func (s *syncer) completeSchema(ctx context.Context, conn *pgx.Conn) error {
 	}
 	for _, step := range scans {
 		done := s.Observer.WaitIfSlow("the target is scanning for " + step.Title)
-		err := s.steps.Commit(ctx, conn, []schema.Step{step})
+		err := s.steps.Commit(ctx, conn, []dump.Step{step})
 		if done(); err != nil {
 			return err
 		}

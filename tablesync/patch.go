@@ -10,7 +10,6 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/problem"
-	"github.com/pgratchet/pgratchet/internal/spool"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -45,9 +44,9 @@ func (r *round) resume(ctx context.Context, j *job, source *pgx.Conn, target pgx
 
 func (r *round) patch(ctx context.Context, j *job, source *pgx.Conn, target pgx.Tx, copied string) error {
 	var keys [][]string
-	for page := (spool.Page{Full: true}); page.Full; {
+	for page := (origin.SpoolPage{Full: true}); page.Full; {
 		var err error
-		if page, err = (spool.Spool{Subscription: r.Store.Name}).Read(ctx, target, j.object.OID, page.Last); err != nil {
+		if page, err = (origin.Spool{Subscription: r.Store.Name}).Read(ctx, target, j.object.OID, page.Last); err != nil {
 			return err
 		}
 		for _, c := range page.Changes {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/dump"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
 	"github.com/pgratchet/pgratchet/origin"
@@ -54,7 +54,7 @@ const (
 
 type syncer struct {
 	Config
-	steps                      schema.Steps
+	steps                      dump.Steps
 	readers, writers, builders *pool
 	// finishing runs what follows a table's copy.
 	finishing *errgroup.Group
@@ -65,7 +65,7 @@ func Run(ctx context.Context, config Config) error {
 	target := config.Target.WithSetup(writerSettings)
 	s := &syncer{
 		Config:   config,
-		steps:    schema.Steps{Subscription: config.Store.Name, Log: config.Observer.Log},
+		steps:    dump.Steps{Subscription: config.Store.Name, Log: config.Observer.Log},
 		readers:  newPool(config.Source.WithSetup(readerSettings), config.TableJobs),
 		writers:  newPool(target, config.TableJobs),
 		builders: newPool(target, config.IndexJobs),

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgratchet/pgratchet/internal/await"
-	"github.com/pgratchet/pgratchet/internal/pgtest"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 )
 
 const (

@@ -18,8 +18,8 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/pgserver"
-	"github.com/pgratchet/pgratchet/internal/pgtest"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgserver"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 )
 
 // rounds is how often each engine runs, taking turns. The median is reported.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pgratchet/pgratchet/internal/pgtest"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 )
 
 // sqlCase is one file in testdata/cases or testdata/ddl. A line that starts with "--:" is a directive, and the

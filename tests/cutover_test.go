@@ -6,9 +6,9 @@ import (
 	"github.com/jackc/pgerrcode"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pgratchet/pgratchet/internal/pgserver"
-	"github.com/pgratchet/pgratchet/internal/pgtest"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgserver"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 	"github.com/pgratchet/pgratchet/subscriber"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pgratchet/pgratchet/internal/pgserver"
-	"github.com/pgratchet/pgratchet/internal/pgtest"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgserver"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 )
 
 func TestSeveralHostsMeanThePrimary(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pgratchet/pgratchet/internal/pgserver"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgserver"
 	"github.com/pgratchet/pgratchet/subscriber"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/pgtest"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 )
 
 func begin(t testing.TB, database *pgtest.Database, sql string) *pgx.Conn {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pgratchet/pgratchet/internal/pgserver"
-	"github.com/pgratchet/pgratchet/internal/pgtest"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgserver"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 )
 
 // recordArguments returns a directory whose pg_dump and pg_restore write their arguments to a file.

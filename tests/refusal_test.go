@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/pgratchet/pgratchet/internal/pgserver"
-	"github.com/pgratchet/pgratchet/internal/pgtest"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgserver"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 )
 
 // requireRefusal requires the process to end with the code, and to print one problem and its fix, and nothing else.

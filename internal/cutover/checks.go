@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/pgratchet/pgratchet/internal/catchup"
-	"github.com/pgratchet/pgratchet/internal/errclass"
-	"github.com/pgratchet/pgratchet/internal/follow"
-	"github.com/pgratchet/pgratchet/internal/inventory"
-	"github.com/pgratchet/pgratchet/internal/link"
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/schema/follow"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -19,7 +17,7 @@ func (s *switchover) survey(ctx context.Context) (err error) {
 	if s.objects, err = s.Store.Objects(ctx, s.targetConn); err != nil {
 		return err
 	}
-	inv, err := inventory.Take(ctx, s.sourceConn, s.targetConn, follow.InventoryRequest(s.sub))
+	inv, err := catalog.TakeInventory(ctx, s.sourceConn, s.targetConn, follow.InventoryRequest(s.sub))
 	if err != nil {
 		return err
 	}
@@ -62,11 +60,11 @@ func (s *switchover) requireReady(ctx context.Context) (*origin.Cutover, error) 
 	case !running:
 		blockers = append(blockers, &problem.Problem{Object: subject, Cause: "is not running", Fix: "start `pgratchet run`"})
 	case s.sub.Health != origin.Healthy || s.sub.Phase != origin.PhaseStreaming || unready+resyncs > 0:
-		blockers = append(blockers, &problem.Problem{Object: subject, Cause: "is not ready: " + catchup.Shortfall(s.sub, true, unready+resyncs, 0), Fix: caughtUp})
+		blockers = append(blockers, &problem.Problem{Object: subject, Cause: "is not ready: " + control.Shortfall(s.sub, true, unready+resyncs, 0), Fix: caughtUp})
 	case lag > s.options.MaxLag:
 		blockers = append(blockers, &problem.Problem{Object: subject, Cause: fmt.Sprintf("lags by %d bytes, more than --max-lag", lag), Fix: caughtUp})
 	}
-	return progress, errclass.Blocked(blockers...)
+	return progress, problem.Blocked(blockers...)
 }
 
 // requireResumable makes the checks for finishing a cutover whose fence is up.
@@ -83,13 +81,13 @@ func (s *switchover) requireResumable(ctx context.Context) error {
 			Object: "the interrupted cutover", Cause: "was begun without --reverse", Fix: "finish it without, or run `pgratchet cutover --abort` first",
 		})
 	}
-	return errclass.Blocked(blockers...)
+	return problem.Blocked(blockers...)
 }
 
-func (s *switchover) catchUpInTime(ctx context.Context) (link.State, error) {
+func (s *switchover) catchUpInTime(ctx context.Context) (control.State, error) {
 	limited, cancel := context.WithTimeout(ctx, s.options.Timeout)
 	defer cancel()
-	state, err := catchup.Wait(limited, s.Link)
+	state, err := control.CatchUp(limited, s.Link)
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
 		err = fmt.Errorf("the target did not catch up within --timeout %s: %w", s.options.Timeout, err)
 	}
@@ -111,7 +109,7 @@ func (s *switchover) requireCaughtUp(ctx context.Context) error {
 	} else if state.Sub == nil {
 		return s.NotFound(ctx, s.targetConn)
 	}
-	if err := errclass.Blocked(state.Sub.Unreplicated...); err != nil {
+	if err := problem.Blocked(state.Sub.Unreplicated...); err != nil {
 		return err
 	}
 	if !s.options.AllowDrift {
@@ -122,12 +120,12 @@ func (s *switchover) requireCaughtUp(ctx context.Context) error {
 	return s.survey(ctx)
 }
 
-func (s *switchover) requireNoDrift(ctx context.Context, state link.State) error {
+func (s *switchover) requireNoDrift(ctx context.Context, state control.State) error {
 	drift, err := s.verifier.DescribeDrift(ctx, state)
 	if drift == "" {
 		return err
 	}
-	return errclass.Blocked(&problem.Problem{
+	return problem.Blocked(&problem.Problem{
 		Object: "the target's schema", Cause: "has drifted from the source's:\n" + drift,
 		Fix: "run that SQL on the target, or accept the difference with --allow-drift",
 	})
@@ -138,5 +136,5 @@ func (s *switchover) requireEqual(ctx context.Context) error {
 	if differences == "" {
 		return err
 	}
-	return errclass.Blocked(&problem.Problem{Object: "the target", Cause: "differs from the source:\n" + differences, Fix: "run `pgratchet verify --repair`"})
+	return problem.Blocked(&problem.Problem{Object: "the target", Cause: "differs from the source:\n" + differences, Fix: "run `pgratchet verify --repair`"})
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgratchet/pgratchet/internal/link"
+	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/origin"
@@ -32,17 +32,17 @@ type Report struct {
 // Verifier proves that the target is fit to take over.
 type Verifier interface {
 	// DescribeDrift and DescribeDifferences return "" if the schemas, or the rows and sequences, are equal.
-	DescribeDrift(ctx context.Context, state link.State) (string, error)
+	DescribeDrift(ctx context.Context, state control.State) (string, error)
 	DescribeDifferences(ctx context.Context) (string, error)
 	// SettleInsertsOnly and ReplaceInsertsOnly make the tables without a replica identity equal:
 	// the first while the source is being written, the second once it is drained.
-	SettleInsertsOnly(ctx context.Context, state link.State) error
+	SettleInsertsOnly(ctx context.Context, state control.State) error
 	ReplaceInsertsOnly(ctx context.Context, objects []origin.Object, publications []string) error
 }
 
 // switchover is one call of Run or Abort.
 type switchover struct {
-	*link.Link
+	*control.Link
 	verifier               Verifier
 	options                Options
 	sourceConn, targetConn *pgx.Conn
@@ -55,7 +55,7 @@ type switchover struct {
 }
 
 // Run cuts over, or finishes a cutover that was killed.
-func Run(ctx context.Context, l *link.Link, verifier Verifier, options Options) (Report, error) {
+func Run(ctx context.Context, l *control.Link, verifier Verifier, options Options) (Report, error) {
 	s := &switchover{Link: l, verifier: verifier, options: options}
 	err := s.locked(ctx, s.cutOver)
 	return s.report, err
@@ -63,7 +63,7 @@ func Run(ctx context.Context, l *link.Link, verifier Verifier, options Options) 
 
 // Abort undoes a cutover that was killed: the source takes writes again, and streaming goes on.
 // It reports whether there was one.
-func Abort(ctx context.Context, l *link.Link) (aborted bool, err error) {
+func Abort(ctx context.Context, l *control.Link) (aborted bool, err error) {
 	s := &switchover{Link: l}
 	err = s.locked(ctx, func(ctx context.Context) error {
 		if s.sub.Phase == origin.PhaseCutOver {

@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/await"
-	"github.com/pgratchet/pgratchet/internal/link"
+	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
@@ -19,7 +19,7 @@ import (
 const othersSQL = `FROM pg_catalog.pg_stat_activity a
 	WHERE a.datname = current_database() AND a.usesysid IS NOT NULL AND a.pid <> pg_backend_pid()
 		AND a.pid NOT IN (SELECT pid FROM pg_catalog.pg_stat_replication)
-		AND a.pid NOT IN (SELECT pid FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND classid = ` + link.OwnLockClass + ` AND pid IS NOT NULL)`
+		AND a.pid NOT IN (SELECT pid FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND classid = ` + control.OwnLockClass + ` AND pid IS NOT NULL)`
 
 // mayEndSQL says whether this role may end the session a.
 const mayEndSQL = `(current_setting('is_superuser')::boolean OR (NOT (SELECT rolsuper FROM pg_catalog.pg_roles WHERE oid = a.usesysid)

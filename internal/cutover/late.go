@@ -10,7 +10,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/await"
-	"github.com/pgratchet/pgratchet/internal/errclass"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/origin"
@@ -53,7 +52,7 @@ func (s *switchover) requireNothingAfter(ctx context.Context, before map[string]
 			return late("had its sequence " + name + " moved after the marker")
 		}
 	}
-	return errclass.Blocked(w.Sub.Unreplicated...)
+	return problem.Blocked(w.Sub.Unreplicated...)
 }
 
 // openWriters names the transactions that are writing to the tables or their partitions, and have not ended.

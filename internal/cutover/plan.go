@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/pgratchet/pgratchet/internal/teardown"
+	"github.com/pgratchet/pgratchet/internal/setup"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -105,7 +105,7 @@ func (s *switchover) finish(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := teardown.ReleaseSource(ctx, s.sourceConn, s.sub); err != nil {
+	if err := setup.ReleaseSource(ctx, s.sourceConn, s.sub); err != nil {
 		return err
 	}
 	return s.saveProgress(ctx, nil)

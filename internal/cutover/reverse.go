@@ -9,11 +9,9 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
-	"github.com/pgratchet/pgratchet/internal/errclass"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/setup"
-	"github.com/pgratchet/pgratchet/internal/teardown"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -57,7 +55,7 @@ func (s *switchover) checkReverse(ctx context.Context) error {
 func (s *switchover) leftOnSource(ctx context.Context) (bool, error) {
 	existing, err := s.LoadIfAny(ctx, s.sourceConn)
 	if existing != nil && existing.Phase != origin.PhaseCutOver && !existing.Reserved {
-		err = errclass.Blocked(&problem.Problem{Object: "the source", Cause: "is itself the target of a subscription named " + s.Name, Fix: "cut that one over, or drop it"})
+		err = problem.Blocked(&problem.Problem{Object: "the source", Cause: "is itself the target of a subscription named " + s.Name, Fix: "cut that one over, or drop it"})
 	}
 	return existing != nil, err
 }
@@ -74,7 +72,7 @@ func (s *switchover) withReverse(ctx context.Context, work func(back *setup.Setu
 	err = back.Connected(ctx, func(source, target *pgx.Conn) error {
 		return work(&setup.Setup{Link: back, Options: options}, source, target)
 	})
-	if errors.Is(err, errclass.ErrBlocked) {
+	if errors.Is(err, problem.ErrBlocked) {
 		return fmt.Errorf("the way back cannot be prepared; below, \"the source\" is the new database and \"the target\" the old one:\n%w", err)
 	}
 	return err
@@ -125,7 +123,7 @@ func (s *switchover) dropReverse(ctx context.Context) error {
 	if err != nil || back == nil || !back.Reserved {
 		return err
 	}
-	if err := teardown.ReleaseSource(ctx, s.targetConn, back); err != nil {
+	if err := setup.ReleaseSource(ctx, s.targetConn, back); err != nil {
 		return err
 	}
 	return s.Store.Delete(ctx, s.sourceConn)

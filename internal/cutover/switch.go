@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/pgratchet/pgratchet/internal/await"
-	"github.com/pgratchet/pgratchet/internal/catchup"
-	"github.com/pgratchet/pgratchet/internal/marker"
+	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -70,7 +70,7 @@ func (s *switchover) drainPaused(ctx context.Context, pause *writePause) error {
 		return err
 	}
 	// The grace is watched between queries, since a context that ends in one breaks its connection.
-	w, position, moved := catchup.NewWaiter(s.Link, drainPoll), pg.LSN(0), time.Now()
+	w, position, moved := control.NewWaiter(s.Link, drainPoll), pg.LSN(0), time.Now()
 	err := await.Poll(ctx, drainPoll, func() (bool, error) {
 		if err := w.Look(ctx, s.sourceConn, s.targetConn); err != nil || w.Sub == nil {
 			return true, err
@@ -91,7 +91,7 @@ func (s *switchover) drainPaused(ctx context.Context, pause *writePause) error {
 
 // openTarget readies a target that holds the stream up to the mark for its first write, and begins
 // the transaction that takes over. Its locks make a writer wait for what is yet to be carried.
-func (s *switchover) openTarget(ctx context.Context, w *catchup.Waiter) (err error) {
+func (s *switchover) openTarget(ctx context.Context, w *control.Waiter) (err error) {
 	s.report.LSN = w.Mark
 	// An earlier drain stands as long as no row has come this way since: the target may have been written after it.
 	if !origin.Holds(s.sub.Cutover.DrainedAt, w.Sub.LastChange) {
@@ -122,7 +122,7 @@ func (s *switchover) recordDrain(ctx context.Context, mark pg.LSN) (err error) {
 	}
 	progress := s.sub.Cutover
 	if progress.Reverse {
-		if progress.ReverseFrom, err = marker.Send(ctx, s.targetConn); err != nil {
+		if progress.ReverseFrom, err = slot.SendMarker(ctx, s.targetConn); err != nil {
 			return err
 		}
 	}
@@ -130,8 +130,8 @@ func (s *switchover) recordDrain(ctx context.Context, mark pg.LSN) (err error) {
 	return s.saveProgress(ctx, progress)
 }
 
-func (s *switchover) drain(ctx context.Context) (*catchup.Waiter, error) {
-	w := catchup.NewWaiter(s.Link, drainPoll)
+func (s *switchover) drain(ctx context.Context) (*control.Waiter, error) {
+	w := control.NewWaiter(s.Link, drainPoll)
 	err := w.Wait(ctx, s.sourceConn, s.targetConn)
 	if err != nil && ctx.Err() != nil {
 		err = w.GaveUp(ctx)

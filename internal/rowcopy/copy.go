@@ -13,13 +13,12 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
-	"github.com/pgratchet/pgratchet/internal/inventory"
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
 // Pair is a source table and the target table that receives its rows.
 type Pair struct {
-	Source *inventory.Table
+	Source *catalog.SentTable
 	Target *catalog.Table
 	// Columns are those the source sends and the target does not generate itself.
 	Columns []string
@@ -28,7 +27,7 @@ type Pair struct {
 }
 
 // NewPair matches the two tables' columns by name.
-func NewPair(source *inventory.Table, target *catalog.Table) (*Pair, error) {
+func NewPair(source *catalog.SentTable, target *catalog.Table) (*Pair, error) {
 	pair := &Pair{Source: source, Target: target, Key: source.KeyWithin(source.Sent)}
 	for _, name := range source.Sent {
 		switch column := target.Column(name); {

@@ -6,7 +6,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
-	"github.com/pgratchet/pgratchet/internal/inventory"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
@@ -25,7 +24,7 @@ func PairsNamed(ctx context.Context, source, target *pgx.Conn, publications []st
 	for i, table := range sources {
 		oids[i] = table.OID
 	}
-	published, err := inventory.Published(ctx, source, publications, oids)
+	published, err := catalog.Published(ctx, source, publications, oids)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +39,7 @@ func PairsNamed(ctx context.Context, source, target *pgx.Conn, publications []st
 		}
 		sent := published[onSource[name].OID]
 		if sent == nil {
-			sent = inventory.Whole(onSource[name], pg.Major(source))
+			sent = catalog.Whole(onSource[name], pg.Major(source))
 		}
 		if pairs[name], err = NewPair(sent, onTarget[name]); err != nil {
 			return nil, err

@@ -7,15 +7,13 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgratchet/pgratchet/internal/errclass"
-	"github.com/pgratchet/pgratchet/internal/preflight"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
 // Check makes the checks that Run would, and changes nothing.
-func (s *Setup) Check(ctx context.Context, source, target *pgx.Conn) (*preflight.Result, error) {
+func (s *Setup) Check(ctx context.Context, source, target *pgx.Conn) (*Findings, error) {
 	sub, err := s.LoadIfAny(ctx, target)
 	if err != nil {
 		return nil, err
@@ -34,17 +32,17 @@ func (s *Setup) RequirePossible(ctx context.Context, source, target *pgx.Conn) e
 	return err
 }
 
-func (s *Setup) requireNoBlocker(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) (*preflight.Result, error) {
+func (s *Setup) requireNoBlocker(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) (*Findings, error) {
 	checked, err := s.preflight(ctx, source, target, sub)
 	if err != nil {
 		return nil, err
 	}
-	return checked, errclass.Blocked(checked.Blockers...)
+	return checked, problem.Blocked(checked.Blockers...)
 }
 
 // preflight checks a new subscription as configured, or a stored one as it was defined.
-func (s *Setup) preflight(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) (*preflight.Result, error) {
-	request := preflight.Request{
+func (s *Setup) preflight(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) (*Findings, error) {
+	request := checkRequest{
 		Source: source, Target: target, Store: s.Store, Stored: sub,
 		Slot: cmp.Or(s.Slot, s.Name), NamedSlot: s.Slot != "",
 		Publication: cmp.Or(s.Publication, s.Name), NamedPublication: s.Publication != "",
@@ -60,7 +58,7 @@ func (s *Setup) preflight(ctx context.Context, source, target *pgx.Conn, sub *or
 		request.Slot, request.Publication, request.Include, request.Exclude = sub.Slot, sub.Publications[0], sub.Include, sub.Exclude
 		request.CreateSchema = false
 	}
-	result, err := preflight.Run(ctx, request)
+	result, err := preflight(ctx, request)
 	if err == nil && len(result.Blockers) == 0 {
 		// Only trying shows whether the server admits a replication connection.
 		_, err = slot.ReadHistory(ctx, s.Source)
@@ -84,8 +82,8 @@ func (s *Setup) requireSameDefinition(sub *origin.Subscription) error {
 	default:
 		return nil
 	}
-	return errclass.Tag(&problem.Problem{
+	return problem.Tag(&problem.Problem{
 		Object: "subscription " + s.Name, Cause: "was set up with another " + flag,
 		Fix: "leave the option out to carry on as before; for other tables, start a second subscription with its own --name",
-	}, errclass.ErrInvalidConfig)
+	}, problem.ErrInvalidConfig)
 }

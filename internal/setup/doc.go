@@ -1,3 +1,10 @@
-// Package setup takes a subscription from nothing to its first position: checks, stored definition,
-// the target's tables, publication, slot, in that order. Stopped anywhere, it carries on from what is stored.
+// Package setup checks, creates and removes a subscription.
+//
+// The checks find, in one pass and without changing anything, all that would stop a subscription or
+// surprise its user, each with its fix.
+//
+// [Setup.Run] goes from nothing to the first position: checks, stored definition, the target's tables,
+// publication, slot, in that order. Stopped anywhere, it carries on from what is stored.
+//
+// [Drop] removes what pgratchet created, and nothing else.
 package setup

@@ -1,9 +1,9 @@
 package setup
 
 import (
-	"github.com/pgratchet/pgratchet/internal/link"
+	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/dump"
 )
 
 // Options are what the user asked for. A stored subscription keeps what it was set up with.
@@ -28,10 +28,10 @@ type Options struct {
 
 // Setup checks and sets up one subscription.
 type Setup struct {
-	*link.Link
+	*control.Link
 	Options
 	// Created, if set, is called as soon as the subscription is stored.
 	Created func()
 }
 
-func (s *Setup) steps() schema.Steps { return schema.Steps{Subscription: s.Name, Log: s.Observer.Log} }
+func (s *Setup) steps() dump.Steps { return dump.Steps{Subscription: s.Name, Log: s.Observer.Log} }

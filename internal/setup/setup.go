@@ -7,13 +7,11 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgratchet/pgratchet/internal/follow"
-	"github.com/pgratchet/pgratchet/internal/inventory"
+	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/preflight"
 	"github.com/pgratchet/pgratchet/internal/problem"
-	"github.com/pgratchet/pgratchet/internal/publication"
-	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/dump"
+	"github.com/pgratchet/pgratchet/internal/schema/follow"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -22,7 +20,7 @@ import (
 // The source is touched last, so that a mistake on the target leaves no slot behind.
 func (s *Setup) Run(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) (*slot.CopyPoint, error) {
 	var (
-		checked *preflight.Result
+		checked *Findings
 		err     error
 	)
 	if sub == nil {
@@ -58,7 +56,7 @@ func (s *Setup) Run(ctx context.Context, source, target *pgx.Conn, sub *origin.S
 
 // create checks and stores the subscription. The first of its tables are created in the
 // same transaction, so that for most schemas a failure leaves nothing at all.
-func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*preflight.Result, error) {
+func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*Findings, error) {
 	checked, err := s.requireNoBlocker(ctx, source, target, nil)
 	if err != nil {
 		return nil, err
@@ -66,10 +64,10 @@ func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*prefligh
 	for _, warning := range checked.Warnings {
 		s.Observer.Log.Warn(warning.Object+" "+warning.Cause, "fix", warning.Fix)
 	}
-	plan := &schema.Plan{}
+	plan := &dump.Plan{}
 	if checked.Scope != nil {
-		options := schema.Options{Tools: checked.Tools, NoOwner: s.NoOwner, NoACL: s.NoACL}
-		if plan, err = schema.NewPlan(ctx, s.Source, source, checked.Inventory, checked.Scope, options); err != nil {
+		options := dump.Options{Tools: checked.Tools, NoOwner: s.NoOwner, NoACL: s.NoACL}
+		if plan, err = dump.NewPlan(ctx, s.Source, source, checked.Inventory, checked.Scope, options); err != nil {
 			return nil, err
 		}
 	}
@@ -95,20 +93,20 @@ func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*prefligh
 		if err := s.steps().Save(ctx, tx, plan.Steps); err != nil {
 			return err
 		}
-		steps, err := s.steps().Pending(ctx, tx, 0, schema.Tables)
+		steps, err := s.steps().Pending(ctx, tx, 0, dump.Tables)
 		if err != nil {
 			return err
 		}
-		return s.steps().Run(ctx, tx, steps[:min(len(steps), schema.PerTransaction)])
+		return s.steps().Run(ctx, tx, steps[:min(len(steps), dump.PerTransaction)])
 	})
 }
 
 func (s *Setup) createTables(ctx context.Context, target *pgx.Conn) error {
-	steps, err := s.steps().Pending(ctx, target, 0, schema.Tables)
+	steps, err := s.steps().Pending(ctx, target, 0, dump.Tables)
 	if err != nil {
 		return err
 	}
-	for some := range slices.Chunk(steps, schema.PerTransaction) {
+	for some := range slices.Chunk(steps, dump.PerTransaction) {
 		if err := pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
 			// Another subscription may be creating the same types and functions.
 			if err := origin.LockSchema(ctx, tx); err != nil {
@@ -123,15 +121,15 @@ func (s *Setup) createTables(ctx context.Context, target *pgx.Conn) error {
 }
 
 // publish creates the subscription's own publications, replacing any that an earlier attempt left.
-func (s *Setup) publish(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription, inv *inventory.Inventory) error {
+func (s *Setup) publish(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription, inv *catalog.Inventory) error {
 	name := sub.Publications[0]
-	if slices.ContainsFunc(inv.Tables, func(table *inventory.Table) bool { return table.Keyless }) {
-		sub.Publications = []string{name, publication.InsertsName(name)}
+	if slices.ContainsFunc(inv.Tables, func(table *catalog.SentTable) bool { return table.Keyless }) {
+		sub.Publications = []string{name, catalog.InsertsPublication(name)}
 		if err := s.Store.SetPublications(ctx, target, sub.Publications); err != nil {
 			return err
 		}
 	}
 	defer s.Observer.WaitIfSlow("creating the publication, which waits for VACUUM and DDL on its tables")()
-	return problem.Explain(pg.Script(ctx, source, inventory.PublishSQL(sub.Publications, inv.Tables, pg.Major(source))),
+	return problem.Explain(pg.Script(ctx, source, catalog.PublishSQL(sub.Publications, inv.Tables, pg.Major(source))),
 		"publication "+pg.Display(name), "cannot be created on the source", "run `pgratchet check`")
 }

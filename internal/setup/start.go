@@ -6,16 +6,14 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgratchet/pgratchet/internal/marker"
+	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/preflight"
 	"github.com/pgratchet/pgratchet/internal/problem"
-	"github.com/pgratchet/pgratchet/internal/publication"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-func (s *Setup) objectsOf(checked *preflight.Result) []origin.Object {
+func (s *Setup) objectsOf(checked *Findings) []origin.Object {
 	var objects []origin.Object
 	for _, table := range checked.Inventory.Tables {
 		object := origin.Object{
@@ -95,7 +93,7 @@ func (s *Setup) startOfHandedSlot(ctx context.Context, source *pgx.Conn, sub *or
 	if err := slot.WaitOut(ctx, source, s.Observer); err != nil {
 		return nil, 0, err
 	}
-	position, err := marker.Send(ctx, source)
+	position, err := slot.SendMarker(ctx, source)
 	return nil, position, err
 }
 
@@ -108,7 +106,7 @@ func (s *Setup) adoptSnapshot(ctx context.Context, sub *origin.Subscription, pos
 	published := false
 	point, err := slot.Adopt(ctx, holder, s.Snapshot, position)
 	if err == nil {
-		published, err = publication.Exists(ctx, holder, sub.Publications[0])
+		published, err = catalog.PublicationExists(ctx, holder, sub.Publications[0])
 	}
 	if published {
 		return point, nil

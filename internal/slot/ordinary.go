@@ -8,7 +8,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/await"
-	"github.com/pgratchet/pgratchet/internal/marker"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
@@ -53,7 +52,7 @@ func (p *CopyPoint) takeOrdinary(ctx context.Context, source *pg.Endpoint, obser
 		return err
 	}
 	p.Taken = time.Now()
-	p.LSN, err = marker.Send(ctx, other)
+	p.LSN, err = SendMarker(ctx, other)
 	return err
 }
 

@@ -8,10 +8,10 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
-	"github.com/pgratchet/pgratchet/internal/backlog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/slot"
+	"github.com/pgratchet/pgratchet/internal/stream/backlog"
 )
 
 const (

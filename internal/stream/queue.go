@@ -8,8 +8,8 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/change"
-	"github.com/pgratchet/pgratchet/internal/marker"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/slot"
 )
 
 // idleInterval spaces out batches that only move the position. Storing one writes WAL, which
@@ -51,7 +51,7 @@ func (q *Queue) Change(c change.Change) {
 func (q *Queue) Message(prefix string, _ []byte) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
-	q.openBarrier = q.openBarrier || prefix == marker.Prefix
+	q.openBarrier = q.openBarrier || prefix == slot.MarkerPrefix
 }
 
 // Commit implements change.Sink. Between transactions it also takes a keepalive's position, with no time.

@@ -11,8 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pgratchet/pgratchet/internal/change"
-	"github.com/pgratchet/pgratchet/internal/marker"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/slot"
 )
 
 var changeSize = new(change.Change).Size()
@@ -81,7 +81,7 @@ func TestQueueHoldsBackABarePositionUnlessSomeoneWaits(t *testing.T) {
 	}{
 		"idle":              {func(*Queue) {}, idleInterval, false},
 		"another's message": {func(q *Queue) { q.Message("other", nil) }, idleInterval, false},
-		"marker":            {func(q *Queue) { q.Message(marker.Prefix, nil) }, 0, true},
+		"marker":            {func(q *Queue) { q.Message(slot.MarkerPrefix, nil) }, 0, true},
 		"hurried":           {func(q *Queue) { q.Hurry(20) }, 0, false},
 		"change":            {func(q *Queue) { q.Change(change.Change{Commit: 15}) }, 0, false},
 	} {

@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgratchet/pgratchet/internal/await"
-	"github.com/pgratchet/pgratchet/internal/backlog"
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/stream/backlog"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
 )
 

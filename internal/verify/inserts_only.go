@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/pgratchet/pgratchet/compare"
-	"github.com/pgratchet/pgratchet/internal/link"
+	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -15,7 +15,7 @@ func insertsOnly(objects []origin.Object) []compare.Name {
 
 // SettleInsertsOnly makes up for the updates and deletes that are not streamed for a table without a
 // replica identity. Nothing but its rows shows whether there were any.
-func (v *Verifier) SettleInsertsOnly(ctx context.Context, state link.State) error {
+func (v *Verifier) SettleInsertsOnly(ctx context.Context, state control.State) error {
 	p, doubtful := v.newPass(state), insertsOnly(state.Objects)
 	// The quick comparison can take inserts in flight for a difference; the second cannot.
 	for _, comparison := range []func(context.Context, compare.Options) (*compare.Report, error){p.compareNow, p.compare} {

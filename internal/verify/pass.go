@@ -7,10 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/compare"
-	"github.com/pgratchet/pgratchet/internal/align"
-	"github.com/pgratchet/pgratchet/internal/catchup"
-	"github.com/pgratchet/pgratchet/internal/link"
-	"github.com/pgratchet/pgratchet/internal/marker"
+	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/origin"
@@ -21,18 +18,18 @@ const staleAttempts = 5
 
 // pass compares what one reading of the state lists.
 type pass struct {
-	*link.Link
-	state link.State
+	*control.Link
+	state control.State
 	// live says that the target changes under the comparison.
 	live    bool
 	options compare.Options
 }
 
-func streaming(state link.State) bool {
+func streaming(state control.State) bool {
 	return state.Running && (state.Sub == nil || state.Sub.Phase != origin.PhaseCutOver)
 }
 
-func (v *Verifier) newPass(state link.State) *pass {
+func (v *Verifier) newPass(state control.State) *pass {
 	p := &pass{Link: v.Link, state: state, live: streaming(state)}
 	sub := state.Sub
 	if sub == nil {
@@ -103,7 +100,7 @@ func (p *pass) requireNothingInFlight(ctx context.Context) error {
 	return p.Connected(ctx, func(source, _ *pgx.Conn) (err error) {
 		inFlight := p.state.Sub.Phase != origin.PhaseStreaming
 		if !inFlight {
-			if _, err := marker.Send(ctx, source); err != nil {
+			if _, err := slot.SendMarker(ctx, source); err != nil {
 				return err
 			}
 			if inFlight, err = slot.HasChanges(ctx, source, p.state.Sub.Slot, p.state.Sub.Publications); !inFlight {
@@ -145,10 +142,10 @@ func mergeTables(report, newer *compare.Report) {
 }
 
 func (p *pass) catchUp(ctx context.Context) error {
-	_, err := catchup.Wait(ctx, p.Link)
+	_, err := control.CatchUp(ctx, p.Link)
 	return err
 }
 
-func (p *pass) aligner() align.Aligner {
-	return align.Aligner{Source: p.Source, Target: p.Target, Store: p.Store, Observer: p.Observer}
+func (p *pass) aligner() control.Aligner {
+	return control.Aligner{Source: p.Source, Target: p.Target, Store: p.Store, Observer: p.Observer}
 }

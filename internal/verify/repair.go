@@ -7,9 +7,9 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/compare"
+	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
-	"github.com/pgratchet/pgratchet/internal/request"
 	"github.com/pgratchet/pgratchet/internal/rowcopy"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -129,7 +129,7 @@ func (p *pass) copyAgain(ctx context.Context, tables []compare.Name) error {
 		return nil
 	}
 	objects := slices.DeleteFunc(slices.Clone(p.state.Objects), func(o origin.Object) bool { return !slices.Contains(tables, compare.Name(o.Name)) })
-	if err := p.OnTarget(ctx, func(target *pgx.Conn) error { return request.ResyncObjects(ctx, p.Store, target, objects) }); err != nil {
+	if err := p.OnTarget(ctx, func(target *pgx.Conn) error { return control.ResyncObjects(ctx, p.Store, target, objects) }); err != nil {
 		return err
 	}
 	return p.catchUp(ctx)

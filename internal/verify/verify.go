@@ -7,15 +7,13 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/compare"
-	"github.com/pgratchet/pgratchet/internal/catchup"
-	"github.com/pgratchet/pgratchet/internal/errclass"
-	"github.com/pgratchet/pgratchet/internal/link"
+	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
 // Verifier compares one pair of databases, with or without a subscription between them.
 type Verifier struct {
-	*link.Link
+	*control.Link
 	// Include and Exclude count only without a subscription.
 	Include, Exclude []string
 	NoOwner, NoACL   bool
@@ -43,7 +41,7 @@ func (r *Result) String() string {
 		return r.Report.String()
 	}
 	return fmt.Sprintf("%s\ndifferent, since not everything is replicated; the rest compares as follows\n%s",
-		errclass.Blocked(r.Unreplicated...), r.Report.String())
+		problem.Blocked(r.Unreplicated...), r.Report.String())
 }
 
 // Run compares every row, every sequence and the schema.
@@ -83,7 +81,7 @@ func (v *Verifier) Run(ctx context.Context, options Options) (*Result, error) {
 }
 
 // currentState finds out what there is to compare, and lets a running stream catch up first.
-func (v *Verifier) currentState(ctx context.Context) (state link.State, err error) {
+func (v *Verifier) currentState(ctx context.Context) (state control.State, err error) {
 	err = v.Connected(ctx, func(source, target *pgx.Conn) (err error) {
 		switch state, err = v.ReadState(ctx, target); {
 		case err != nil || streaming(state):
@@ -96,11 +94,11 @@ func (v *Verifier) currentState(ctx context.Context) (state link.State, err erro
 	if err != nil || !streaming(state) {
 		return state, err
 	}
-	return catchup.Wait(ctx, v.Link)
+	return control.CatchUp(ctx, v.Link)
 }
 
 // Drift compares only the schemas.
-func (v *Verifier) Drift(ctx context.Context, state link.State) ([]compare.Drift, error) {
+func (v *Verifier) Drift(ctx context.Context, state control.State) ([]compare.Drift, error) {
 	p := v.newPass(state)
 	p.options.NoRows = true
 	report, err := p.compareNow(ctx, p.options)
@@ -111,7 +109,7 @@ func (v *Verifier) Drift(ctx context.Context, state link.State) ([]compare.Drift
 }
 
 // DescribeDrift is Drift for people, or "" if there is none.
-func (v *Verifier) DescribeDrift(ctx context.Context, state link.State) (string, error) {
+func (v *Verifier) DescribeDrift(ctx context.Context, state control.State) (string, error) {
 	drift, err := v.Drift(ctx, state)
 	if len(drift) == 0 {
 		return "", err

@@ -1,0 +1,165 @@
+package catalog
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// InventoryRequest says what the user asked for.
+type InventoryRequest struct {
+	Include, Exclude []string
+	// Publication is the user's own, or "" when pgratchet is to make one.
+	Publication string
+	// CreateSchema says that what the target lacks will be created.
+	CreateSchema bool
+}
+
+// Inventory is both databases' relations, and the part of the source's that is replicated.
+type Inventory struct {
+	Selection Selection
+	Tables    []*SentTable
+	Sequences []*Sequence
+	// Unlogged tables are selected, but cannot be streamed.
+	Unlogged []*Table
+
+	SourceTables    map[uint32]*Table
+	SourceSequences []*Sequence
+	TargetTables    map[pg.Name]*Table
+	TargetSequences map[pg.Name]*Sequence
+}
+
+// TakeInventory reads both catalogs and applies the request.
+func TakeInventory(ctx context.Context, source, target *pgx.Conn, request InventoryRequest) (*Inventory, error) {
+	tables, err := Tables(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	inventory := &Inventory{SourceTables: ByOID(tables)}
+	if inventory.SourceSequences, err = Sequences(ctx, source); err != nil {
+		return nil, err
+	}
+	if err := inventory.readTarget(ctx, target); err != nil {
+		return nil, err
+	}
+	var names []pg.Name
+	for _, table := range tables {
+		names = append(names, table.Name)
+	}
+	for _, sequence := range inventory.SourceSequences {
+		names = append(names, sequence.Name)
+	}
+	if inventory.Selection, err = NewSelection(request.Include, request.Exclude, names); err != nil {
+		return nil, err
+	}
+	var members []Member
+	if request.Publication == "" {
+		members = inventory.ownMembers(tables, request)
+	} else if members, err = Members(ctx, source, []string{request.Publication}); err != nil {
+		return nil, err
+	}
+	inventory.chooseTables(tables, members, pg.Major(source))
+	inventory.chooseSequences(request)
+	return inventory, nil
+}
+
+func (i *Inventory) readTarget(ctx context.Context, target *pgx.Conn) error {
+	tables, err := Tables(ctx, target)
+	if err != nil {
+		return err
+	}
+	sequences, err := Sequences(ctx, target)
+	i.TargetTables, i.TargetSequences = ByName(tables), SequencesByName(sequences)
+	return err
+}
+
+// Selects reports whether the patterns take in a source table, by its name or an ancestor's.
+func (i *Inventory) Selects(table *Table) bool {
+	return i.Selection.Selects(i.namesOf(table)...)
+}
+
+func (i *Inventory) namesOf(table *Table) []pg.Name {
+	names := []pg.Name{table.Name}
+	for _, oid := range table.Ancestors {
+		if ancestor := i.SourceTables[oid]; ancestor != nil {
+			names = append(names, ancestor.Name)
+		}
+	}
+	return names
+}
+
+// ownMembers lists what pgratchet's own publication would hold. Partitions are published one by
+// one, since through their root the truncation of one is not sent, unless the target has
+// only the root.
+func (i *Inventory) ownMembers(tables []*Table, request InventoryRequest) []Member {
+	viaRoot := map[uint32]bool{}
+	for _, table := range tables {
+		if len(table.Ancestors) == 0 || table.Partitioned || i.TargetTables[table.Name] != nil || !i.Selects(table) {
+			continue
+		}
+		if root := i.SourceTables[table.Ancestors[len(table.Ancestors)-1]]; root != nil && i.Selects(root) {
+			onTarget := i.TargetTables[root.Name]
+			viaRoot[root.OID] = onTarget != nil && (!request.CreateSchema || !onTarget.Partitioned)
+		}
+	}
+	var members []Member
+	for _, table := range tables {
+		standsForItself := !table.Partitioned && !slices.ContainsFunc(table.Ancestors, func(oid uint32) bool { return viaRoot[oid] })
+		switch {
+		case table.Unlogged && !table.Partitioned && i.Selects(table):
+			i.Unlogged = append(i.Unlogged, table)
+		case standsForItself || viaRoot[table.OID]:
+			members = append(members, Member{OID: table.OID, Edits: true, Everything: true})
+		}
+	}
+	return members
+}
+
+func (i *Inventory) chooseTables(tables []*Table, members []Member, major int) {
+	keyless := map[uint32]bool{}
+	for _, table := range tables {
+		if !identified(table, major) {
+			keyless[table.OID] = true
+			for _, ancestor := range table.Ancestors {
+				keyless[ancestor] = keyless[ancestor] || !table.Partitioned
+			}
+		}
+	}
+	for _, member := range members {
+		if table := i.SourceTables[member.OID]; table != nil && i.Selects(table) {
+			described := describe(table, member, major)
+			described.Keyless = keyless[table.OID]
+			i.Tables = append(i.Tables, described)
+		}
+	}
+	slices.SortFunc(i.Tables, func(a, b *SentTable) int { return a.Name.Compare(b.Name) })
+}
+
+// chooseSequences takes those that a replicated table draws on, those asked for by name, and
+// those tied to no table. One that serves only tables left out is left out with them.
+func (i *Inventory) chooseSequences(request InventoryRequest) {
+	replicated := map[uint32]bool{}
+	for _, table := range i.Tables {
+		replicated[table.OID] = true
+	}
+	for _, table := range i.Unlogged {
+		replicated[table.OID] = true
+	}
+	for _, sequence := range i.SourceSequences {
+		// A wildcard does not bring back the sequence of a table that is excluded.
+		orphaned := len(sequence.Tables) > 0 && !slices.ContainsFunc(sequence.Tables, func(oid uint32) bool {
+			return i.SourceTables[oid] == nil || !i.Selection.Excludes(i.namesOf(i.SourceTables[oid])...)
+		})
+		wanted := (i.Selection.Names(sequence.Name) && !orphaned) || slices.ContainsFunc(sequence.Tables, func(oid uint32) bool { return replicated[oid] })
+		if len(sequence.Tables) == 0 && i.Selection.Selects(sequence.Name) {
+			// A publication says nothing of sequences, so the target's schema decides.
+			wanted = wanted || request.Publication == "" || request.CreateSchema || i.TargetSequences[sequence.Name] != nil
+		}
+		if wanted && !i.Selection.Excludes(sequence.Name) {
+			i.Sequences = append(i.Sequences, sequence)
+		}
+	}
+}

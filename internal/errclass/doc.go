@@ -1,2 +1,0 @@
-// Package errclass sorts errors into the classes that callers test for, and that decide the exit code.
-package errclass

@@ -1,2 +1,0 @@
-// Package publication creates, reads and drops publications on the source.
-package publication

@@ -1,0 +1,76 @@
+package dump
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// Address is an object in the source's catalog.
+type Address struct{ Class, OID uint32 }
+
+// Scope is the part of the source's schema that a subscription creates: everything but the
+// tables and sequences that it leaves out, and whatever is built on those.
+type Scope struct {
+	// Omitted holds all that is not created.
+	Omitted map[Address]bool
+	// leftOut names the tables and sequences among it.
+	leftOut []pg.Name
+}
+
+// NewScope keeps the replicated relations and those they cannot exist without.
+func NewScope(ctx context.Context, source pg.Querier, inv *catalog.Inventory, ownPublication bool) (*Scope, error) {
+	kept := map[uint32]bool{}
+	for _, table := range inv.Tables {
+		kept[table.OID] = true
+	}
+	var tables []uint32
+	for oid, table := range inv.SourceTables {
+		if kept[oid] || (ownPublication && inv.Selects(table)) || slices.ContainsFunc(table.Ancestors, func(a uint32) bool { return kept[a] }) {
+			tables = append(tables, oid)
+		}
+	}
+	tables, err := pg.Collect(ctx, source, pgx.RowTo[uint32], `WITH RECURSIVE kept(oid) AS (
+		SELECT unnest($1::oid[]) UNION SELECT inhparent FROM pg_inherits JOIN kept ON inhrelid = kept.oid) TABLE kept`, tables)
+	if err != nil {
+		return nil, err
+	}
+	for _, oid := range tables {
+		kept[oid] = true
+	}
+	for _, sequence := range inv.Sequences {
+		kept[sequence.OID] = true
+	}
+	scope := &Scope{Omitted: map[Address]bool{}}
+	keep, leftOut := tables, []uint32{}
+	for oid, table := range inv.SourceTables {
+		if !kept[oid] {
+			leftOut, scope.leftOut = append(leftOut, oid), append(scope.leftOut, table.Name)
+		}
+	}
+	for _, sequence := range inv.SourceSequences {
+		if kept[sequence.OID] || slices.ContainsFunc(sequence.Tables, func(oid uint32) bool { return kept[oid] }) {
+			keep = append(keep, sequence.OID)
+		} else {
+			leftOut, scope.leftOut = append(leftOut, sequence.OID), append(scope.leftOut, sequence.Name)
+		}
+	}
+	// What depends on an omitted object is omitted, and so is the whole of which it is an internal part.
+	omitted, err := pg.Collect(ctx, source, pgx.RowToStructByPos[Address], `WITH RECURSIVE omitted(class, oid) AS (
+			SELECT 'pg_class'::regclass::oid, unnest($1::oid[])
+			UNION
+			SELECT next.class, next.oid FROM omitted o, LATERAL (
+				SELECT classid, objid FROM pg_depend WHERE refclassid = o.class AND refobjid = o.oid
+				UNION ALL
+				SELECT refclassid, refobjid FROM pg_depend WHERE classid = o.class AND objid = o.oid AND deptype = 'i'
+			) AS next(class, oid) WHERE NOT (next.class = 'pg_class'::regclass AND next.oid = ANY ($2::oid[]))
+		) TABLE omitted`, leftOut, append(keep, 0))
+	for _, address := range omitted {
+		scope.Omitted[address] = true
+	}
+	return scope, err
+}

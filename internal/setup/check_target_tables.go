@@ -1,0 +1,96 @@
+package setup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/rowcopy"
+)
+
+func (c *checker) checkTargetTables(ctx context.Context) error {
+	taken, err := c.Store.TablesOfOthers(ctx, c.Target)
+	if err != nil {
+		return err
+	}
+	role := pg.Ident(c.target.role)
+	for _, source := range c.Inventory.Tables {
+		object, target := "table "+source.Name.String(), c.Inventory.TargetTables[source.Name]
+		if target != nil {
+			c.checkColumns(source, target)
+		}
+		hidden := (target != nil && target.HidesRows) || (target == nil && c.CreateSchema && source.ForcesRowSecurity && !c.target.bypassesRLS)
+		switch {
+		case taken[source.Name] != "":
+			c.block(object, "is already replicated into this target by subscription "+taken[source.Name], "leave it out with --exclude")
+		case hidden:
+			c.block(object, "has row-level security on the target, which would hide rows from apply", onTarget("ALTER ROLE "+role+" BYPASSRLS"))
+		case target == nil && (!c.CreateSchema || c.NoCopy):
+			c.Blockers = append(c.Blockers, catalog.MissingTable(source.Name))
+		case target == nil && source.ReactsToReplicas:
+			c.warn(object, "has a trigger or rule that is enabled for replicas, so it will fire on the target as well",
+				"if its effects are replicated too, once it exists, "+onTarget("ALTER TABLE "+source.Name.Quoted()+" ENABLE TRIGGER <name>"))
+		case target == nil:
+		case !target.Readable || !target.Writable:
+			c.block(object, "cannot be written on the target", onTarget(grantSQL("SELECT, INSERT, UPDATE, DELETE, TRUNCATE", "TABLE", target.Name, role)))
+		default:
+			if err := c.checkEmpty(ctx, target); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *checker) checkEmpty(ctx context.Context, target *catalog.Table) error {
+	if c.started() || c.KeepRows {
+		return nil
+	}
+	holds, err := rowcopy.HoldsRows(ctx, c.Target, target)
+	if holds {
+		c.Blockers = append(c.Blockers, rowcopy.NotEmpty(target))
+	}
+	return err
+}
+
+func (c *checker) checkColumns(source *catalog.SentTable, target *catalog.Table) {
+	object, alter := "table "+target.Name.String(), "ALTER TABLE "+target.Name.Quoted()
+	for _, name := range source.Sent {
+		from, to := source.Column(name), target.Column(name)
+		column := alter + " ALTER COLUMN " + pg.Ident(name)
+		switch {
+		case to == nil:
+			c.Blockers = append(c.Blockers, catalog.MissingColumn(target.Name, name, from.Type))
+		case to.Generated && !from.Generated:
+			c.warn(object, "generates column "+pg.Display(name)+" on the target, so the source's values are dropped", onTarget(column+" DROP EXPRESSION"))
+		// Only built-in types print alike on any search path.
+		case from.BaseType != to.BaseType || (from.Type != to.Type && from.TypeOID == to.TypeOID && from.TypeOID < pg.FirstUserOID):
+			c.warn(object, fmt.Sprintf("has column %s as %s on the source and %s on the target; a value that does not fit will stop replication",
+				pg.Display(name), from.Type, to.Type), "if that is not intended, "+onTarget(column+" TYPE "+from.Type))
+		case from.Collation != to.Collation:
+			c.warn(object, fmt.Sprintf("has column %s with the collation %s on the source and %s on the target", pg.Display(name), from.Collation, to.Collation),
+				"if that is not intended, "+onTarget(column+" TYPE "+from.Type+" COLLATE "+pg.Ident(from.Collation)))
+		}
+	}
+	for _, to := range target.Columns {
+		if to.Generated || slices.Contains(source.Sent, to.Name) {
+			continue
+		}
+		if from := source.Column(to.Name); from != nil && from.Generated && c.OwnsPublication {
+			c.block(object, "has column "+pg.Display(to.Name)+" generated on the source, which does not stream it, and not on the target",
+				"drop the column on the target and add it again with the source's GENERATED ALWAYS AS (...)")
+		} else if to.NotNull && !to.HasDefault {
+			c.block(object, "has a NOT NULL column "+pg.Display(to.Name)+" on the target that the source does not fill",
+				"give it a default, or "+onTarget(alter+" ALTER COLUMN "+pg.Ident(to.Name)+" DROP NOT NULL"))
+		}
+	}
+	if len(source.Key) > 0 && source.Edits && !c.CreateSchema && c.Stored == nil && target.IndexWithin(source.Key) == nil {
+		c.warn(object, "has no index on its key on the target, so each update and delete will scan it",
+			onTarget(fmt.Sprintf("CREATE INDEX ON %s (%s)", target.Name.Quoted(), pg.Idents(source.Key))))
+	}
+	if target.Unlogged {
+		c.block(object, "is unlogged on the target, so a crash there would empty it unnoticed", onTarget(alter+" SET LOGGED"))
+	}
+}

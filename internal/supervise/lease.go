@@ -1,0 +1,118 @@
+package supervise
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/await"
+	"github.com/pgratchet/pgratchet/internal/control"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+const heartbeatInterval = time.Second
+
+// Lease is the target connection that holds the run lock.
+type Lease struct {
+	link *control.Link
+	seen func(*origin.Subscription)
+	// stored is set once the subscription has a row to write to.
+	stored atomic.Bool
+	mutex  sync.Mutex
+	conn   *pgx.Conn
+}
+
+// AcquireLease waits until no other run is alive, or returns origin.ErrCutOver.
+// seen is given the subscription whenever the lease has read it.
+func AcquireLease(ctx context.Context, to *control.Link, seen func(*origin.Subscription)) (_ *Lease, err error) {
+	l := &Lease{link: to, seen: seen}
+	if l.conn, err = l.link.Target.Connect(ctx); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			l.Release()
+		}
+	}()
+	// A run that was just killed may hold the lock for a moment longer; that is not worth a word.
+	announce := time.AfterFunc(time.Second, func() { l.link.Observer.Log.Info("another run of this name is alive; waiting to take over") })
+	defer announce.Stop()
+	if err := origin.StartLease(ctx, l.conn); err != nil {
+		return nil, err
+	}
+	if err := await.Poll(ctx, 500*time.Millisecond, func() (bool, error) {
+		sub, err := l.link.LoadIfAny(ctx, l.conn)
+		if err != nil {
+			return false, err
+		}
+		if sub != nil {
+			seen(sub)
+		}
+		if l.stored.Store(sub != nil); sub != nil && sub.Phase == origin.PhaseCutOver {
+			return false, origin.ErrCutOver
+		}
+		return l.link.Store.TryLock(ctx, l.conn)
+	}); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// Release lets another run take over.
+func (l *Lease) Release() { pg.Close(l.conn) }
+
+// NoteStored says that the subscription now has a row for the heartbeats.
+func (l *Lease) NoteStored() { l.stored.Store(true) }
+
+// WorkerSQL ties a connection to this lease: see [origin.Store.WorkerSQL].
+func (l *Lease) WorkerSQL() string { return l.link.Store.WorkerSQL(l.conn) }
+
+// Use runs a short piece of work on the connection. If it takes as long as the lease, the lease is lost.
+func (l *Lease) Use(ctx context.Context, work func(context.Context, *pgx.Conn) error) error {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, origin.Lease)
+	defer cancel()
+	return work(ctx, l.conn)
+}
+
+// Keep sends heartbeats until the lease is lost, and logs what the run is waiting for.
+func (l *Lease) Keep(ctx context.Context, state *Vitals) error {
+	for logged := ""; ; {
+		waiting := l.link.Observer.Waiting()
+		if waiting != logged && waiting != "" {
+			l.link.Observer.Log.Info("waiting: " + waiting)
+		}
+		logged = waiting
+		if err := l.Use(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+			if !l.stored.Load() {
+				return conn.Ping(ctx)
+			}
+			now := state.Read()
+			return l.link.Store.Heartbeat(ctx, conn, now.SourceLSN, now.LagAge, waiting)
+		}); err != nil {
+			return err
+		}
+		if err := await.Pause(ctx, heartbeatInterval); err != nil {
+			return err
+		}
+	}
+}
+
+// RecordError keeps an error for status, as far as the target can still be reached.
+// failed is the transaction to blame, or zero.
+func (l *Lease) RecordError(ctx context.Context, cause error, failed pg.LSN) {
+	_ = l.Use(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		sub, err := l.link.LoadIfAny(ctx, conn)
+		if sub == nil || err != nil {
+			return err
+		}
+		l.seen(sub)
+		return l.link.Store.SetError(ctx, conn, strings.ToValidUTF8(cause.Error(), "?"), failed)
+	})
+}

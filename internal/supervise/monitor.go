@@ -1,0 +1,135 @@
+package supervise
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/control"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+const (
+	lookInterval     = 500 * time.Millisecond
+	progressInterval = 30 * time.Second
+)
+
+// Applier is the apply worker.
+type Applier interface {
+	Position() pg.LSN
+	Hold(ctx context.Context, until pg.LSN) error
+	Release(ctx context.Context) error
+}
+
+// Proof leads a subscription that is recovering back to health.
+type Proof interface {
+	BeginProof(ctx context.Context) error
+	CheckProof(ctx context.Context, applied pg.LSN) error
+}
+
+// MonitorConfig is what Run needs.
+type MonitorConfig struct {
+	*control.Link
+	State control.State
+	// SourceConn and TargetConn serve the monitor and its Proof alone while it runs.
+	SourceConn, TargetConn *pgx.Conn
+	Applier                Applier
+	Proof                  Proof
+	Vitals                 *Vitals
+	// Measure says that someone reads the vitals that take a query to learn.
+	Measure bool
+}
+
+type monitor struct {
+	MonitorConfig
+	hold               origin.Hold
+	reported, measured time.Time
+}
+
+// Monitor watches until it fails, or the workers must end: with origin.ErrCutOver or origin.ErrResync.
+func Monitor(ctx context.Context, config MonitorConfig) error {
+	m := &monitor{MonitorConfig: config, reported: time.Now()}
+	if err := m.Proof.BeginProof(ctx); err != nil {
+		return err
+	}
+	if err := origin.Listen(ctx, m.TargetConn); err != nil {
+		return err
+	}
+	for {
+		for _, look := range []func(context.Context) error{m.followState, m.serveHold, m.watchSource, m.measure, m.proveRecovery} {
+			if err := look(ctx); err != nil {
+				return err
+			}
+		}
+		if err := origin.AwaitNudge(ctx, m.TargetConn, lookInterval); err != nil {
+			return err
+		}
+	}
+}
+
+func (m *monitor) followState(ctx context.Context) error {
+	phase, resync, err := m.Store.Requests(ctx, m.TargetConn)
+	if err != nil {
+		return err
+	}
+	switch m.Vitals.SetPhase(phase); {
+	case phase == origin.PhaseCutOver:
+		return origin.ErrCutOver
+	case resync && phase == origin.PhaseStreaming:
+		// In any other phase a copy is under way, which is not worth cutting short.
+		return origin.ErrResync
+	}
+	return nil
+}
+
+func (m *monitor) serveHold(ctx context.Context) error {
+	hold, err := m.Store.Hold(ctx, m.TargetConn)
+	previous := m.hold
+	switch m.hold = hold; {
+	case err != nil:
+		return err
+	case hold.Holder == "" && previous.Holder != "":
+		return m.Applier.Release(ctx)
+	case hold.Holder == "" || (hold.Granted && hold.Holder == previous.Holder):
+		return nil
+	}
+	if err := m.Applier.Hold(ctx, hold.Until); err != nil {
+		return err
+	}
+	return m.Store.GrantHold(ctx, m.TargetConn, hold)
+}
+
+func (m *monitor) watchSource(ctx context.Context) error {
+	flushed, err := pg.Flushed(ctx, m.SourceConn)
+	if err != nil {
+		return err
+	}
+	if m.Vitals.SampleSource(flushed); time.Since(m.reported) < progressInterval {
+		return nil
+	}
+	unready, _, err := m.Store.Outstanding(ctx, m.TargetConn)
+	m.reported = time.Now()
+	m.Observer.Log.Info("progress", "ready", len(m.State.Objects)-unready, "of", len(m.State.Objects), "lag_bytes", flushed.BytesAfter(m.Applier.Position()))
+	return err
+}
+
+// measure reads what only metrics and Progress events show.
+func (m *monitor) measure(ctx context.Context) error {
+	if !m.Measure || time.Since(m.measured) < VitalsInterval {
+		return nil
+	}
+	m.measured = time.Now()
+	objects, err := m.Store.Progress(ctx, m.TargetConn)
+	if err != nil {
+		return err
+	}
+	kept, err := MeasureSlot(ctx, m.SourceConn, m.State.Sub, m.Vitals.Read().SourceLSN, m.Applier.Position())
+	m.Vitals.SetMeasured(&objects, kept)
+	return err
+}
+
+func (m *monitor) proveRecovery(ctx context.Context) error {
+	return m.Proof.CheckProof(ctx, m.Applier.Position())
+}

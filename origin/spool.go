@@ -1,0 +1,83 @@
+package origin
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/change"
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+const (
+	entryBytes = 512 << 10
+	// An entry can be as small as one change, so a page is bounded in entries too.
+	pageEntries = 4096
+	pageBytes   = 4 << 20
+)
+
+// Spool is one subscription's spool.
+type Spool struct{ Subscription string }
+
+// Append stores changes, keeping each table's in order.
+func (s Spool) Append(ctx context.Context, db pg.Querier, changes []change.Change) error {
+	byTable := map[uint32][]change.Change{}
+	for _, c := range changes {
+		byTable[c.Relation.OID] = append(byTable[c.Relation.OID], c)
+	}
+	var (
+		oids    []uint32
+		entries [][]byte
+	)
+	for oid, rest := range byTable {
+		for len(rest) > 0 {
+			count := 0
+			for size := 0; count < len(rest) && size < entryBytes && rest[count].Relation == rest[0].Relation; count++ {
+				size += rest[count].Size()
+			}
+			oids, entries = append(oids, oid), append(entries, change.Pack(rest[:count]))
+			rest = rest[count:]
+		}
+	}
+	_, err := db.Exec(ctx, `INSERT INTO pgratchet.spool (subscription, source_oid, changes)
+		SELECT $1, oid, changes FROM unnest($2::oid[], $3::bytea[]) WITH ORDINALITY AS e(oid, changes, place) ORDER BY place`,
+		s.Subscription, oids, entries)
+	return err
+}
+
+// SpoolPage is the next part of one table's spool.
+type SpoolPage struct {
+	Changes []change.Change
+	// Last is the id of its last entry, or zero for an empty page.
+	Last int64
+	// Full says that more may follow.
+	Full bool
+}
+
+// Read returns the table's entries after the one with the given id, as many as fit a page.
+func (s Spool) Read(ctx context.Context, db pg.Querier, oid uint32, after int64) (SpoolPage, error) {
+	var (
+		page           SpoolPage
+		packed         []byte
+		entries, bytes int
+	)
+	rows, _ := db.Query(ctx, `SELECT id, changes FROM (
+			SELECT id, changes, sum(octet_length(changes)) OVER (ORDER BY id) - octet_length(changes) AS before
+			FROM pgratchet.spool WHERE subscription = $1 AND source_oid = $2 AND id > $3 ORDER BY id LIMIT $4
+		) page WHERE before < $5 ORDER BY id`, s.Subscription, oid, after, pageEntries, pageBytes)
+	_, err := pgx.ForEachRow(rows, []any{&page.Last, &packed}, func() (err error) {
+		entries, bytes = entries+1, bytes+len(packed)
+		page.Changes, err = change.Unpack(page.Changes, packed)
+		packed = nil
+		return err
+	})
+	page.Full = entries == pageEntries || bytes >= pageBytes
+	return page, err
+}
+
+// Delete removes the table's entries after one id, up to and including another.
+func (s Spool) Delete(ctx context.Context, db pg.Querier, oid uint32, after, last int64) error {
+	_, err := db.Exec(ctx, "DELETE FROM pgratchet.spool WHERE subscription = $1 AND source_oid = $2 AND id > $3 AND id <= $4",
+		s.Subscription, oid, after, last)
+	return err
+}
