@@ -147,7 +147,7 @@ func (w *writer) record(ctx context.Context, conflicts ...origin.Conflict) error
 			w.tally.conflicts++
 		}
 	}
-	return w.config.Store.RecordConflicts(ctx, w.conn, conflicts)
+	return w.config.Store.Conflicts().Record(ctx, w.conn, conflicts)
 }
 
 // passOverSkipped records the changes of transactions that the user skipped, and returns the rest.

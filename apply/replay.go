@@ -31,12 +31,12 @@ func (w *Worker) TakeOver(ctx context.Context, conn *pgx.Conn, table origin.Obje
 			return err
 		}
 		table.LSN3 = w.Position()
-		if err := w.config.Store.Advance(ctx, conn, &table, origin.Ready); err != nil {
+		if err := w.config.Store.Objects().Advance(ctx, conn, &table, origin.Ready); err != nil {
 			return err
 		}
 		w.tables[table.OID] = &table
 		// The copy counted its rows on the target.
-		table.RowsCopied, err = w.config.Store.RowsCopied(ctx, conn, table.OID)
+		table.RowsCopied, err = w.config.Store.Objects().RowsCopied(ctx, conn, table.OID)
 		table.BytesCopied = table.Bytes
 		w.config.Listener.Ready(table)
 		return err

@@ -61,20 +61,20 @@ func (w *Worker) keepMessages(ctx context.Context, changes []change.Change) erro
 		return err
 	}
 	w.writer.tally.messages += len(messages)
-	return w.config.Store.KeepMessages(ctx, w.writer.conn, messages)
+	return w.config.Store.Messages().Keep(ctx, w.writer.conn, messages)
 }
 
 // deliverMessages forgets a message only after the listener has had it.
 func (w *Worker) deliverMessages(ctx context.Context) error {
 	for {
-		page, err := w.config.Store.Messages(ctx, w.writer.conn)
+		page, err := w.config.Store.Messages().Oldest(ctx, w.writer.conn)
 		if err != nil || len(page) == 0 {
 			return err
 		}
 		for _, message := range page {
 			w.config.Listener.Message(message)
 		}
-		if err := w.config.Store.ForgetMessages(ctx, w.writer.conn, page[len(page)-1].ID); err != nil {
+		if err := w.config.Store.Messages().Forget(ctx, w.writer.conn, page[len(page)-1].ID); err != nil {
 			return err
 		}
 	}

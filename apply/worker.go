@@ -56,7 +56,7 @@ type Worker struct {
 	config    Config
 	stream    Stream
 	sequences Sequences
-	spool     origin.Spool
+	spool     origin.SpoolStore
 	names     map[uint32]pg.Name
 	position  atomic.Uint64
 
@@ -76,7 +76,7 @@ func Open(ctx context.Context, config Config, stream Stream, sequences Sequences
 		return nil, err
 	}
 	w := &Worker{
-		config: config, stream: stream, sequences: sequences, spool: origin.Spool{Subscription: config.Store.Name},
+		config: config, stream: stream, sequences: sequences, spool: config.Store.Spool(),
 		names: map[uint32]pg.Name{}, tables: map[uint32]*origin.Object{}, turn: await.NewLock(),
 		limitMoved: make(chan struct{}),
 	}
@@ -196,7 +196,7 @@ func (w *Worker) advanceSequences(ctx context.Context, batch change.Batch, route
 func (w *Worker) writeWithPosition(ctx context.Context, batch change.Batch, routed routes) (change.Batch, error) {
 	for position := w.Position(); ; {
 		// The position goes first, so that a second writer stops here and not at a row it takes for a conflict.
-		sql, arguments := w.config.Store.Move(position, max(position, batch.End), batch.CommitTime, routed.last)
+		sql, arguments := w.config.Store.Position().Move(position, max(position, batch.End), batch.CommitTime, routed.last)
 		if err := w.writer.queue(ctx, sql, arguments, nil, expectation{rows: 1, otherwise: origin.ErrOvertaken}); err != nil {
 			return batch, err
 		}

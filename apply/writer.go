@@ -78,7 +78,7 @@ func (w *writer) transaction(ctx context.Context, work func() error) error {
 	_ = pg.Script(ctx, w.conn, "ROLLBACK")
 	if lacking, ok := errors.AsType[*lackingValues](err); ok {
 		w.config.Observer.Log.Warn("syncing a table again: a change to it cannot be pieced together", "table", w.targetName(lacking.oid))
-		if err := w.config.Store.RequestRepair(ctx, w.conn, lacking.oid); err != nil {
+		if err := w.config.Store.Objects().RequestRepair(ctx, w.conn, lacking.oid); err != nil {
 			return err
 		}
 		return origin.ErrResync

@@ -32,8 +32,8 @@ type Conflict struct {
 	SourceRow, TargetRow string
 }
 
-// RecordConflicts stores conflicts, in the transaction that resolves them.
-func (s Store) RecordConflicts(ctx context.Context, conn *pgx.Conn, conflicts []Conflict) error {
+// Record stores conflicts, in the transaction that resolves them.
+func (s ConflictStore) Record(ctx context.Context, conn *pgx.Conn, conflicts []Conflict) error {
 	var batch pgx.Batch
 	for _, c := range conflicts {
 		batch.Queue(`INSERT INTO pgratchet.conflict (subscription, lsn, schema_name, name, operation, resolution, source_row, target_row)
@@ -43,8 +43,8 @@ func (s Store) RecordConflicts(ctx context.Context, conn *pgx.Conn, conflicts []
 	return conn.SendBatch(ctx, &batch).Close()
 }
 
-// CountConflicts returns how many conflicts were resolved, and how many changes were skipped.
-func (s Store) CountConflicts(ctx context.Context, db pg.Querier) (resolved, skipped int64, err error) {
+// Count returns how many conflicts were resolved, and how many changes were skipped.
+func (s ConflictStore) Count(ctx context.Context, db pg.Querier) (resolved, skipped int64, err error) {
 	err = db.QueryRow(ctx, `SELECT count(*) FILTER (WHERE resolution <> $2), count(*) FILTER (WHERE resolution = $2)
 		FROM pgratchet.conflict WHERE subscription = $1`, s.Name, Skipped).Scan(&resolved, &skipped)
 	return resolved, skipped, err

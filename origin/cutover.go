@@ -31,12 +31,6 @@ type Cutover struct {
 	ReverseFrom pg.LSN `json:"reverse_from"`
 }
 
-// TryLockCutover makes conn the only one that may cut the subscription over, until it closes.
-func (s Store) TryLockCutover(ctx context.Context, conn *pgx.Conn) (locked bool, err error) {
-	err = conn.QueryRow(ctx, "SELECT pg_try_advisory_lock($1, $2)", cutoverLockClass, s.lockKey()).Scan(&locked)
-	return locked, err
-}
-
 // SetCutover stores a cutover's progress; nil means that none is under way.
 func (s Store) SetCutover(ctx context.Context, db pg.Querier, cutover *Cutover) error {
 	_, err := db.Exec(ctx, "UPDATE pgratchet.subscription SET cutover = $2 WHERE name = $1", s.Name, cutover)
@@ -46,12 +40,18 @@ func (s Store) SetCutover(ctx context.Context, db pg.Querier, cutover *Cutover) 
 // Activate releases a reserved subscription, whose tables are equal as of the position.
 // Its stream starts there, so nothing that came the other way comes back.
 func (s Store) Activate(ctx context.Context, conn *pgx.Conn, position pg.LSN, targetFence *Fence) error {
-	_, err := conn.Exec(ctx, `WITH released AS (
-			UPDATE pgratchet.subscription SET reserved = false, way_back = true, phase = $3, target_fence = $4 WHERE name = $1 AND reserved RETURNING name
-		), moved AS (
-			UPDATE pgratchet.position SET lsn = $2 WHERE subscription IN (TABLE released)
-		)
-		UPDATE pgratchet.object SET state = $5, lsn1 = $2, lsn2 = $2, lsn3 = $2 WHERE subscription IN (TABLE released) AND kind = $6`,
-		s.Name, position, PhaseStreaming, targetFence, Ready, Table)
-	return err
+	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
+		released, err := tx.Exec(ctx, `UPDATE pgratchet.subscription SET reserved = false, way_back = true, target_fence = $2
+			WHERE name = $1 AND reserved`, s.Name, targetFence)
+		if err != nil || released.RowsAffected() == 0 {
+			return err
+		}
+		_, err = tx.Exec(ctx, `WITH moved AS (UPDATE pgratchet.position SET lsn = $2 WHERE subscription = $1)
+			UPDATE pgratchet.object SET state = $3, lsn1 = $2, lsn2 = $2, lsn3 = $2 WHERE subscription = $1 AND kind = $4`,
+			s.Name, position, Ready, Table)
+		if err != nil {
+			return err
+		}
+		return s.Transition(ctx, tx, SchemaComplete)
+	})
 }

@@ -19,8 +19,8 @@ type Hold struct {
 	Granted bool
 }
 
-// RequestHold makes or renews a holder's request for a time. It reports false while another holder's is in force.
-func (s Store) RequestHold(ctx context.Context, db pg.Querier, holder string, until pg.LSN, lifetime time.Duration) (bool, error) {
+// Request makes or renews a holder's request for a time. It reports false while another holder's is in force.
+func (s HoldStore) Request(ctx context.Context, db pg.Querier, holder string, until pg.LSN, lifetime time.Duration) (bool, error) {
 	tag, err := db.Exec(ctx, `WITH made AS (
 			INSERT INTO pgratchet.hold AS h VALUES ($1, $2, nullif($3, '0/0'::pg_lsn), false, now() + $4)
 			ON CONFLICT (subscription) DO UPDATE
@@ -31,8 +31,8 @@ func (s Store) RequestHold(ctx context.Context, db pg.Querier, holder string, un
 	return tag.RowsAffected() == 1, err
 }
 
-// Hold returns the request in force, or the zero value.
-func (s Store) Hold(ctx context.Context, db pg.Querier) (hold Hold, err error) {
+// Current returns the request in force, or the zero value.
+func (s HoldStore) Current(ctx context.Context, db pg.Querier) (hold Hold, err error) {
 	err = db.QueryRow(ctx, "SELECT holder, until, granted FROM pgratchet.hold WHERE subscription = $1 AND expires_at >= now()",
 		s.Name).Scan(&hold.Holder, &hold.Until, &hold.Granted)
 	if errors.Is(err, pgx.ErrNoRows) {
@@ -41,26 +41,16 @@ func (s Store) Hold(ctx context.Context, db pg.Querier) (hold Hold, err error) {
 	return hold, err
 }
 
-// GrantHold tells a holder that apply has heard.
-func (s Store) GrantHold(ctx context.Context, db pg.Querier, hold Hold) error {
+// Grant tells a holder that apply has heard.
+func (s HoldStore) Grant(ctx context.Context, db pg.Querier, hold Hold) error {
 	_, err := db.Exec(ctx, "UPDATE pgratchet.hold SET granted = true WHERE subscription = $1 AND holder = $2 AND coalesce(until, '0/0') = $3",
 		s.Name, hold.Holder, hold.Until)
 	return err
 }
 
-// ReleaseHold withdraws a holder's request.
-func (s Store) ReleaseHold(ctx context.Context, db pg.Querier, holder string) error {
+// Release withdraws a holder's request.
+func (s HoldStore) Release(ctx context.Context, db pg.Querier, holder string) error {
 	_, err := db.Exec(ctx, `WITH gone AS (DELETE FROM pgratchet.hold WHERE subscription = $1 AND holder = $2) SELECT pg_notify($3, $1)`,
 		s.Name, holder, channel)
 	return err
-}
-
-// PositionIs reports whether tx sees the target at exactly the position. With pin, apply cannot move on until tx ends.
-func (s Store) PositionIs(ctx context.Context, tx pgx.Tx, position pg.LSN, pin bool) (is bool, err error) {
-	sql := "SELECT lsn = $2 FROM pgratchet.position WHERE subscription = $1"
-	if pin {
-		sql += " FOR UPDATE"
-	}
-	err = tx.QueryRow(ctx, sql, s.Name, position).Scan(&is)
-	return is, err
 }

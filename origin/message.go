@@ -21,8 +21,8 @@ const (
 	messagePageBytes = 1 << 20
 )
 
-// KeepMessages stores messages, in the transaction that moves the position past them.
-func (s Store) KeepMessages(ctx context.Context, conn *pgx.Conn, messages []Message) error {
+// Keep stores messages, in the transaction that moves the position past them.
+func (s MessageStore) Keep(ctx context.Context, conn *pgx.Conn, messages []Message) error {
 	var batch pgx.Batch
 	for _, m := range messages {
 		batch.Queue("INSERT INTO pgratchet.message (subscription, lsn, prefix, content) VALUES ($1, $2, $3, coalesce($4, ''::bytea))",
@@ -31,16 +31,16 @@ func (s Store) KeepMessages(ctx context.Context, conn *pgx.Conn, messages []Mess
 	return conn.SendBatch(ctx, &batch).Close()
 }
 
-// Messages returns the oldest page of stored messages.
-func (s Store) Messages(ctx context.Context, db pg.Querier) ([]Message, error) {
+// Oldest returns the oldest page of stored messages.
+func (s MessageStore) Oldest(ctx context.Context, db pg.Querier) ([]Message, error) {
 	return pg.Collect(ctx, db, pgx.RowToStructByPos[Message], `SELECT id, lsn, prefix, content FROM (
 			SELECT *, sum(length(content)) OVER (ORDER BY id) - length(content) AS before
 			FROM (SELECT * FROM pgratchet.message WHERE subscription = $1 ORDER BY id LIMIT $2) AS oldest
 		) AS sized WHERE before < $3 ORDER BY id`, s.Name, messagePageRows, messagePageBytes)
 }
 
-// ForgetMessages deletes the messages up to and with the given one.
-func (s Store) ForgetMessages(ctx context.Context, db pg.Querier, last int64) error {
+// Forget deletes the messages up to and with the given one.
+func (s MessageStore) Forget(ctx context.Context, db pg.Querier, last int64) error {
 	_, err := db.Exec(ctx, "DELETE FROM pgratchet.message WHERE subscription = $1 AND id <= $2", s.Name, last)
 	return err
 }

@@ -21,7 +21,7 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-const formatVersion = 1
+const formatVersion = 2
 
 // Migrate creates or upgrades the pgratchet schema inside tx. The migrations and the
 // version commit together, so a kill leaves nothing half done and nothing dirty.
@@ -34,9 +34,12 @@ func Migrate(ctx context.Context, tx pgx.Tx) error {
 		return err
 	}
 	if version == database.NilVersion {
-		if err := createVersionTable(ctx, tx); err != nil {
-			return err
-		}
+		err = createVersionTable(ctx, tx)
+	} else {
+		err = requireNoOlderBuild(ctx, tx)
+	}
+	if err != nil {
+		return err
 	}
 	files, err := iofs.New(migrations, "migrations")
 	if err != nil {
@@ -51,6 +54,23 @@ func Migrate(ctx context.Context, tx pgx.Tx) error {
 		return fmt.Errorf("migrate the pgratchet schema: %w", err)
 	}
 	return nil
+}
+
+// Upgrade is Migrate in a transaction of its own.
+func Upgrade(ctx context.Context, conn *pgx.Conn) error {
+	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error { return Migrate(ctx, tx) })
+}
+
+// requireNoOlderBuild keeps a migration from pulling the state from under another subscription's run.
+func requireNoOlderBuild(ctx context.Context, tx pgx.Tx) error {
+	alive, err := olderBuildAlive(ctx, tx)
+	if !alive {
+		return err
+	}
+	return problem.Retry(&problem.Problem{
+		Object: "the pgratchet schema on the target", Cause: "has an older format, and an older pgratchet is still working on it",
+		Fix: "stop every run of the older pgratchet into this database, and start them with this one",
+	})
 }
 
 // LockSchema serialises, until tx ends, subscriptions that change the target's schema.

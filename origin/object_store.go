@@ -10,12 +10,12 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
-// Objects returns the subscription's objects, tables first, each kind by name.
-func (s Store) Objects(ctx context.Context, db pg.Querier) ([]Object, error) {
+// All returns the subscription's objects, tables first, each kind by name.
+func (s ObjectStore) All(ctx context.Context, db pg.Querier) ([]Object, error) {
 	return s.objects(ctx, db, `ORDER BY kind DESC, schema_name COLLATE "C", name COLLATE "C"`)
 }
 
-func (s Store) objects(ctx context.Context, db pg.Querier, clauses string) ([]Object, error) {
+func (s ObjectStore) objects(ctx context.Context, db pg.Querier, clauses string) ([]Object, error) {
 	return pg.Collect(ctx, db, func(row pgx.CollectableRow) (o Object, err error) {
 		return o, row.Scan(&o.Kind, &o.OID, &o.Name.Schema, &o.Name.Name, &o.State, &o.LSN1, &o.LSN2, &o.LSN3,
 			&o.Written, &o.Resync, &o.RowsCopied, &o.Layout, &o.InsertsOnly, &o.Ahead, &o.Reconcile, &o.Snapshot, &o.Bytes, &o.BytesCopied)
@@ -25,7 +25,7 @@ func (s Store) objects(ctx context.Context, db pg.Querier, clauses string) ([]Ob
 }
 
 // Register adds objects whose changes are kept from lsn1 on. One with a State is already copied, as of lsn1.
-func (s Store) Register(ctx context.Context, tx pgx.Tx, objects []Object, lsn1 pg.LSN) error {
+func (s ObjectStore) Register(ctx context.Context, tx pgx.Tx, objects []Object, lsn1 pg.LSN) error {
 	var batch pgx.Batch
 	for _, o := range objects {
 		batch.Queue(`INSERT INTO pgratchet.object (subscription, source_oid, kind, schema_name, name, state, lsn1, lsn2, inserts_only, reconcile, bytes)
@@ -36,7 +36,7 @@ func (s Store) Register(ctx context.Context, tx pgx.Tx, objects []Object, lsn1 p
 }
 
 // BeginCopy stores a table's move to Copying, with its LSN2, Snapshot, Layout and Bytes. Unless resumed, its earlier ranges are forgotten.
-func (s Store) BeginCopy(ctx context.Context, db pg.Querier, table *Object, resumed bool) error {
+func (s ObjectStore) BeginCopy(ctx context.Context, db pg.Querier, table *Object, resumed bool) error {
 	_, err := db.Exec(ctx, `
 		WITH forgotten AS (DELETE FROM pgratchet.copied_range WHERE subscription = $1 AND source_oid = $2 AND NOT $6)
 		UPDATE pgratchet.object SET state = $3, lsn2 = $4, layout = $5, snapshot = $7, bytes = $8, written = true, reconcile = false,
@@ -49,7 +49,7 @@ func (s Store) BeginCopy(ctx context.Context, db pg.Querier, table *Object, resu
 type Range struct{ First, End int64 }
 
 // RecordRange notes a copied range, in the transaction that holds its rows.
-func (s Store) RecordRange(ctx context.Context, db pg.Querier, oid uint32, blocks Range, rows int64) error {
+func (s ObjectStore) RecordRange(ctx context.Context, db pg.Querier, oid uint32, blocks Range, rows int64) error {
 	_, err := db.Exec(ctx, `WITH noted AS (INSERT INTO pgratchet.copied_range VALUES ($1, $2, $3, $4))
 		UPDATE pgratchet.object SET rows_copied = rows_copied + $5 WHERE subscription = $1 AND source_oid = $2`,
 		s.Name, oid, blocks.First, blocks.End, rows)
@@ -57,13 +57,13 @@ func (s Store) RecordRange(ctx context.Context, db pg.Querier, oid uint32, block
 }
 
 // CopiedRanges returns a table's copied ranges in order.
-func (s Store) CopiedRanges(ctx context.Context, db pg.Querier, oid uint32) ([]Range, error) {
+func (s ObjectStore) CopiedRanges(ctx context.Context, db pg.Querier, oid uint32) ([]Range, error) {
 	return pg.Collect(ctx, db, pgx.RowToStructByPos[Range], `SELECT first_block, end_block FROM pgratchet.copied_range
 		WHERE subscription = $1 AND source_oid = $2 ORDER BY first_block`, s.Name, oid)
 }
 
 // Advance moves a table from one state to the next. It fails if someone else has moved it.
-func (s Store) Advance(ctx context.Context, db pg.Querier, table *Object, to State) error {
+func (s ObjectStore) Advance(ctx context.Context, db pg.Querier, table *Object, to State) error {
 	tag, err := db.Exec(ctx, `
 		WITH forgotten AS (DELETE FROM pgratchet.copied_range WHERE subscription = $1 AND source_oid = $2)
 		UPDATE pgratchet.object SET state = $4, lsn3 = nullif($5, '0/0'::pg_lsn)
@@ -79,7 +79,7 @@ func (s Store) Advance(ctx context.Context, db pg.Querier, table *Object, to Sta
 }
 
 // SaveSequences stores the state, LSN2, LSN3 and Ahead of sequences.
-func (s Store) SaveSequences(ctx context.Context, conn *pgx.Conn, sequences []Object) error {
+func (s ObjectStore) SaveSequences(ctx context.Context, conn *pgx.Conn, sequences []Object) error {
 	var batch pgx.Batch
 	for _, o := range sequences {
 		batch.Queue(`UPDATE pgratchet.object SET state = $3, lsn2 = $4, lsn3 = $5, ahead = $6
@@ -89,15 +89,15 @@ func (s Store) SaveSequences(ctx context.Context, conn *pgx.Conn, sequences []Ob
 }
 
 // RequestResync asks for objects to be copied again.
-func (s Store) RequestResync(ctx context.Context, db pg.Querier, oids []uint32) error {
+func (s ObjectStore) RequestResync(ctx context.Context, db pg.Querier, oids []uint32) error {
 	_, err := db.Exec(ctx, `UPDATE pgratchet.object SET resync = true WHERE subscription = $1 AND source_oid = ANY ($2)`, s.Name, oids)
 	return err
 }
 
 // BeginResyncs registers afresh, at the stream's position, each object that is to be copied again.
 // No worker may be running.
-func (s Store) BeginResyncs(ctx context.Context, db pg.Querier) error {
-	_, err := db.Exec(ctx, `WITH begun AS (
+func (s ObjectStore) BeginResyncs(ctx context.Context, db pg.Querier) error {
+	tag, err := db.Exec(ctx, `WITH begun AS (
 			UPDATE pgratchet.object SET resync = false, state = $2, lsn2 = NULL, lsn3 = NULL, rows_copied = 0, layout = '',
 				written = written OR lsn2 IS NOT NULL,
 				lsn1 = (SELECT lsn FROM pgratchet.position WHERE subscription = $1)
@@ -105,19 +105,22 @@ func (s Store) BeginResyncs(ctx context.Context, db pg.Querier) error {
 		), unspooled AS (
 			DELETE FROM pgratchet.spool WHERE subscription = $1 AND source_oid IN (TABLE begun)
 		)
-		UPDATE pgratchet.subscription SET phase = $3 WHERE name = $1 AND EXISTS (TABLE begun)`, s.Name, Registered, PhaseCopying)
-	return err
+		SELECT FROM begun`, s.Name, Registered)
+	if err != nil || tag.RowsAffected() == 0 {
+		return err
+	}
+	return Store(s).Transition(ctx, db, SyncBegan)
 }
 
 // Outstanding counts the objects that are not ready, and those waiting to be copied again.
-func (s Store) Outstanding(ctx context.Context, db pg.Querier) (unready, resyncs int, err error) {
+func (s ObjectStore) Outstanding(ctx context.Context, db pg.Querier) (unready, resyncs int, err error) {
 	err = db.QueryRow(ctx, `SELECT count(*) FILTER (WHERE state <> $2), count(*) FILTER (WHERE resync)
 		FROM pgratchet.object WHERE subscription = $1`, s.Name, Ready).Scan(&unready, &resyncs)
 	return unready, resyncs, err
 }
 
 // TablesOfOthers maps each target table that another subscription writes to that subscription's name.
-func (s Store) TablesOfOthers(ctx context.Context, db pg.Querier) (map[pg.Name]string, error) {
+func (s ObjectStore) TablesOfOthers(ctx context.Context, db pg.Querier) (map[pg.Name]string, error) {
 	taken := map[pg.Name]string{}
 	if version, err := storedVersion(ctx, db); err != nil || version < 1 {
 		return taken, err
@@ -140,4 +143,27 @@ func (s Store) Requests(ctx context.Context, db pg.Querier) (phase Phase, resync
 	err = db.QueryRow(ctx, `SELECT phase, EXISTS (SELECT FROM pgratchet.object WHERE subscription = $1 AND resync)
 		FROM pgratchet.subscription WHERE name = $1`, s.Name).Scan(&phase, &resync)
 	return phase, resync, err
+}
+
+// Rename records an object's new name on the target.
+func (s ObjectStore) Rename(ctx context.Context, db pg.Querier, oid uint32, name pg.Name) error {
+	_, err := db.Exec(ctx, "UPDATE pgratchet.object SET schema_name = $3, name = $4 WHERE subscription = $1 AND source_oid = $2",
+		s.Name, oid, name.Schema, name.Name)
+	return err
+}
+
+// RequestRepair asks for a table to be synced again by comparing and repairing it, so that it is never seen empty.
+func (s ObjectStore) RequestRepair(ctx context.Context, db pg.Querier, oid uint32) error {
+	_, err := db.Exec(ctx, `UPDATE pgratchet.object SET resync = true, reconcile = reconcile OR state NOT IN ($3, $4)
+		WHERE subscription = $1 AND source_oid = $2`, s.Name, oid, Registered, Copying)
+	return err
+}
+
+// Unregister ends an object's replication.
+func (s ObjectStore) Unregister(ctx context.Context, tx pgx.Tx, oid uint32) error {
+	var batch pgx.Batch
+	for _, table := range []string{"schema_step", "spool", "copied_range", "object"} {
+		batch.Queue("DELETE FROM pgratchet."+table+" WHERE subscription = $1 AND source_oid = $2", s.Name, oid)
+	}
+	return tx.SendBatch(ctx, &batch).Close()
 }

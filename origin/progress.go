@@ -24,7 +24,7 @@ type Progress struct {
 }
 
 // Progress is cheap enough to call every second, however many objects there are.
-func (s Store) Progress(ctx context.Context, db pg.Querier) (p Progress, err error) {
+func (s ObjectStore) Progress(ctx context.Context, db pg.Querier) (p Progress, err error) {
 	err = db.QueryRow(ctx, `SELECT count(*), count(*) FILTER (WHERE state = $2), coalesce(sum(rows_copied), 0)::bigint,
 			coalesce(sum(`+bytesCopiedSQL+`), 0)::bigint, coalesce(sum(bytes), 0)::bigint
 		FROM pgratchet.object o WHERE subscription = $1`, s.Name, Ready).Scan(&p.Objects, &p.Ready, &p.RowsCopied, &p.BytesCopied, &p.Bytes)
@@ -35,7 +35,7 @@ func (s Store) Progress(ctx context.Context, db pg.Querier) (p Progress, err err
 }
 
 // RowsCopied returns how many rows a table's copy has had.
-func (s Store) RowsCopied(ctx context.Context, db pg.Querier, oid uint32) (rows int64, err error) {
+func (s ObjectStore) RowsCopied(ctx context.Context, db pg.Querier, oid uint32) (rows int64, err error) {
 	err = db.QueryRow(ctx, "SELECT rows_copied FROM pgratchet.object WHERE subscription = $1 AND source_oid = $2", s.Name, oid).Scan(&rows)
 	return rows, err
 }

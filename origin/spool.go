@@ -16,11 +16,9 @@ const (
 	pageBytes   = 4 << 20
 )
 
-// Spool is one subscription's spool.
-type Spool struct{ Subscription string }
-
-// Append stores changes, keeping each table's in order.
-func (s Spool) Append(ctx context.Context, db pg.Querier, changes []change.Change) error {
+// Append stores changes, keeping each table's in order. They are written with the stream's position and
+// deleted by the transaction that applies them, so the source keeps no WAL for a long copy and each is applied once.
+func (s SpoolStore) Append(ctx context.Context, db pg.Querier, changes []change.Change) error {
 	byTable := map[uint32][]change.Change{}
 	for _, c := range changes {
 		byTable[c.Relation.OID] = append(byTable[c.Relation.OID], c)
@@ -41,7 +39,7 @@ func (s Spool) Append(ctx context.Context, db pg.Querier, changes []change.Chang
 	}
 	_, err := db.Exec(ctx, `INSERT INTO pgratchet.spool (subscription, source_oid, changes)
 		SELECT $1, oid, changes FROM unnest($2::oid[], $3::bytea[]) WITH ORDINALITY AS e(oid, changes, place) ORDER BY place`,
-		s.Subscription, oids, entries)
+		s.Name, oids, entries)
 	return err
 }
 
@@ -55,7 +53,7 @@ type SpoolPage struct {
 }
 
 // Read returns the table's entries after the one with the given id, as many as fit a page.
-func (s Spool) Read(ctx context.Context, db pg.Querier, oid uint32, after int64) (SpoolPage, error) {
+func (s SpoolStore) Read(ctx context.Context, db pg.Querier, oid uint32, after int64) (SpoolPage, error) {
 	var (
 		page           SpoolPage
 		packed         []byte
@@ -64,7 +62,7 @@ func (s Spool) Read(ctx context.Context, db pg.Querier, oid uint32, after int64)
 	rows, _ := db.Query(ctx, `SELECT id, changes FROM (
 			SELECT id, changes, sum(octet_length(changes)) OVER (ORDER BY id) - octet_length(changes) AS before
 			FROM pgratchet.spool WHERE subscription = $1 AND source_oid = $2 AND id > $3 ORDER BY id LIMIT $4
-		) page WHERE before < $5 ORDER BY id`, s.Subscription, oid, after, pageEntries, pageBytes)
+		) page WHERE before < $5 ORDER BY id`, s.Name, oid, after, pageEntries, pageBytes)
 	_, err := pgx.ForEachRow(rows, []any{&page.Last, &packed}, func() (err error) {
 		entries, bytes = entries+1, bytes+len(packed)
 		page.Changes, err = change.Unpack(page.Changes, packed)
@@ -76,8 +74,8 @@ func (s Spool) Read(ctx context.Context, db pg.Querier, oid uint32, after int64)
 }
 
 // Delete removes the table's entries after one id, up to and including another.
-func (s Spool) Delete(ctx context.Context, db pg.Querier, oid uint32, after, last int64) error {
+func (s SpoolStore) Delete(ctx context.Context, db pg.Querier, oid uint32, after, last int64) error {
 	_, err := db.Exec(ctx, "DELETE FROM pgratchet.spool WHERE subscription = $1 AND source_oid = $2 AND id > $3 AND id <= $4",
-		s.Subscription, oid, after, last)
+		s.Name, oid, after, last)
 	return err
 }

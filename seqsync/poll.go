@@ -72,5 +72,5 @@ func (s *Syncer) recordPoll(ctx context.Context, recorded *pg.LSN) error {
 		return err
 	}
 	*recorded = position
-	return s.patiently(ctx, func() error { return s.store.SetSequences(ctx, s.target, position) })
+	return s.patiently(ctx, func() error { return s.store.Reports().SetSequences(ctx, s.target, position) })
 }

@@ -119,7 +119,7 @@ func (s *Syncer) record(ctx context.Context, group []*sequence, source reading) 
 	if len(changed) == 0 {
 		return nil
 	}
-	if err := s.patiently(ctx, func() error { return s.store.SaveSequences(ctx, s.target, changed) }); err != nil {
+	if err := s.patiently(ctx, func() error { return s.store.Objects().SaveSequences(ctx, s.target, changed) }); err != nil {
 		return err
 	}
 	for _, object := range ready {

@@ -29,7 +29,7 @@ func (s *session) followSchema(ctx context.Context) error {
 		// The first snapshot is from before the change.
 		s.replaceFirst(nil)
 	}
-	if err := s.link.Store.BeginResyncs(ctx, s.targetConn); err != nil {
+	if err := s.link.Store.Objects().BeginResyncs(ctx, s.targetConn); err != nil {
 		return err
 	}
 	return s.reload(ctx)

@@ -71,7 +71,7 @@ func (s *session) run(ctx context.Context) (err error) {
 
 // prepare loads the subscription, setting it up first if need be.
 func (s *session) prepare(ctx context.Context) error {
-	if err := s.lease.Use(ctx, s.link.Store.EndWorkers); err != nil {
+	if err := s.lease.Use(ctx, s.link.Store.Locks().EndWorkers); err != nil {
 		return err
 	}
 	if err := pg.Script(ctx, s.targetConn, s.lease.WorkerSQL()); err != nil {
@@ -102,7 +102,7 @@ func (s *session) reload(ctx context.Context) (err error) {
 		return err
 	}
 	s.vitals.Resume(s.state.Sub)
-	s.state.Objects, err = s.link.Store.Objects(ctx, s.targetConn)
+	s.state.Objects, err = s.link.Store.Objects().All(ctx, s.targetConn)
 	return err
 }
 

@@ -35,7 +35,7 @@ func Status(ctx context.Context, config Config) (*StatusReport, error) {
 				return c.link.NotFound(ctx, tx)
 			}
 			report = newStatusReport(c.Name, state)
-			report.Conflicts, report.Skipped, err = c.link.Store.CountConflicts(ctx, tx)
+			report.Conflicts, report.Skipped, err = c.link.Store.Conflicts().Count(ctx, tx)
 			return err
 		})
 	}); err != nil {

@@ -61,7 +61,7 @@ func (s *session) runWorkers(ctx context.Context, changes *stream.Stream, window
 		return err
 	}
 	defer applier.Close()
-	if err := s.link.Store.SetError(ctx, s.targetConn, "", 0); err != nil {
+	if err := s.link.Store.Reports().SetError(ctx, s.targetConn, "", 0); err != nil {
 		return err
 	}
 	s.link.Observer.Log.Info("replicating", "name", s.Name, "from", s.state.Sub.Position, "tables", len(tables), "sequences", len(s.state.Objects)-len(tables))
@@ -100,5 +100,5 @@ func (s *session) syncTables(ctx context.Context, tables []origin.Object, applie
 	}
 	s.link.Observer.Log.Info("every table is ready; streaming")
 	defer s.follower.Poke()
-	return s.link.OnTarget(ctx, func(conn *pgx.Conn) error { return s.link.Store.SetPhase(ctx, conn, origin.PhaseStreaming) })
+	return s.link.OnTarget(ctx, func(conn *pgx.Conn) error { return s.link.Store.Transition(ctx, conn, origin.SchemaComplete) })
 }

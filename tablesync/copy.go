@@ -105,7 +105,7 @@ func (r *round) markCopying(ctx context.Context, j *job, target pgx.Tx, file sou
 	table.State, table.LSN2, table.Snapshot, table.Layout = origin.Copying, r.point.LSN, r.point.Inexact, file.layout
 	table.Written, table.Reconcile = true, false
 	table.Bytes = cmp.Or(file.blocks*origin.BlockSize, j.Source.Bytes)
-	return r.Store.BeginCopy(ctx, target, table, resumed)
+	return r.Store.Objects().BeginCopy(ctx, target, table, resumed)
 }
 
 // clearTable removes rows that pgratchet wrote, and refuses anyone else's.
@@ -133,6 +133,6 @@ func (r *round) copyRange(ctx context.Context, j *job, source *pgx.Conn, target 
 		if err != nil {
 			return err
 		}
-		return r.Store.RecordRange(ctx, target, j.object.OID, blocks, rows)
+		return r.Store.Objects().RecordRange(ctx, target, j.object.OID, blocks, rows)
 	}, attribute.Stringer("table", j.object.Name), attribute.Int64("first_block", blocks.First))
 }

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/schema/dump"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -38,23 +37,23 @@ func (s *syncer) finish(ctx context.Context, table *origin.Object, large bool) e
 }
 
 func (s *syncer) buildInParallel(ctx context.Context, table *origin.Object) error {
-	var steps []dump.Step
+	var steps []origin.Step
 	if err := s.builders.use(ctx, func(conn *pgx.Conn) (err error) {
-		steps, err = s.steps.Pending(ctx, conn, table.OID, dump.Constraints, dump.Indexes)
+		steps, err = s.steps.Pending(ctx, conn, table.OID, origin.StageConstraints, origin.StageIndexes)
 		return err
 	}); err != nil {
 		return err
 	}
 	builds, ctx := errgroup.WithContext(ctx)
-	build := func(step dump.Step) error {
+	build := func(step origin.Step) error {
 		return s.builders.use(ctx, func(conn *pgx.Conn) error {
 			return s.Observer.Span(ctx, "index", func(ctx context.Context) error {
-				return s.steps.Commit(ctx, conn, []dump.Step{step})
+				return s.steps.Commit(ctx, conn, []origin.Step{step})
 			}, attribute.Stringer("table", table.Name))
 		})
 	}
 	for _, step := range steps {
-		if step.Stage == dump.Indexes {
+		if step.Stage == origin.StageIndexes {
 			builds.Go(func() error { return build(step) })
 		} else if err := build(step); err != nil {
 			// Constraints come first, and one at a time: each locks the whole table.
@@ -66,7 +65,7 @@ func (s *syncer) buildInParallel(ctx context.Context, table *origin.Object) erro
 
 func (s *syncer) buildRest(ctx context.Context, conn *pgx.Conn, table *origin.Object) error {
 	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
-		steps, err := s.steps.Pending(ctx, tx, table.OID, dump.Constraints, dump.Indexes, dump.Attachments)
+		steps, err := s.steps.Pending(ctx, tx, table.OID, origin.StageConstraints, origin.StageIndexes, origin.StageAttachments)
 		if err != nil {
 			return err
 		}
@@ -76,22 +75,22 @@ func (s *syncer) buildRest(ctx context.Context, conn *pgx.Conn, table *origin.Ob
 		if err := pg.Script(ctx, conn, "ANALYZE "+table.Name.Quoted()); err != nil {
 			return err
 		}
-		return s.Store.Advance(ctx, tx, table, origin.Replaying)
+		return s.Store.Objects().Advance(ctx, tx, table, origin.Replaying)
 	})
 }
 
 // completeSchema runs the steps that need every table. By now the target shows whole
 // transactions, so foreign keys hold at any moment.
 func (s *syncer) completeSchema(ctx context.Context, conn *pgx.Conn) error {
-	links, err := s.steps.Pending(ctx, conn, 0, dump.Links)
+	links, err := s.steps.Pending(ctx, conn, 0, origin.StageLinks)
 	if err != nil {
 		return err
 	}
-	scans, err := s.steps.Pending(ctx, conn, 0, dump.Scans)
+	scans, err := s.steps.Pending(ctx, conn, 0, origin.StageScans)
 	if err != nil || len(links)+len(scans) == 0 {
 		return err
 	}
-	if err := s.Store.SetPhase(ctx, conn, origin.PhaseFinishing); err != nil {
+	if err := s.Store.Transition(ctx, conn, origin.TablesReady); err != nil {
 		return err
 	}
 	for some := range slices.Chunk(links, linksPerHold) {
@@ -101,7 +100,7 @@ func (s *syncer) completeSchema(ctx context.Context, conn *pgx.Conn) error {
 	}
 	for _, step := range scans {
 		done := s.Observer.WaitIfSlow("the target is scanning for " + step.Title)
-		err := s.steps.Commit(ctx, conn, []dump.Step{step})
+		err := s.steps.Commit(ctx, conn, []origin.Step{step})
 		if done(); err != nil {
 			return err
 		}

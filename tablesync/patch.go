@@ -26,7 +26,7 @@ func (r *round) resume(ctx context.Context, j *job, source *pgx.Conn, target pgx
 	if j.object.State != origin.Copying || j.object.Layout != file.layout || file.blocks == 0 || !j.Source.Everything {
 		return nil, nil
 	}
-	copied, err := r.Store.CopiedRanges(ctx, target, j.object.OID)
+	copied, err := r.Store.Objects().CopiedRanges(ctx, target, j.object.OID)
 	if err != nil || len(copied) == 0 {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func (r *round) patch(ctx context.Context, j *job, source *pgx.Conn, target pgx.
 	var keys [][]string
 	for page := (origin.SpoolPage{Full: true}); page.Full; {
 		var err error
-		if page, err = (origin.Spool{Subscription: r.Store.Name}).Read(ctx, target, j.object.OID, page.Last); err != nil {
+		if page, err = r.Store.Spool().Read(ctx, target, j.object.OID, page.Last); err != nil {
 			return err
 		}
 		for _, c := range page.Changes {

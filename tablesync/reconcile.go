@@ -41,5 +41,5 @@ func (r *round) reconcile(ctx context.Context, j *job, source *pgx.Conn, target 
 	if err := r.markCopying(ctx, j, target, file, false); err != nil {
 		return err
 	}
-	return r.Store.RecordRange(ctx, target, j.object.OID, whole, int64(len(keys)))
+	return r.Store.Objects().RecordRange(ctx, target, j.object.OID, whole, int64(len(keys)))
 }

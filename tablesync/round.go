@@ -119,7 +119,7 @@ func (r *round) beginAndCopy(ctx, outer context.Context, j *job) error {
 		if err := fill(ctx, j, source, target, file); err != nil {
 			return err
 		}
-		return r.Store.Advance(ctx, target, j.object, origin.Indexing)
+		return r.Store.Objects().Advance(ctx, target, j.object, origin.Indexing)
 	})
 	if err == nil {
 		r.done(outer, j)
@@ -128,7 +128,7 @@ func (r *round) beginAndCopy(ctx, outer context.Context, j *job) error {
 }
 
 func (r *round) lastRangeDone(ctx, outer context.Context, j *job) error {
-	err := r.writers.use(ctx, func(conn *pgx.Conn) error { return r.Store.Advance(ctx, conn, j.object, origin.Indexing) })
+	err := r.writers.use(ctx, func(conn *pgx.Conn) error { return r.Store.Objects().Advance(ctx, conn, j.object, origin.Indexing) })
 	if err == nil {
 		r.done(outer, j)
 	}

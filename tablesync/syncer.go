@@ -65,7 +65,7 @@ func Run(ctx context.Context, config Config) error {
 	target := config.Target.WithSetup(writerSettings)
 	s := &syncer{
 		Config:   config,
-		steps:    dump.Steps{Subscription: config.Store.Name, Log: config.Observer.Log},
+		steps:    dump.Steps{StepStore: config.Store.Steps(), Log: config.Observer.Log},
 		readers:  newPool(config.Source.WithSetup(readerSettings), config.TableJobs),
 		writers:  newPool(target, config.TableJobs),
 		builders: newPool(target, config.IndexJobs),

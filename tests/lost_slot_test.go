@@ -143,7 +143,7 @@ func TestConnectingIsNoRecovery(t *testing.T) {
 	for range 2 {
 		started := p.target.Text("SELECT now()")
 		run := p.run(flags...)
-		p.target.Await(`SELECT count(*) > 0 FROM pg_locks, pgratchet.subscription
+		p.target.Await(`SELECT count(*) > 0 FROM pg_locks, pgratchet.heartbeat
 			WHERE relation = 'item'::regclass AND waitstart > $1::text::timestamptz AND heartbeat_at > waitstart + interval '1s'`, started)
 		require.EqualValues(t, "recovering", p.status().Health)
 		run.kill()

@@ -124,13 +124,13 @@ func TestManySequences(t *testing.T) {
 	p.requireEqual()
 }
 
-// The lock stands for a heartbeat whose commit is slow.
-func TestSequencePollWaitsForTheSubscriptionRow(t *testing.T) {
+// The lock stands for another writer whose commit is slow.
+func TestSequencePollWaitsForItsRow(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
 	p.source.Exec(createItems)
 	run := p.replicate()
-	release := hold(t, p.target, "SELECT FROM pgratchet.subscription FOR UPDATE")
+	release := hold(t, p.target, "SELECT FROM pgratchet.sequence_report FOR UPDATE")
 	p.source.Exec("CREATE TEMP TABLE moves_the_position ()")
 	p.target.Await(`SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database()
 		AND wait_event_type = 'Lock' AND query LIKE '%SET sequences_lsn%' AND query_start < now() - interval '200ms')`)

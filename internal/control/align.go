@@ -120,11 +120,11 @@ func (h *hold) attempt(ctx context.Context, pin bool, work alignedWork) error {
 		options.IsoLevel = pgx.ReadCommitted
 	}
 	return pgx.BeginTxFunc(ctx, target, options, func(tx pgx.Tx) error {
-		there, err := h.Store.PositionIs(ctx, tx, point.LSN, pin)
+		there, err := h.Store.Position().Is(ctx, tx, point.LSN, pin)
 		if err != nil {
 			return err
 		}
-		unready, _, err := h.Store.Outstanding(ctx, tx)
+		unready, _, err := h.Store.Objects().Outstanding(ctx, tx)
 		if err != nil {
 			return err
 		}
@@ -153,18 +153,18 @@ func (h *hold) request(ctx context.Context, until pg.LSN) error {
 	return await.Poll(ctx, poll, func() (bool, error) {
 		if time.Since(renewed) > holdLimit/2 {
 			// While apply is still working its way there, it is not being held.
-			if made, err := h.Store.RequestHold(ctx, h.conn, h.holder, until, holdLimit); !made {
+			if made, err := h.Store.Holds().Request(ctx, h.conn, h.holder, until, holdLimit); !made {
 				return false, err
 			}
 			renewed = time.Now()
-			if running, err := h.Store.Running(ctx, h.conn); err != nil {
+			if running, err := h.Store.Locks().Running(ctx, h.conn); err != nil {
 				return false, err
 			} else if !running {
 				return false, &problem.Problem{Object: "the run", Cause: "has stopped", Fix: "see `pgratchet status`, and start `pgratchet run` again"}
 			}
 		}
 		if until == 0 {
-			granted, err := h.Store.Hold(ctx, h.conn)
+			granted, err := h.Store.Holds().Current(ctx, h.conn)
 			return granted.Holder == h.holder && granted.Granted, err
 		}
 		sub, err := h.Store.Load(ctx, h.conn)
@@ -179,5 +179,5 @@ func (h *hold) release() error {
 	if h.conn.IsClosed() {
 		return nil // The request lapses.
 	}
-	return h.Store.ReleaseHold(ctx, h.conn, h.holder)
+	return h.Store.Holds().Release(ctx, h.conn, h.holder)
 }

@@ -24,7 +24,7 @@ func CatchUp(ctx context.Context, l *Link) (state State, err error) {
 				return err
 			}
 			state = State{Sub: w.Sub, Running: true}
-			state.Objects, err = l.Store.Objects(ctx, target)
+			state.Objects, err = l.Store.Objects().All(ctx, target)
 			return err
 		})
 		switch {

@@ -19,7 +19,7 @@ func Resync(ctx context.Context, l *Link, target *pgx.Conn, patterns []string) (
 	} else if err := l.RequireSourceLeads(sub); err != nil {
 		return nil, err
 	}
-	objects, err := l.Store.Objects(ctx, target)
+	objects, err := l.Store.Objects().All(ctx, target)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func Resync(ctx context.Context, l *Link, target *pgx.Conn, patterns []string) (
 
 // ResyncObjects asks for these very objects to be copied again.
 func ResyncObjects(ctx context.Context, store origin.Store, target *pgx.Conn, objects []origin.Object) error {
-	if err := store.RequestResync(ctx, target, origin.OIDs(objects)); err != nil {
+	if err := store.Objects().RequestResync(ctx, target, origin.OIDs(objects)); err != nil {
 		return err
 	}
 	return store.Nudge(ctx, target)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/origin"
 )
 
 // Skip asks the next run to pass over a transaction, which must be the one that stopped the last.
@@ -23,5 +24,8 @@ func Skip(ctx context.Context, l *Link, target *pgx.Conn, commit pg.LSN) error {
 			Fix: "pgratchet skip --lsn " + sub.FailedLSN.String(),
 		}
 	}
-	return l.Store.AddSkip(ctx, target, commit)
+	if err := origin.Upgrade(ctx, target); err != nil {
+		return err
+	}
+	return l.Store.Reports().AddSkip(ctx, target, commit)
 }

@@ -73,11 +73,11 @@ func (w *Waiter) Look(ctx context.Context, source, target *pgx.Conn) (err error)
 			return err
 		}
 	}
-	unready, resyncs, err := w.link.Store.Outstanding(ctx, target)
+	unready, resyncs, err := w.link.Store.Objects().Outstanding(ctx, target)
 	if err != nil {
 		return err
 	}
-	running, err := w.link.Store.Running(ctx, target)
+	running, err := w.link.Store.Locks().Running(ctx, target)
 	if err != nil {
 		return err
 	}

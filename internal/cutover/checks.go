@@ -14,7 +14,7 @@ import (
 
 // survey reads what there is to cut over.
 func (s *switchover) survey(ctx context.Context) (err error) {
-	if s.objects, err = s.Store.Objects(ctx, s.targetConn); err != nil {
+	if s.objects, err = s.Store.Objects().All(ctx, s.targetConn); err != nil {
 		return err
 	}
 	inv, err := catalog.TakeInventory(ctx, s.sourceConn, s.targetConn, follow.InventoryRequest(s.sub))
@@ -43,11 +43,11 @@ func (s *switchover) requireReady(ctx context.Context) (*origin.Cutover, error) 
 		}
 		blockers = append(blockers, more...)
 	}
-	running, err := s.Store.Running(ctx, s.targetConn)
+	running, err := s.Store.Locks().Running(ctx, s.targetConn)
 	if err != nil {
 		return nil, err
 	}
-	unready, resyncs, err := s.Store.Outstanding(ctx, s.targetConn)
+	unready, resyncs, err := s.Store.Objects().Outstanding(ctx, s.targetConn)
 	if err != nil {
 		return nil, err
 	}

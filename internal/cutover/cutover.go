@@ -98,7 +98,7 @@ func (s *switchover) locked(ctx context.Context, work func(context.Context) erro
 // attach takes the cutover lock on new connections, or returns taken, and reads the subscription under it.
 func (s *switchover) attach(ctx context.Context, source, target *pgx.Conn, taken error) (err error) {
 	s.sourceConn, s.targetConn = source, target
-	if err := origin.AwaitLock(ctx, func() (bool, error) { return s.Store.TryLockCutover(ctx, target) }, taken); err != nil {
+	if err := origin.AwaitLock(ctx, func() (bool, error) { return s.Store.Locks().TryCutover(ctx, target) }, taken); err != nil {
 		return err
 	}
 	s.sub, err = s.Load(ctx, target)

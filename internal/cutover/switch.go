@@ -164,7 +164,7 @@ func (s *switchover) handOver(ctx context.Context) error {
 	if err := s.requireNothingAfter(ctx, before); err != nil {
 		return err
 	}
-	if err := s.Store.SetPhase(ctx, s.takeOver, origin.PhaseCutOver); err != nil {
+	if err := s.Store.Transition(ctx, s.takeOver, origin.TookOver); err != nil {
 		return err
 	}
 	if err := s.takeOver.Commit(ctx); err != nil {

@@ -11,7 +11,7 @@ import (
 )
 
 func (c *checker) checkTargetTables(ctx context.Context) error {
-	taken, err := c.Store.TablesOfOthers(ctx, c.Target)
+	taken, err := c.Store.Objects().TablesOfOthers(ctx, c.Target)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ func Drop(ctx context.Context, l *control.Link, dryRun bool) (DropReport, error)
 }
 
 func (t *teardown) drop(ctx context.Context, source, target *pgx.Conn) error {
-	if err := origin.AwaitLock(ctx, func() (bool, error) { return t.Store.TryLock(ctx, target) },
+	if err := origin.AwaitLock(ctx, func() (bool, error) { return t.Store.Locks().TryRun(ctx, target) },
 		&problem.Problem{Object: "subscription " + t.Name, Cause: "is running", Fix: "stop `pgratchet run` first"}); err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (t *teardown) drop(ctx context.Context, source, target *pgx.Conn) error {
 	if err := t.describe(ctx, target, sub); err != nil || t.dryRun {
 		return err
 	}
-	if err := t.Store.EndWorkers(ctx, target); err != nil {
+	if err := t.Store.Locks().EndWorkers(ctx, target); err != nil {
 		return err
 	}
 	// The state goes last: until then, a second Drop knows what is left to do.

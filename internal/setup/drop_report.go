@@ -8,7 +8,6 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/schema/dump"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -35,7 +34,7 @@ func (t *teardown) describe(ctx context.Context, target *pgx.Conn, sub *origin.S
 		note(sub.OwnsPublications, "publication "+pg.Display(name))
 	}
 	t.Removed = append(t.Removed, "the state of subscription "+t.Name+" on the target")
-	pending, err := dump.Steps{Subscription: t.Name}.Count(ctx, target)
+	pending, err := t.Store.Steps().Count(ctx, target)
 	if pending > 0 {
 		t.Kept = append(t.Kept, fmt.Sprintf("an unfinished schema on the target: %d indexes, constraints and the like were never created", pending))
 	}

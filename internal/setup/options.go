@@ -34,4 +34,6 @@ type Setup struct {
 	Created func()
 }
 
-func (s *Setup) steps() dump.Steps { return dump.Steps{Subscription: s.Name, Log: s.Observer.Log} }
+func (s *Setup) steps() dump.Steps {
+	return dump.Steps{StepStore: s.Store.Steps(), Log: s.Observer.Log}
+}

@@ -10,7 +10,7 @@ import (
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-// Reopen admits a run to a stored subscription, and brings the format of its state up to date.
+// Reopen admits a run to a stored subscription.
 func (s *Setup) Reopen(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) error {
 	switch {
 	case sub.Phase == origin.PhaseCutOver:
@@ -24,10 +24,8 @@ func (s *Setup) Reopen(ctx context.Context, source, target *pgx.Conn, sub *origi
 	if err := s.RequireSameSource(ctx, source, sub); err != nil {
 		return err
 	}
-	return pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
-		if err := origin.Migrate(ctx, tx); err != nil || s.CreateSchema {
-			return err
-		}
-		return s.steps().Discard(ctx, tx)
-	})
+	if s.CreateSchema {
+		return nil
+	}
+	return s.steps().Discard(ctx, target)
 }

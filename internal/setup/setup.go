@@ -93,7 +93,7 @@ func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*Findings
 		if err := s.steps().Save(ctx, tx, plan.Steps); err != nil {
 			return err
 		}
-		steps, err := s.steps().Pending(ctx, tx, 0, dump.Tables)
+		steps, err := s.steps().Pending(ctx, tx, 0, origin.StageTables)
 		if err != nil {
 			return err
 		}
@@ -102,7 +102,7 @@ func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*Findings
 }
 
 func (s *Setup) createTables(ctx context.Context, target *pgx.Conn) error {
-	steps, err := s.steps().Pending(ctx, target, 0, dump.Tables)
+	steps, err := s.steps().Pending(ctx, target, 0, origin.StageTables)
 	if err != nil {
 		return err
 	}

@@ -54,13 +54,13 @@ func (s *Setup) start(ctx context.Context, source, target *pgx.Conn, sub *origin
 		position = point.LSN
 	}
 	err = pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
-		if err := s.Store.Register(ctx, tx, objects, position); err != nil {
+		if err := s.Store.Objects().Register(ctx, tx, objects, position); err != nil {
 			return err
 		}
-		if err := s.Store.Start(ctx, tx, position, history.Timeline); err != nil {
+		if err := s.Store.Position().Start(ctx, tx, position, history.Timeline); err != nil {
 			return err
 		}
-		return s.Store.SetPhase(ctx, tx, origin.PhaseCopying)
+		return s.Store.Transition(ctx, tx, origin.StreamStarted)
 	})
 	return point, err
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func (g *Guard) setHealth(ctx context.Context, health origin.Health, broken string) error {
-	err := g.Store.SetHealth(ctx, g.TargetConn, health, broken)
+	err := g.Store.Health().Set(ctx, g.TargetConn, health, broken)
 	if err == nil {
 		g.Vitals.SetHealth(health)
 	}
@@ -21,7 +21,7 @@ func (g *Guard) setHealth(ctx context.Context, health origin.Health, broken stri
 // MarkBroken records a gap found in the running stream. The next Secure applies the policy.
 func (g *Guard) MarkBroken(ctx context.Context, reason string) error {
 	if err := g.Lease.Use(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		return g.Store.SetHealth(ctx, conn, origin.Lost, reason)
+		return g.Store.Health().Set(ctx, conn, origin.Lost, reason)
 	}); err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (g *Guard) CheckProof(ctx context.Context, applied pg.LSN) error {
 	if err != nil || current == nil {
 		return err
 	}
-	unready, _, err := g.Store.Outstanding(ctx, g.TargetConn)
+	unready, _, err := g.Store.Objects().Outstanding(ctx, g.TargetConn)
 	if err != nil || !origin.Recovered(g.goal, applied, current.Confirmed, unready) {
 		return err
 	}

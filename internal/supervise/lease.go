@@ -27,8 +27,8 @@ type Lease struct {
 	conn   *pgx.Conn
 }
 
-// AcquireLease waits until no other run is alive, or returns origin.ErrCutOver.
-// seen is given the subscription whenever the lease has read it.
+// AcquireLease waits until no other run is alive, or returns origin.ErrCutOver. Then it brings the format
+// of the state up to date. seen is given the subscription whenever the lease has read it.
 func AcquireLease(ctx context.Context, to *control.Link, seen func(*origin.Subscription)) (_ *Lease, err error) {
 	l := &Lease{link: to, seen: seen}
 	if l.conn, err = l.link.Target.Connect(ctx); err != nil {
@@ -45,22 +45,36 @@ func AcquireLease(ctx context.Context, to *control.Link, seen func(*origin.Subsc
 	if err := origin.StartLease(ctx, l.conn); err != nil {
 		return nil, err
 	}
-	if err := await.Poll(ctx, 500*time.Millisecond, func() (bool, error) {
-		sub, err := l.link.LoadIfAny(ctx, l.conn)
-		if err != nil {
-			return false, err
-		}
-		if sub != nil {
-			seen(sub)
-		}
-		if l.stored.Store(sub != nil); sub != nil && sub.Phase == origin.PhaseCutOver {
-			return false, origin.ErrCutOver
-		}
-		return l.link.Store.TryLock(ctx, l.conn)
-	}); err != nil {
+	if err := await.Poll(ctx, 500*time.Millisecond, func() (bool, error) { return l.try(ctx) }); err != nil {
+		return nil, err
+	}
+	announce.Stop()
+	if !l.stored.Load() {
+		return l, nil
+	}
+	// An earlier run's connections could hold the locks that a migration needs.
+	if err := l.link.Store.Locks().EndWorkers(ctx, l.conn); err != nil {
+		return nil, err
+	}
+	if err := origin.Upgrade(ctx, l.conn); err != nil {
 		return nil, err
 	}
 	return l, nil
+}
+
+func (l *Lease) try(ctx context.Context) (bool, error) {
+	sub, err := l.link.LoadIfAny(ctx, l.conn)
+	if err != nil {
+		return false, err
+	}
+	l.stored.Store(sub != nil)
+	if sub != nil {
+		l.seen(sub)
+	}
+	if sub != nil && sub.Phase == origin.PhaseCutOver {
+		return false, origin.ErrCutOver
+	}
+	return l.link.Store.Locks().TryRun(ctx, l.conn)
 }
 
 // Release lets another run take over.
@@ -69,8 +83,8 @@ func (l *Lease) Release() { pg.Close(l.conn) }
 // NoteStored says that the subscription now has a row for the heartbeats.
 func (l *Lease) NoteStored() { l.stored.Store(true) }
 
-// WorkerSQL ties a connection to this lease: see [origin.Store.WorkerSQL].
-func (l *Lease) WorkerSQL() string { return l.link.Store.WorkerSQL(l.conn) }
+// WorkerSQL ties a connection to this lease: see [origin.LockStore.WorkerSQL].
+func (l *Lease) WorkerSQL() string { return l.link.Store.Locks().WorkerSQL(l.conn) }
 
 // Use runs a short piece of work on the connection. If it takes as long as the lease, the lease is lost.
 func (l *Lease) Use(ctx context.Context, work func(context.Context, *pgx.Conn) error) error {
@@ -94,7 +108,7 @@ func (l *Lease) Keep(ctx context.Context, state *Vitals) error {
 				return conn.Ping(ctx)
 			}
 			now := state.Read()
-			return l.link.Store.Heartbeat(ctx, conn, now.SourceLSN, now.LagAge, waiting)
+			return l.link.Store.Reports().Heartbeat(ctx, conn, now.SourceLSN, now.LagAge, waiting)
 		}); err != nil {
 			return err
 		}
@@ -113,6 +127,6 @@ func (l *Lease) RecordError(ctx context.Context, cause error, failed pg.LSN) {
 			return err
 		}
 		l.seen(sub)
-		return l.link.Store.SetError(ctx, conn, strings.ToValidUTF8(cause.Error(), "?"), failed)
+		return l.link.Store.Reports().SetError(ctx, conn, strings.ToValidUTF8(cause.Error(), "?"), failed)
 	})
 }

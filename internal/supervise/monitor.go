@@ -85,7 +85,7 @@ func (m *monitor) followState(ctx context.Context) error {
 }
 
 func (m *monitor) serveHold(ctx context.Context) error {
-	hold, err := m.Store.Hold(ctx, m.TargetConn)
+	hold, err := m.Store.Holds().Current(ctx, m.TargetConn)
 	previous := m.hold
 	switch m.hold = hold; {
 	case err != nil:
@@ -98,7 +98,7 @@ func (m *monitor) serveHold(ctx context.Context) error {
 	if err := m.Applier.Hold(ctx, hold.Until); err != nil {
 		return err
 	}
-	return m.Store.GrantHold(ctx, m.TargetConn, hold)
+	return m.Store.Holds().Grant(ctx, m.TargetConn, hold)
 }
 
 func (m *monitor) watchSource(ctx context.Context) error {
@@ -109,7 +109,7 @@ func (m *monitor) watchSource(ctx context.Context) error {
 	if m.Vitals.SampleSource(flushed); time.Since(m.reported) < progressInterval {
 		return nil
 	}
-	unready, _, err := m.Store.Outstanding(ctx, m.TargetConn)
+	unready, _, err := m.Store.Objects().Outstanding(ctx, m.TargetConn)
 	m.reported = time.Now()
 	m.Observer.Log.Info("progress", "ready", len(m.State.Objects)-unready, "of", len(m.State.Objects), "lag_bytes", flushed.BytesAfter(m.Applier.Position()))
 	return err
@@ -121,7 +121,7 @@ func (m *monitor) measure(ctx context.Context) error {
 		return nil
 	}
 	m.measured = time.Now()
-	objects, err := m.Store.Progress(ctx, m.TargetConn)
+	objects, err := m.Store.Objects().Progress(ctx, m.TargetConn)
 	if err != nil {
 		return err
 	}

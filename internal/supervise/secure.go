@@ -75,7 +75,7 @@ func (g *Guard) lost(ctx context.Context, history slot.History, gap error, forGo
 	if err != nil {
 		return nil, err
 	}
-	if err := g.Store.Rebuild(ctx, g.TargetConn, point.LSN, history.Timeline); err != nil {
+	if err := g.Store.Health().Rebuild(ctx, g.TargetConn, point.LSN, history.Timeline); err != nil {
 		point.Close()
 		return nil, err
 	}
@@ -104,5 +104,5 @@ func (g *Guard) ownSlot(ctx context.Context) error {
 	}
 	g.Observer.Log.Warn("the slot that was handed over is no longer read; drop it if nothing else needs it", "slot", g.State.Sub.Slot)
 	g.State.Sub.Slot, g.State.Sub.OwnsSlot = g.SpareSlot(), true
-	return g.Store.OwnSlot(ctx, g.TargetConn, g.State.Sub.Slot)
+	return g.Store.Health().OwnSlot(ctx, g.TargetConn, g.State.Sub.Slot)
 }

@@ -43,10 +43,10 @@ func (g *Guard) OpenStream(ctx context.Context, options stream.Options) (*stream
 // storeTimeline borrows the lease's connection, since the monitor has TargetConn.
 func (g *Guard) storeTimeline(ctx context.Context, timeline int32) error {
 	return g.Lease.Use(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		if err := g.Store.ForgetReadings(ctx, conn); err != nil {
+		if err := g.Store.Reports().ForgetReadings(ctx, conn); err != nil {
 			return err
 		}
-		return g.Store.SetTimeline(ctx, conn, timeline)
+		return g.Store.Position().SetTimeline(ctx, conn, timeline)
 	})
 }
 

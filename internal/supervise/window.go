@@ -36,7 +36,7 @@ func (w Window) Prepare(ctx context.Context, source, target *pgx.Conn, sub *orig
 		if err := slot.Drop(ctx, source, sub.WindowSlot); err != nil {
 			return err
 		}
-		return w.Store.SetWindowSlot(ctx, target, "")
+		return w.Store.Health().SetWindowSlot(ctx, target, "")
 	}
 	name := w.Name + "_window"
 	window, err := slot.Inspect(ctx, source, name)
@@ -51,7 +51,7 @@ func (w Window) Prepare(ctx context.Context, source, target *pgx.Conn, sub *orig
 		}
 	}
 	sub.WindowSlot = name
-	if err := w.Store.SetWindowSlot(ctx, target, name); err != nil || (window != nil && window.Invalidated == "") {
+	if err := w.Store.Health().SetWindowSlot(ctx, target, name); err != nil || (window != nil && window.Invalidated == "") {
 		return err
 	}
 	if err := slot.Drop(ctx, source, name); err != nil {

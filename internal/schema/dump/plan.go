@@ -10,6 +10,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/origin"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 
 // Plan is how to give the target the source's schema.
 type Plan struct {
-	Steps []Step
+	Steps []origin.Step
 	// Omitted names what is not created because it needs a table that is left out.
 	Omitted []string
 }
@@ -132,13 +133,13 @@ func (p *planner) add(e *entry) {
 	if p.shapesExisting(e) || (p.limited != nil && !within) || (within && p.defaultOfExisting(e)) {
 		return
 	}
-	step := Step{Stage: Tables, Title: e.title, SQL: e.sql, Optional: p.optional(e), Prerequisite: within && !part}
+	step := origin.Step{Stage: origin.StageTables, Title: e.title, SQL: e.sql, Optional: p.optional(e), Prerequisite: within && !part}
 	if within && e.kind == "TABLE ATTACH" {
 		// Rows that the stream has yet to move out of a default partition would be in the way.
-		step.Stage = Links
+		step.Stage = origin.StageLinks
 	}
 	if e.afterRows {
-		step.Stage = Links
+		step.Stage = origin.StageLinks
 		if stage, perTable := tableStages[e.kind]; perTable {
 			if table := p.replicatedTable(e); table != 0 {
 				step.Stage, step.Table = stage, table
@@ -154,11 +155,11 @@ func (p *planner) add(e *entry) {
 	}
 	p.Steps = append(p.Steps, step)
 	if slow && (e.kind == "FK CONSTRAINT" || e.kind == "MATERIALIZED VIEW") {
-		p.Steps = append(p.Steps, Step{Stage: Scans, Title: e.title, SQL: followUp, Optional: step.Optional || e.kind == "MATERIALIZED VIEW"})
+		p.Steps = append(p.Steps, origin.Step{Stage: origin.StageScans, Title: e.title, SQL: followUp, Optional: step.Optional || e.kind == "MATERIALIZED VIEW"})
 	}
 }
 
-var tableStages = map[string]Stage{"CONSTRAINT": Constraints, "INDEX": Indexes, "INDEX ATTACH": Attachments}
+var tableStages = map[string]origin.Stage{"CONSTRAINT": origin.StageConstraints, "INDEX": origin.StageIndexes, "INDEX ATTACH": origin.StageAttachments}
 
 // relations returns the tables, sequences and views that an entry directly depends on.
 func (p *planner) relations(e *entry) (relations []*entry) {

@@ -81,7 +81,7 @@ func (s *survey) perform(ctx context.Context, actions []action) error {
 				return err
 			}
 		}
-		return saveShapes(ctx, tx, s.Store.Name, saved, forgotten)
+		return saveShapes(ctx, tx, s.Store, saved, forgotten)
 	})
 }
 
@@ -119,15 +119,15 @@ func (s *survey) updateObject(ctx context.Context, tx pgx.Tx, a action) error {
 	case object == nil || a.shape.Kind == enum:
 		return nil
 	case a.unregister:
-		return s.Store.Unregister(ctx, tx, object.OID)
+		return s.Store.Objects().Unregister(ctx, tx, object.OID)
 	case a.repair != "" && object.Kind == origin.Table:
 		s.Observer.Log.Info("syncing a table again", "table", a.shape.Name, "because", a.repair)
-		if err := s.Store.RequestRepair(ctx, tx, object.OID); err != nil {
+		if err := s.Store.Objects().RequestRepair(ctx, tx, object.OID); err != nil {
 			return err
 		}
 	}
 	if object.Name == a.shape.Name {
 		return nil
 	}
-	return s.Store.Rename(ctx, tx, object.OID, a.shape.Name)
+	return s.Store.Objects().Rename(ctx, tx, object.OID, a.shape.Name)
 }

@@ -73,7 +73,7 @@ func (s *survey) lackingTypes(ctx context.Context) (wanted []dump.Address, err e
 }
 
 // planCreation returns the steps that create the wanted objects, with all that they need.
-func (s *survey) planCreation(ctx context.Context, wanted []dump.Address) ([]dump.Step, error) {
+func (s *survey) planCreation(ctx context.Context, wanted []dump.Address) ([]origin.Step, error) {
 	steps, err := s.planLimited(ctx, wanted)
 	partitions := map[string]*shape{}
 	for _, is := range s.present {
@@ -87,13 +87,13 @@ func (s *survey) planCreation(ctx context.Context, wanted []dump.Address) ([]dum
 		}
 		// An unlogged table has no copy for its indexes to follow.
 		if step.Table != 0 && !s.isNewTable(step.Table) {
-			steps[i].Stage, steps[i].Table = dump.Links, 0
+			steps[i].Stage, steps[i].Table = origin.StageLinks, 0
 		}
 	}
 	return steps, err
 }
 
-func (s *survey) planLimited(ctx context.Context, wanted []dump.Address) ([]dump.Step, error) {
+func (s *survey) planLimited(ctx context.Context, wanted []dump.Address) ([]origin.Step, error) {
 	if len(wanted) == 0 {
 		return nil, nil
 	}
@@ -126,7 +126,7 @@ func (s *survey) planLimited(ctx context.Context, wanted []dump.Address) ([]dump
 }
 
 // create stores steps and runs those that come before any row.
-func (s *survey) create(ctx context.Context, tx pgx.Tx, steps []dump.Step) error {
+func (s *survey) create(ctx context.Context, tx pgx.Tx, steps []origin.Step) error {
 	stored := s.steps()
 	if err := origin.LockSchema(ctx, tx); err != nil {
 		return err
@@ -134,7 +134,7 @@ func (s *survey) create(ctx context.Context, tx pgx.Tx, steps []dump.Step) error
 	if err := stored.Save(ctx, tx, steps); err != nil {
 		return err
 	}
-	first, err := stored.Pending(ctx, tx, 0, dump.Tables)
+	first, err := stored.Pending(ctx, tx, 0, origin.StageTables)
 	if err != nil {
 		return err
 	}
@@ -185,13 +185,13 @@ func (s *survey) adopt(ctx context.Context, unseen []*shape) error {
 		if err := s.create(ctx, tx, steps); err != nil {
 			return err
 		}
-		if err := s.Store.Register(ctx, tx, objects, s.sub.Position); err != nil {
+		if err := s.Store.Objects().Register(ctx, tx, objects, s.sub.Position); err != nil {
 			return err
 		}
-		if err := s.Store.SetPhase(ctx, tx, origin.PhaseCopying); err != nil {
+		if err := s.Store.Transition(ctx, tx, origin.SyncBegan); err != nil {
 			return err
 		}
-		return saveShapes(ctx, tx, s.Store.Name, unseen, nil)
+		return saveShapes(ctx, tx, s.Store, unseen, nil)
 	})
 }
 

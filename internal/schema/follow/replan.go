@@ -11,7 +11,7 @@ import (
 )
 
 func (f *Follower) steps() dump.Steps {
-	return dump.Steps{Subscription: f.Store.Name, Log: f.Observer.Log}
+	return dump.Steps{StepStore: f.Store.Steps(), Log: f.Observer.Log}
 }
 
 // outdateSteps deals with the indexes and constraints that wait for a copy: their SQL may name what
@@ -20,8 +20,8 @@ func (s *survey) outdateSteps(ctx context.Context, tx pgx.Tx, actions []action) 
 	if !slices.ContainsFunc(actions, func(a action) bool { return len(a.statements) > 0 || a.unregister }) {
 		return nil
 	}
-	waiting, err := s.steps().MakeOptional(ctx, tx)
-	s.stepsOutdated = s.stepsOutdated || waiting
+	waiting, err := s.steps().MakeOptional(ctx, tx, s.storedTables())
+	s.stepsOutdated = s.stepsOutdated || len(waiting) > 0
 	return err
 }
 
@@ -37,13 +37,20 @@ func (s *survey) replan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	steps = slices.DeleteFunc(steps, func(step dump.Step) bool {
+	steps = slices.DeleteFunc(steps, func(step origin.Step) bool {
 		object := s.objects[step.Table]
-		return step.Stage == dump.Tables || (step.Table != 0 && (object == nil || !object.State.Before(origin.Replaying)))
+		return step.Stage == origin.StageTables || (step.Table != 0 && (object == nil || !object.State.Before(origin.Replaying)))
 	})
 	for i := range steps {
 		steps[i].Optional = true
 	}
 	s.stepsOutdated = false
-	return pgx.BeginFunc(ctx, s.target, func(tx pgx.Tx) error { return s.steps().Renew(ctx, tx, steps) })
+	return pgx.BeginFunc(ctx, s.target, func(tx pgx.Tx) error { return s.steps().Replace(ctx, tx, s.storedTables(), steps) })
+}
+
+func (s *survey) storedTables() (oids []uint32) {
+	for _, was := range s.stored.sorted(table) {
+		oids = append(oids, was.OID)
+	}
+	return oids
 }

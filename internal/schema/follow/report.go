@@ -8,6 +8,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/origin"
 )
 
 // report stores what status shows. Once nothing is outstanding, the schema counts as followed.
@@ -33,7 +34,7 @@ func (s *survey) report(ctx context.Context, w work) error {
 		// A refusal can end with a GRANT, which no fingerprint shows.
 		s.settled = s.fingerprint
 	}
-	return s.Store.SetSchemaReport(ctx, s.target, followed, s.refused, notes, asked)
+	return s.Store.Reports().SetSchemaReport(ctx, s.target, origin.SchemaReport{Schema: followed, Unreplicated: s.refused, Kept: notes, NeededSQL: asked})
 }
 
 func (s *survey) complete(w work) bool {

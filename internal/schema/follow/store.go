@@ -2,6 +2,8 @@ package follow
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 
 	"github.com/jackc/pgx/v5"
 
@@ -24,25 +26,40 @@ func Baseline(ctx context.Context, source, target *pgx.Conn, store origin.Store,
 		return err
 	}
 	return pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, "DELETE FROM pgratchet.shape WHERE subscription = $1", store.Name); err != nil {
+		if err := store.Shapes().Clear(ctx, tx); err != nil {
 			return err
 		}
-		return saveShapes(ctx, tx, store.Name, present.sorted(""), nil)
+		return saveShapes(ctx, tx, store, present.sorted(""), nil)
 	})
 }
 
-func loadShapes(ctx context.Context, db pg.Querier, subscription string) (shapes, error) {
-	return collectShapes(ctx, db, "SELECT definition FROM pgratchet.shape WHERE subscription = $1", subscription)
+func loadShapes(ctx context.Context, db pg.Querier, store origin.Store) (shapes, error) {
+	rows, err := store.Shapes().All(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	all := make(shapes, len(rows))
+	for _, row := range rows {
+		var s shape
+		if err := json.Unmarshal(row.Definition, &s); err != nil {
+			return nil, fmt.Errorf("read the stored shape of %s %d: %w", row.Kind, row.OID, err)
+		}
+		all[s.key()] = &s
+	}
+	return all, nil
 }
 
-func saveShapes(ctx context.Context, tx pgx.Tx, subscription string, saved, forgotten []*shape) error {
-	var batch pgx.Batch
+func saveShapes(ctx context.Context, tx pgx.Tx, store origin.Store, saved, forgotten []*shape) error {
+	var savedRows, forgottenRows []origin.Shape
 	for _, s := range saved {
-		batch.Queue(`INSERT INTO pgratchet.shape VALUES ($1, $2, $3, $4)
-			ON CONFLICT (subscription, kind, source_oid) DO UPDATE SET definition = excluded.definition`, subscription, s.Kind, s.OID, s)
+		definition, err := json.Marshal(s)
+		if err != nil {
+			return err
+		}
+		savedRows = append(savedRows, origin.Shape{Kind: string(s.Kind), OID: s.OID, Definition: definition})
 	}
 	for _, s := range forgotten {
-		batch.Queue("DELETE FROM pgratchet.shape WHERE subscription = $1 AND kind = $2 AND source_oid = $3", subscription, s.Kind, s.OID)
+		forgottenRows = append(forgottenRows, origin.Shape{Kind: string(s.Kind), OID: s.OID})
 	}
-	return tx.SendBatch(ctx, &batch).Close()
+	return store.Shapes().Save(ctx, tx, savedRows, forgottenRows)
 }

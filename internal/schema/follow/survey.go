@@ -62,7 +62,7 @@ func (s *survey) read(ctx context.Context) (err error) {
 	if s.sub, err = s.Store.Load(ctx, s.target); err != nil {
 		return err
 	}
-	objects, err := s.Store.Objects(ctx, s.target)
+	objects, err := s.Store.Objects().All(ctx, s.target)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (s *survey) read(ctx context.Context) (err error) {
 	for i := range objects {
 		s.objects[objects[i].OID] = &objects[i]
 	}
-	if s.stored, err = loadShapes(ctx, s.target, s.Store.Name); err != nil {
+	if s.stored, err = loadShapes(ctx, s.target, s.Store); err != nil {
 		return err
 	}
 	if s.Inventory, err = catalog.TakeInventory(ctx, s.source, s.target, InventoryRequest(s.sub)); err != nil {

@@ -76,7 +76,7 @@ func (w *watcher) check(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	w.recorded = position
-	return true, w.Store.SetSchemaLSN(ctx, w.target, position)
+	return true, w.Store.Reports().SetSchemaLSN(ctx, w.target, position)
 }
 
 func (w *watcher) lookClosely(ctx context.Context) (bool, error) {

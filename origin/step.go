@@ -1,0 +1,101 @@
+package origin
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// Stage says when a step runs.
+type Stage string
+
+// The stages, in order.
+const (
+	// StageTables, with all that tables need, comes before any row.
+	StageTables Stage = "tables"
+	// These three belong to one table, and follow its copy.
+	StageConstraints Stage = "constraints"
+	StageIndexes     Stage = "indexes"
+	StageAttachments Stage = "attachments"
+	// StageLinks, such as foreign keys and triggers, needs every table ready, and locks out apply for a moment.
+	StageLinks Stage = "links"
+	// StageScans reads whole tables beside apply: validating foreign keys, filling materialized views.
+	StageScans Stage = "scans"
+)
+
+// Step is one object's statements.
+type Step struct {
+	Place int32
+	Stage Stage
+	// Table is the source OID of the table whose copy it follows, or zero.
+	Table      uint32
+	Title, SQL string
+	// Optional steps are reported when they fail, and stop nothing.
+	Optional bool
+	// Relations are the source OIDs of the tables that its SQL names. They are not read back.
+	Relations []uint32 `db:"-"`
+	// Prerequisite marks what the target probably has already. It is not stored.
+	Prerequisite bool `db:"-"`
+}
+
+// Save stores steps, after any that are waiting.
+func (s StepStore) Save(ctx context.Context, tx pgx.Tx, steps []Step) error {
+	var first int
+	err := tx.QueryRow(ctx, "SELECT coalesce(max(place) + 1, 0) FROM pgratchet.schema_step WHERE subscription = $1", s.Name).Scan(&first)
+	if err != nil {
+		return err
+	}
+	var batch pgx.Batch
+	for place, step := range steps {
+		batch.Queue("INSERT INTO pgratchet.schema_step VALUES ($1, $2, $3, $4, $5, $6, $7, coalesce($8, '{}'::oid[]))",
+			s.Name, first+place, step.Stage, step.Table, step.Title, step.SQL, step.Optional, step.Relations)
+	}
+	return tx.SendBatch(ctx, &batch).Close()
+}
+
+// Pending returns the steps yet to run in the given stages, for one table or, with zero, for none.
+func (s StepStore) Pending(ctx context.Context, db pg.Querier, table uint32, stages ...Stage) ([]Step, error) {
+	return pg.Collect(ctx, db, pgx.RowToStructByPos[Step], `SELECT place, stage, source_oid, title, statement, optional
+		FROM pgratchet.schema_step WHERE subscription = $1 AND source_oid = $2 AND stage = ANY ($3)
+		ORDER BY array_position($3, stage), place`, s.Name, table, stages)
+}
+
+// Count returns how many steps have yet to run.
+func (s StepStore) Count(ctx context.Context, db pg.Querier) (count int, err error) {
+	err = db.QueryRow(ctx, "SELECT count(*) FROM pgratchet.schema_step WHERE subscription = $1", s.Name).Scan(&count)
+	return count, err
+}
+
+// Delete forgets steps, in the transaction that has run them.
+func (s StepStore) Delete(ctx context.Context, tx pgx.Tx, steps []Step) error {
+	places := make([]int32, len(steps))
+	for i, step := range steps {
+		places[i] = step.Place
+	}
+	_, err := tx.Exec(ctx, "DELETE FROM pgratchet.schema_step WHERE subscription = $1 AND place = ANY ($2)", s.Name, places)
+	return err
+}
+
+// Discard forgets the steps that have yet to run, and returns their titles.
+func (s StepStore) Discard(ctx context.Context, db pg.Querier) ([]string, error) {
+	return pg.Collect(ctx, db, pgx.RowTo[string], "DELETE FROM pgratchet.schema_step WHERE subscription = $1 RETURNING title", s.Name)
+}
+
+// MakeOptional lets the steps fail that name any of the tables, and returns those of the tables that have one.
+func (s StepStore) MakeOptional(ctx context.Context, db pg.Querier, tables []uint32) ([]uint32, error) {
+	return pg.Collect(ctx, db, pgx.RowTo[uint32], `WITH changed AS (
+			UPDATE pgratchet.schema_step SET optional = true WHERE subscription = $1 AND (relations IS NULL OR relations && $2) RETURNING relations
+		) SELECT unnest(coalesce(relations, $2)) FROM changed INTERSECT SELECT unnest($2)`, s.Name, tables)
+}
+
+// Replace puts steps in the place of the waiting ones that name any of the tables.
+func (s StepStore) Replace(ctx context.Context, tx pgx.Tx, tables []uint32, steps []Step) error {
+	_, err := tx.Exec(ctx, `DELETE FROM pgratchet.schema_step WHERE subscription = $1 AND relations && $2
+		AND title ~ '^(fk constraint|constraint|index|trigger|policy|statistics) '`, s.Name, tables)
+	if err != nil {
+		return err
+	}
+	return s.Save(ctx, tx, steps)
+}
