@@ -16,6 +16,10 @@ type InventoryRequest struct {
 	Publication string
 	// CreateSchema says that what the target lacks will be created.
 	CreateSchema bool
+	// Within, unless nil, narrows the inventory to these tables and sequences of the source, the sequences tied
+	// to these tables, the tables tied to these sequences, and the ancestors of all those tables.
+	// The same of them are chosen as in a full inventory, but no pattern is reported as unmatched.
+	Within []uint32
 }
 
 // Inventory is both databases' relations, and the part of the source's that is replicated.
@@ -34,46 +38,73 @@ type Inventory struct {
 
 // TakeInventory reads both catalogs and applies the request.
 func TakeInventory(ctx context.Context, source, target *pgx.Conn, request InventoryRequest) (*Inventory, error) {
-	tables, err := Tables(ctx, source)
+	if request.Within != nil {
+		return takePart(ctx, source, target, request)
+	}
+	onSource, err := allRelations(ctx, source)
 	if err != nil {
 		return nil, err
 	}
-	inventory := &Inventory{SourceTables: ByOID(tables)}
-	if inventory.SourceSequences, err = Sequences(ctx, source); err != nil {
+	onTarget, err := allRelations(ctx, target)
+	if err != nil {
 		return nil, err
 	}
-	if err := inventory.readTarget(ctx, target); err != nil {
+	selection, err := NewSelection(request.Include, request.Exclude, append(onSource.tableNames(), onSource.sequenceNames()...))
+	if err != nil {
 		return nil, err
 	}
-	var names []pg.Name
-	for _, table := range tables {
-		names = append(names, table.Name)
-	}
-	for _, sequence := range inventory.SourceSequences {
-		names = append(names, sequence.Name)
-	}
-	if inventory.Selection, err = NewSelection(request.Include, request.Exclude, names); err != nil {
-		return nil, err
-	}
-	var members []Member
-	if request.Publication == "" {
-		members = inventory.ownMembers(tables, request)
-	} else if members, err = Members(ctx, source, []string{request.Publication}); err != nil {
-		return nil, err
-	}
-	inventory.chooseTables(tables, members, pg.Major(source))
-	inventory.chooseSequences(request)
-	return inventory, nil
+	return choose(ctx, source, request, selection, onSource, onTarget)
 }
 
-func (i *Inventory) readTarget(ctx context.Context, target *pgx.Conn) error {
-	tables, err := Tables(ctx, target)
+// relations are tables and sequences of one database.
+type relations struct {
+	tables    []*Table
+	sequences []*Sequence
+}
+
+func allRelations(ctx context.Context, db pg.Querier) (relations, error) {
+	tables, err := Tables(ctx, db)
 	if err != nil {
-		return err
+		return relations{}, err
 	}
-	sequences, err := Sequences(ctx, target)
-	i.TargetTables, i.TargetSequences = ByName(tables), SequencesByName(sequences)
-	return err
+	sequences, err := Sequences(ctx, db)
+	return relations{tables, sequences}, err
+}
+
+func (r relations) tableNames() (names []pg.Name) {
+	for _, table := range r.tables {
+		names = append(names, table.Name)
+	}
+	return names
+}
+
+func (r relations) sequenceNames() (names []pg.Name) {
+	for _, sequence := range r.sequences {
+		names = append(names, sequence.Name)
+	}
+	return names
+}
+
+func choose(ctx context.Context, source *pgx.Conn, request InventoryRequest, selection Selection, onSource, onTarget relations) (*Inventory, error) {
+	inventory := &Inventory{
+		Selection: selection, SourceTables: ByOID(onSource.tables), SourceSequences: onSource.sequences,
+		TargetTables: ByName(onTarget.tables), TargetSequences: SequencesByName(onTarget.sequences),
+	}
+	var (
+		members []Member
+		err     error
+	)
+	if request.Publication == "" {
+		members = inventory.ownMembers(onSource.tables, request)
+	} else {
+		members, err = Members(ctx, source, []string{request.Publication}, oidsOf(onSource.tables))
+	}
+	if err != nil {
+		return nil, err
+	}
+	inventory.chooseTables(onSource.tables, members, pg.Major(source))
+	inventory.chooseSequences(request)
+	return inventory, nil
 }
 
 // Selects reports whether the patterns take in a source table, by its name or an ancestor's.

@@ -79,7 +79,7 @@ func (p Pattern) Matches(name pg.Name) bool {
 	return (p.schema == nil || p.schema.MatchString(name.Schema)) && (p.name == nil || p.name.MatchString(name.Name))
 }
 
-// Among settles what a pattern without a dot means, given the names that exist,
+// Among decides what a pattern without a dot means, given the names that exist,
 // and reports whether it matches any of them.
 func (p Pattern) Among(names []pg.Name) (Pattern, bool) {
 	if slices.ContainsFunc(names, p.Matches) {

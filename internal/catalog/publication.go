@@ -31,17 +31,67 @@ func MissingPublication(name string) *problem.Problem {
 	return &problem.Problem{Object: "publication " + pg.Display(name), Cause: "no longer exists on the source", Fix: "create it again, and run with --on-slot-lost recover"}
 }
 
-// Members returns the tables under whose names the publications send changes.
-func Members(ctx context.Context, source *pgx.Conn, names []string) ([]Member, error) {
-	details := "t.attnames::text[], coalesce(t.rowfilter, '')"
-	if pg.Major(source) < 15 {
-		details = "NULL::text[], ''"
+// membersSQL answers as the view pg_publication_tables does, which opens every table of a publication.
+// It takes a set of OIDs, a test that the schema of a relation r is published, and the columns and row filter.
+const membersSQL = `
+SELECT c.oid, %[3]s, p.pubupdate OR p.pubdelete, p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate
+FROM (%[1]s) AS chosen(oid)
+CROSS JOIN LATERAL (SELECT * FROM pg_catalog.pg_class WHERE oid = chosen.oid OFFSET 0) c
+JOIN pg_catalog.pg_publication p ON p.pubname = ANY ($2)
+CROSS JOIN LATERAL (
+	SELECT bool_or(listed AND oid = c.oid) AS itself, bool_or(listed AND oid <> c.oid) AS ancestor,
+		bool_or(by_schema AND oid = c.oid) AS by_schema
+	FROM (
+		SELECT r.oid, %[2]s AS by_schema,
+			EXISTS (SELECT FROM pg_catalog.pg_publication_rel WHERE prrelid = r.oid AND prpubid = p.oid OFFSET 0)
+				OR (r.relpersistence = 'p' AND %[2]s) AS listed
+		FROM (SELECT c.oid UNION SELECT relid::oid FROM pg_catalog.pg_partition_ancestors(c.oid) WHERE c.relispartition) AS lineage,
+			LATERAL (SELECT oid, relnamespace, relpersistence FROM pg_catalog.pg_class WHERE oid = lineage.oid OFFSET 0) r
+	) AS levels
+) listed
+LEFT JOIN LATERAL (SELECT * FROM pg_catalog.pg_publication_rel WHERE prrelid = c.oid AND prpubid = p.oid OFFSET 0) own ON NOT listed.by_schema
+WHERE c.relkind IN ('r', 'p') AND (p.pubviaroot OR c.relkind = 'r') AND CASE
+	WHEN p.puballtables THEN c.relpersistence = 'p' AND c.oid >= 16384 AND NOT (p.pubviaroot AND c.relispartition)
+	WHEN p.pubviaroot THEN listed.itself AND NOT listed.ancestor
+	ELSE listed.itself OR listed.ancestor END`
+
+const (
+	bySchemaSQL = `EXISTS (SELECT FROM pg_catalog.pg_publication_namespace WHERE pnnspid = r.relnamespace AND pnpubid = p.oid OFFSET 0)`
+	// detailsSQL takes a test that a generated column is sent without being listed.
+	// The row filter is NULL if the table has just been dropped.
+	detailsSQL = `ARRAY(SELECT attname::text FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+			AND coalesce(attnum = ANY (own.prattrs), attgenerated = '' OR %s) ORDER BY attnum),
+		CASE WHEN own.prqual IS NULL THEN '' ELSE pg_get_expr(own.prqual, c.oid) END`
+)
+
+// Members returns those of the tables under whose names the publications send changes. Nil stands for all tables.
+// It locks only a table that has a row filter, for as long as it takes to print that.
+func Members(ctx context.Context, source *pgx.Conn, names []string, tables []uint32) ([]Member, error) {
+	chosen := givenSQL
+	if tables == nil {
+		chosen = allTablesSQL + " AND $1::oid[] IS NULL"
 	}
-	members, err := pg.Collect(ctx, source, pgx.RowToStructByPos[Member], `SELECT c.oid, `+details+`,
-			p.pubupdate OR p.pubdelete, p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate
-		FROM pg_publication_tables t JOIN pg_publication p USING (pubname)
-		JOIN pg_namespace n ON n.nspname = t.schemaname JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.tablename
-		WHERE t.pubname = ANY ($1)`, names)
+	bySchema, details := "false", "NULL::text[], ''"
+	switch major := pg.Major(source); {
+	case major >= 18:
+		bySchema, details = bySchemaSQL, fmt.Sprintf(detailsSQL, "(attgenerated = 's' AND p.pubgencols = 's')")
+	case major >= 15:
+		bySchema, details = bySchemaSQL, fmt.Sprintf(detailsSQL, "false")
+	}
+	var (
+		members []Member
+		member  Member
+		filter  *string
+	)
+	rows, _ := source.Query(ctx, fmt.Sprintf(membersSQL, chosen, bySchema, details), tables, names)
+	_, err := pgx.ForEachRow(rows, []any{&member.OID, &member.Columns, &filter, &member.Edits, &member.Everything}, func() error {
+		if filter != nil {
+			member.RowFilter = *filter
+			members = append(members, member)
+		}
+		member = Member{}
+		return nil
+	})
 	if err != nil {
 		return nil, fmt.Errorf("read publications: %w", err)
 	}

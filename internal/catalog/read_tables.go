@@ -2,38 +2,16 @@ package catalog
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
-// UserRelationSQL holds for a pg_class row c, in the pg_namespace row n, that belongs to the
-// user: not to the system, an extension, another session or pgratchet.
-const UserRelationSQL = `c.relpersistence <> 't'
-	AND n.nspname NOT IN ('information_schema', 'pgratchet') AND n.nspname !~ '^pg_'
-	AND NOT EXISTS (SELECT FROM pg_catalog.pg_depend e
-		WHERE e.classid = 'pg_catalog.pg_class'::regclass AND e.objid = c.oid AND e.deptype = 'e')`
-
-// family is a table and its partitions, read without the locks that pg_partition_tree takes.
+// tablesSQL takes a set of OIDs and a condition. It walks pg_inherits itself, since pg_partition_tree locks each partition.
 const tablesSQL = `
-WITH RECURSIVE chosen AS (
-	SELECT c.oid FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-	WHERE c.relkind IN ('r', 'p') AND %s
-), family(head, member) AS (
-	SELECT oid, oid FROM chosen
-	UNION ALL
-	SELECT f.head, i.inhrelid FROM family f JOIN pg_catalog.pg_inherits i ON i.inhparent = f.member
-	JOIN pg_catalog.pg_class p ON p.oid = i.inhrelid AND p.relispartition
-), totals AS (
-	SELECT f.head, sum(m.relpages::bigint + coalesce(toast.relpages, 0))::bigint AS pages,
-		bool_or(EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = m.oid AND tgenabled IN ('R', 'A'))
-			OR EXISTS (SELECT FROM pg_catalog.pg_rewrite WHERE ev_class = m.oid AND ev_enabled IN ('R', 'A'))) AS reacts
-	FROM family f JOIN pg_catalog.pg_class m ON m.oid = f.member
-	LEFT JOIN pg_catalog.pg_class toast ON toast.oid = m.reltoastrelid GROUP BY f.head
-)
 SELECT c.oid, n.nspname, c.relname, pg_get_userbyid(c.relowner), c.relkind = 'p', c.relpersistence = 'u',
 	ARRAY(SELECT relid::oid FROM pg_catalog.pg_partition_ancestors(c.oid) WHERE c.relispartition AND relid <> c.oid),
 	totals.pages * current_setting('block_size')::bigint, c.relreplident = 'f', totals.reacts,
@@ -41,60 +19,72 @@ SELECT c.oid, n.nspname, c.relname, pg_get_userbyid(c.relowner), c.relkind = 'p'
 	coalesce(has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'), false),
 	coalesce(has_table_privilege(c.oid, 'INSERT') AND has_table_privilege(c.oid, 'UPDATE')
 		AND has_table_privilege(c.oid, 'DELETE') AND has_table_privilege(c.oid, 'TRUNCATE'), false)
-FROM totals JOIN pg_catalog.pg_class c ON c.oid = totals.head JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+FROM (%s) AS chosen(oid)` + relationSQL + `
+CROSS JOIN LATERAL (
+	WITH RECURSIVE family AS (
+		SELECT c.oid, c.relkind, c.relpages, c.reltoastrelid
+		UNION ALL
+		SELECT p.* FROM family f,
+			LATERAL (SELECT inhrelid FROM pg_catalog.pg_inherits WHERE inhparent = f.oid AND f.relkind = 'p' OFFSET 0) i,
+			LATERAL (SELECT oid, relkind, relpages, reltoastrelid FROM pg_catalog.pg_class WHERE oid = i.inhrelid OFFSET 0) p
+	)
+	SELECT sum(m.relpages::bigint + coalesce((SELECT relpages FROM pg_catalog.pg_class WHERE oid = m.reltoastrelid), 0))::bigint AS pages,
+		bool_or(EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = m.oid AND tgenabled IN ('R', 'A') OFFSET 0)
+			OR EXISTS (SELECT FROM pg_catalog.pg_rewrite WHERE ev_class = m.oid AND ev_enabled IN ('R', 'A') OFFSET 0)) AS reacts
+	FROM family m
+) totals
+WHERE c.relkind IN ('r', 'p') AND %s
 ORDER BY n.nspname, c.relname`
 
+// columnsSQL includes ctid, which tells a table without columns from one that has been dropped.
 const columnsSQL = `
-WITH RECURSIVE resolved(declared, base, under) AS (
-	SELECT t.oid, t.oid, t.typbasetype FROM pg_catalog.pg_type t
-	WHERE t.oid IN (SELECT atttypid FROM pg_catalog.pg_attribute WHERE attrelid = ANY ($1) AND attnum > 0)
+WITH RECURSIVE attributes AS MATERIALIZED (
+	SELECT a.* FROM unnest($1::oid[]) AS chosen(oid), LATERAL (
+		SELECT attrelid, attname, attnum, atttypid, atttypmod, attcollation, attnotnull, atthasdef, attidentity, attgenerated
+		FROM pg_catalog.pg_attribute WHERE attrelid = chosen.oid AND attnum >= -1 AND NOT attisdropped OFFSET 0) a
+), resolved(declared, has_default, base, under) AS (
+	SELECT t.oid, t.typdefault IS NOT NULL, t.oid, t.typbasetype FROM (SELECT DISTINCT atttypid FROM attributes) a,
+		LATERAL (SELECT oid, typdefault, typbasetype FROM pg_catalog.pg_type WHERE oid = a.atttypid OFFSET 0) t
 	UNION ALL
-	SELECT r.declared, t.oid, t.typbasetype FROM resolved r JOIN pg_catalog.pg_type t ON t.oid = r.under
+	SELECT r.declared, r.has_default, t.oid, t.typbasetype FROM resolved r,
+		LATERAL (SELECT oid, typbasetype FROM pg_catalog.pg_type WHERE oid = r.under OFFSET 0) t
 ), types AS MATERIALIZED (
 	SELECT r.declared, format('%I.%I', n.nspname, t.typname) AS base, t.oid AS base_oid, t.typtype = 'e' AS is_enum, r.declared <> r.base AS domain,
-		t.typcategory = 'A' AS is_array, d.typdefault IS NOT NULL AS has_default,
+		t.typcategory = 'A' AS is_array, r.has_default,
 		format('OPERATOR(%I.=)', CASE WHEN EXISTS (SELECT FROM pg_catalog.pg_operator o WHERE o.oprname = '='
-			AND o.oprleft = t.oid AND o.oprright = t.oid AND o.oprnamespace = n.oid) THEN n.nspname ELSE 'pg_catalog' END) AS equals
-	FROM resolved r JOIN pg_catalog.pg_type t ON t.oid = r.base JOIN pg_catalog.pg_type d ON d.oid = r.declared
-	JOIN pg_catalog.pg_namespace n ON n.oid = t.typnamespace WHERE r.under = 0
+			AND o.oprleft = t.oid AND o.oprright = t.oid AND o.oprnamespace = n.oid OFFSET 0) THEN n.nspname ELSE 'pg_catalog' END) AS equals
+	FROM resolved r, LATERAL (SELECT * FROM pg_catalog.pg_type WHERE oid = r.base OFFSET 0) t,
+		LATERAL (SELECT oid, nspname FROM pg_catalog.pg_namespace WHERE oid = t.typnamespace OFFSET 0) n
+	WHERE r.under = 0
 )
 SELECT a.attrelid, a.attname, a.attnum, format_type(a.atttypid, a.atttypmod), a.atttypid, t.base, t.base_oid, t.is_enum, t.domain, t.is_array,
-	t.equals, coalesce(l.collname, ''), a.attnotnull, a.atthasdef OR a.attidentity <> '' OR t.has_default,
-	a.attgenerated <> '', a.attgenerated = 'v', a.attidentity = 'a'
-FROM pg_catalog.pg_attribute a JOIN types t ON t.declared = a.atttypid
-LEFT JOIN pg_catalog.pg_collation l ON l.oid = a.attcollation
-WHERE a.attrelid = ANY ($1) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attrelid, a.attnum`
+	t.equals, coalesce((SELECT collname FROM pg_catalog.pg_collation WHERE oid = a.attcollation), ''),
+	a.attnotnull, a.atthasdef OR a.attidentity <> '' OR t.has_default, a.attgenerated <> '', a.attgenerated = 'v', a.attidentity = 'a'
+FROM attributes a JOIN types t ON t.declared = a.atttypid ORDER BY a.attrelid, a.attnum`
 
 const indexesSQL = `
-SELECT i.indrelid,
-	ARRAY(SELECT a.attname::text FROM unnest(i.indkey::int2[]) WITH ORDINALITY k(number, place)
-		JOIN pg_catalog.pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.number
-		WHERE k.place <= i.indnkeyatts ORDER BY k.place),
-	i.indisunique AND i.indimmediate, m.amname = 'btree',
+SELECT i.indrelid, (i.indkey::int2[])[0:i.indnkeyatts - 1], i.indisunique AND i.indimmediate, m.amname = 'btree',
 	i.indimmediate AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident ELSE false END
-FROM pg_catalog.pg_index i JOIN pg_catalog.pg_class c ON c.oid = i.indrelid
-JOIN pg_catalog.pg_class x ON x.oid = i.indexrelid JOIN pg_catalog.pg_am m ON m.oid = x.relam
-WHERE i.indrelid = ANY ($1) AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL
+FROM unnest($1::oid[]) AS chosen(oid),
+	LATERAL (SELECT relreplident FROM pg_catalog.pg_class WHERE oid = chosen.oid OFFSET 0) c,
+	LATERAL (SELECT * FROM pg_catalog.pg_index WHERE indrelid = chosen.oid OFFSET 0) i,
+	LATERAL (SELECT amname FROM pg_catalog.pg_am WHERE oid = (SELECT relam FROM pg_catalog.pg_class WHERE oid = i.indexrelid) OFFSET 0) m
+WHERE i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL
 ORDER BY i.indrelid, i.indisprimary DESC, i.indexrelid`
 
 // Tables returns every table of the user's, sorted by name.
 func Tables(ctx context.Context, db pg.Querier) ([]*Table, error) {
-	return readTables(ctx, db, fmt.Sprintf(tablesSQL, UserRelationSQL))
+	return readTables(ctx, db, fmt.Sprintf(tablesSQL, allTablesSQL, UserRelationSQL))
 }
 
 // TablesWithOIDs returns those of the tables that still exist.
 func TablesWithOIDs(ctx context.Context, db pg.Querier, oids []uint32) ([]*Table, error) {
-	return readTables(ctx, db, fmt.Sprintf(tablesSQL, "c.oid = ANY ($1)"), oids)
+	return readTables(ctx, db, fmt.Sprintf(tablesSQL, givenSQL, "true"), oids)
 }
 
 // TablesNamed returns those of the named tables that exist.
 func TablesNamed(ctx context.Context, db pg.Querier, names []pg.Name) ([]*Table, error) {
-	schemas, tables := make([]string, len(names)), make([]string, len(names))
-	for i, name := range names {
-		schemas[i], tables[i] = name.Schema, name.Name
-	}
-	const named = "(n.nspname, c.relname) IN (SELECT * FROM unnest($1::name[], $2::name[]))"
-	return readTables(ctx, db, fmt.Sprintf(tablesSQL, named), schemas, tables)
+	return readTables(ctx, db, fmt.Sprintf(tablesSQL, namedSQL, "true"), nameArguments(names)...)
 }
 
 func readTables(ctx context.Context, db pg.Querier, sql string, arguments ...any) ([]*Table, error) {
@@ -106,49 +96,85 @@ func readTables(ctx context.Context, db pg.Querier, sql string, arguments ...any
 	if err != nil {
 		return nil, fmt.Errorf("read tables: %w", err)
 	}
-	oids := make([]uint32, len(tables))
-	for i, table := range tables {
-		oids[i] = table.OID
+	if len(tables) == 0 {
+		return tables, nil
 	}
-	index := ByOID(tables)
-	if err := errors.Join(readColumns(ctx, db, oids, index), readIndexes(ctx, db, oids, index)); err != nil {
-		return nil, fmt.Errorf("read columns and indexes: %w", err)
+	oids := oidsOf(tables)
+	indexes, err := pg.Collect(ctx, db, pgx.RowToStructByPos[indexRow], indexesSQL, oids)
+	if err != nil {
+		return nil, fmt.Errorf("read indexes: %w", err)
+	}
+	// Columns come last, so that a table or a column that is dropped between the queries is left out.
+	columns, err := readColumns(ctx, db, oids)
+	if err != nil {
+		return nil, fmt.Errorf("read columns: %w", err)
+	}
+	tables = slices.DeleteFunc(tables, func(table *Table) bool {
+		_, exists := columns[table.OID]
+		return !exists
+	})
+	for _, table := range tables {
+		table.Columns = columns[table.OID]
+	}
+	byOID := ByOID(tables)
+	for _, index := range indexes {
+		if table := byOID[index.Table]; table != nil {
+			index.addTo(table)
+		}
 	}
 	return tables, nil
 }
 
-func readColumns(ctx context.Context, db pg.Querier, oids []uint32, tables map[uint32]*Table) error {
+func oidsOf(tables []*Table) []uint32 {
+	oids := make([]uint32, len(tables))
+	for i, table := range tables {
+		oids[i] = table.OID
+	}
+	return oids
+}
+
+// readColumns returns an entry for each of the tables that exists.
+func readColumns(ctx context.Context, db pg.Querier, oids []uint32) (map[uint32][]Column, error) {
 	var (
 		oid uint32
 		c   Column
 	)
+	columns := make(map[uint32][]Column, len(oids))
 	rows, _ := db.Query(ctx, columnsSQL, oids)
 	_, err := pgx.ForEachRow(rows, []any{
 		&oid, &c.Name, &c.Number, &c.Type, &c.TypeOID, &c.BaseType, &c.BaseOID, &c.Enum, &c.Domain, &c.Array, &c.Equals,
 		&c.Collation, &c.NotNull, &c.HasDefault, &c.Generated, &c.Virtual, &c.IdentityAlways,
 	}, func() error {
-		tables[oid].Columns = append(tables[oid].Columns, c)
+		if c.Number < 0 {
+			columns[oid] = nil
+		} else {
+			columns[oid] = append(columns[oid], c)
+		}
 		return nil
 	})
-	return err
+	return columns, err
 }
 
-func readIndexes(ctx context.Context, db pg.Querier, oids []uint32, tables map[uint32]*Table) error {
-	var (
-		oid             uint32
-		index           Index
-		btree, identity bool
-	)
-	rows, _ := db.Query(ctx, indexesSQL, oids)
-	_, err := pgx.ForEachRow(rows, []any{&oid, &index.Columns, &index.Unique, &btree, &identity}, func() error {
-		if identity {
-			tables[oid].Key = index.Columns
+type indexRow struct {
+	Table                   uint32
+	Numbers                 []int16
+	Unique, BTree, Identity bool
+}
+
+// addTo gives the table its index, unless one of the columns has been dropped, and the index with it.
+func (r indexRow) addTo(table *Table) {
+	index := Index{Unique: r.Unique}
+	for _, number := range r.Numbers {
+		place := slices.IndexFunc(table.Columns, func(c Column) bool { return c.Number == number })
+		if place < 0 {
+			return
 		}
-		if btree {
-			tables[oid].Indexes = append(tables[oid].Indexes, index)
-		}
-		index = Index{}
-		return nil
-	})
-	return err
+		index.Columns = append(index.Columns, table.Columns[place].Name)
+	}
+	if r.Identity {
+		table.Key = index.Columns
+	}
+	if r.BTree {
+		table.Indexes = append(table.Indexes, index)
+	}
 }

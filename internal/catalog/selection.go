@@ -1,7 +1,11 @@
 package catalog
 
 import (
+	"context"
+	"fmt"
 	"slices"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
@@ -13,16 +17,40 @@ type Selection struct {
 	unmatched        []string
 }
 
-// NewSelection parses patterns and settles them against the names that exist.
+// NewSelection parses patterns and resolves them against the names that exist.
 func NewSelection(include, exclude []string, existing []pg.Name) (s Selection, err error) {
-	if s.include, err = s.settle(include, existing); err != nil {
+	if s.include, err = s.resolve(include, existing); err != nil {
 		return s, err
 	}
-	s.exclude, err = s.settle(exclude, existing)
+	s.exclude, err = s.resolve(exclude, existing)
 	return s, err
 }
 
-func (s *Selection) settle(texts []string, existing []pg.Name) ([]Pattern, error) {
+const namesSQL = `SELECT n.nspname, c.relname FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+	WHERE c.relkind IN ('r', 'p', 'S') AND ` + UserRelationSQL
+
+// ReadSelection is NewSelection for a caller that has not read the catalog. It reads the names
+// only if a pattern has no dot, and so reports no pattern as unmatched.
+func ReadSelection(ctx context.Context, source pg.Querier, include, exclude []string) (Selection, error) {
+	selection, err := NewSelection(include, exclude, nil)
+	if err != nil {
+		return Selection{}, err
+	}
+	dotless := func(p Pattern) bool { return p.schema == nil }
+	if slices.ContainsFunc(slices.Concat(selection.include, selection.exclude), dotless) {
+		names, err := pg.Collect(ctx, source, pgx.RowToStructByPos[pg.Name], namesSQL)
+		if err != nil {
+			return Selection{}, fmt.Errorf("read names: %w", err)
+		}
+		if selection, err = NewSelection(include, exclude, names); err != nil {
+			return Selection{}, err
+		}
+	}
+	selection.unmatched = nil
+	return selection, nil
+}
+
+func (s *Selection) resolve(texts []string, existing []pg.Name) ([]Pattern, error) {
 	patterns := make([]Pattern, len(texts))
 	for i, text := range texts {
 		pattern, err := ParsePattern(text)
@@ -30,7 +58,8 @@ func (s *Selection) settle(texts []string, existing []pg.Name) ([]Pattern, error
 			return nil, err
 		}
 		var matched bool
-		if patterns[i], matched = pattern.Among(existing); !matched {
+		patterns[i], matched = pattern.Among(existing)
+		if !matched {
 			s.unmatched = append(s.unmatched, text)
 		}
 	}

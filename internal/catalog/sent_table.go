@@ -23,11 +23,11 @@ type SentTable struct {
 
 // Published describes those of the publications' tables that have the given OIDs.
 func Published(ctx context.Context, source *pgx.Conn, publications []string, oids []uint32) (map[uint32]*SentTable, error) {
-	members, err := Members(ctx, source, publications)
+	tables, err := TablesWithOIDs(ctx, source, oids)
 	if err != nil {
 		return nil, err
 	}
-	tables, err := TablesWithOIDs(ctx, source, oids)
+	members, err := Members(ctx, source, publications, oidsOf(tables))
 	if err != nil {
 		return nil, err
 	}

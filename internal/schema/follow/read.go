@@ -48,7 +48,7 @@ func readShapes(ctx context.Context, source *pgx.Conn, publications []string, ta
 	if err != nil {
 		return nil, fmt.Errorf("read the source's tables: %w", err)
 	}
-	members, err := catalog.Members(ctx, source, publications)
+	members, err := catalog.Members(ctx, source, publications, nil)
 	if err != nil {
 		return nil, err
 	}
