@@ -17,7 +17,7 @@ func Wait(ctx context.Context, config Config) error {
 	defer c.logWaits()()
 	state, err := control.CatchUp(ctx, c.link)
 	if err == nil {
-		err = c.verifier().SettleInsertsOnly(ctx, state)
+		err = c.verifier().RepairInsertsOnly(ctx, state)
 	}
 	if err != nil {
 		return public(err)

@@ -100,7 +100,7 @@ func (s *switchover) requireCaughtUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.verifier.SettleInsertsOnly(ctx, state); err != nil {
+	if err := s.verifier.RepairInsertsOnly(ctx, state); err != nil {
 		return err
 	}
 	// That may have taken as long as a copy.

@@ -34,9 +34,9 @@ type Verifier interface {
 	// DescribeDrift and DescribeDifferences return "" if the schemas, or the rows and sequences, are equal.
 	DescribeDrift(ctx context.Context, state control.State) (string, error)
 	DescribeDifferences(ctx context.Context) (string, error)
-	// SettleInsertsOnly and ReplaceInsertsOnly make the tables without a replica identity equal:
+	// RepairInsertsOnly and ReplaceInsertsOnly make the tables without a replica identity equal:
 	// the first while the source is being written, the second once it is drained.
-	SettleInsertsOnly(ctx context.Context, state control.State) error
+	RepairInsertsOnly(ctx context.Context, state control.State) error
 	ReplaceInsertsOnly(ctx context.Context, objects []origin.Object, publications []string) error
 }
 

@@ -86,6 +86,9 @@ func Adopt(ctx context.Context, holder *pgx.Conn, snapshot string, position pg.L
 // Snapshot returns the name under which other connections can import the snapshot.
 func (p *CopyPoint) Snapshot() string { return p.snapshot }
 
+// Holder picks out the session that holds the snapshot.
+func (p *CopyPoint) Holder() pg.Holder { return pg.HolderOf(p.holder) }
+
 // createNamingBlockers says, while the server waits for open transactions, which one it is.
 func createNamingBlockers(
 	ctx context.Context, creator *pgconn.PgConn, watcher *pgx.Conn, name string, temporary bool, observer *telemetry.Observer,

@@ -13,9 +13,9 @@ func insertsOnly(objects []origin.Object) []compare.Name {
 	return namesOf(slices.DeleteFunc(slices.Clone(objects), func(o origin.Object) bool { return !o.InsertsOnly }))
 }
 
-// SettleInsertsOnly makes up for the updates and deletes that are not streamed for a table without a
+// RepairInsertsOnly makes up for the updates and deletes that are not streamed for a table without a
 // replica identity. Nothing but its rows shows whether there were any.
-func (v *Verifier) SettleInsertsOnly(ctx context.Context, state control.State) error {
+func (v *Verifier) RepairInsertsOnly(ctx context.Context, state control.State) error {
 	p, doubtful := v.newPass(state), insertsOnly(state.Objects)
 	// The quick comparison can take inserts in flight for a difference; the second cannot.
 	for _, comparison := range []func(context.Context, compare.Options) (*compare.Report, error){p.compareNow, p.compare} {
@@ -34,7 +34,7 @@ func (v *Verifier) SettleInsertsOnly(ctx context.Context, state control.State) e
 	return p.copyAgain(ctx, doubtful)
 }
 
-// ReplaceInsertsOnly is SettleInsertsOnly for a source that is not being written and a target that has caught up.
+// ReplaceInsertsOnly is RepairInsertsOnly for a source that is not being written and a target that has caught up.
 func (v *Verifier) ReplaceInsertsOnly(ctx context.Context, objects []origin.Object, publications []string) error {
 	tables := insertsOnly(objects)
 	if len(tables) == 0 {
