@@ -38,6 +38,8 @@ type Step struct {
 	Relations []uint32 `db:"-"`
 	// Prerequisite marks what the target probably has already. It is not stored.
 	Prerequisite bool `db:"-"`
+	// Attach marks the step that attaches a new partition, which is only for showing to a user who keeps the schema. It is not stored.
+	Attach bool `db:"-"`
 }
 
 // Save stores steps, after any that are waiting.

@@ -20,16 +20,18 @@ var notForChildren = []string{
 }
 
 // Command prepares a libpq program to connect to this database. Passwords travel in its
-// environment or in a file under privateDir, never in its arguments.
-func (e *Endpoint) Command(ctx context.Context, privateDir, program string, arguments ...string) (*exec.Cmd, error) {
+// environment or in a file under privateDir, never in its arguments. Its session is that of the holder.
+func (e *Endpoint) Command(ctx context.Context, holder Holder, privateDir, program string, arguments ...string) (*exec.Cmd, error) {
 	serviceFile := filepath.Join(privateDir, "service.conf")
 	if err := os.WriteFile(serviceFile, []byte("[pgratchet]\n"+e.childService()), 0o600); err != nil {
 		return nil, err
 	}
 	connString := filterParameters(withoutURLPassword(e.connString), func(key, _ string) bool { return e.forChildren(key) })
 	connString = withParameter(connString, "options", strings.TrimSpace(e.config.RuntimeParams["options"]+" "+childOptions))
+	connString = withParameter(connString, "application_name", holder.Application)
 	command := exec.CommandContext(ctx, program, append(arguments, "--no-password", "--dbname="+connString)...)
-	command.Env = append(os.Environ(), "PGSERVICEFILE="+serviceFile, "PGSERVICE=pgratchet")
+	// Its messages are told apart by their English text.
+	command.Env = append(os.Environ(), "PGSERVICEFILE="+serviceFile, "PGSERVICE=pgratchet", "LANGUAGE=en")
 	if e.config.Password != "" {
 		command.Env = append(command.Env, "PGPASSWORD="+e.config.Password)
 	}

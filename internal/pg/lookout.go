@@ -2,6 +2,7 @@ package pg
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -35,6 +36,14 @@ type Holder struct {
 // HolderOf is the Holder of one connection.
 func HolderOf(conn *pgx.Conn) Holder { return Holder{PID: conn.PgConn().PID()} }
 
+// NewChildHolder returns a Holder for one run of a program. See [Endpoint.Command].
+func NewChildHolder(program string) Holder {
+	return Holder{Application: "pgratchet " + program + " " + rand.Text()}
+}
+
+// ErrSchemaChanged is the error of work that read the source's schema while another session changed it.
+var ErrSchemaChanged = errors.New("the source's schema changed while it was read")
+
 // GaveWay is the error of work that was ended so that another session could have a lock.
 type GaveWay struct {
 	// PID is the other session, or zero for a prepared transaction.
@@ -42,20 +51,25 @@ type GaveWay struct {
 	// Relation is the one that the lock is on, or zero if the session waited for our transaction to end.
 	Relation uint32
 	Name     string
+	// Held says that the other session had the lock, and ours was the one waiting.
+	Held bool
 }
 
 func (g *GaveWay) Error() string {
+	if g.Held && g.Relation != 0 {
+		return fmt.Sprintf("gave way to pid %d, which holds a lock on %s on the source", g.PID, g.Name)
+	}
 	if g.Relation == 0 {
 		return fmt.Sprintf("gave way to pid %d, which waits for older snapshots on the source", g.PID)
 	}
 	return fmt.Sprintf("gave way to pid %d, which needs a lock on %s on the source", g.PID, g.Name)
 }
 
-// Yielded reports whether err only means that another session came first, by a [GaveWay] or a lock timeout.
+// Yielded reports whether err only means that another session came first, by a [GaveWay], a lock timeout or [ErrSchemaChanged].
 func Yielded(err error) bool {
 	_, gaveWay := errors.AsType[*GaveWay](err)
 	code := problem.Code(err)
-	return gaveWay || code == pgerrcode.LockNotAvailable || code == pgerrcode.DeadlockDetected
+	return gaveWay || errors.Is(err, ErrSchemaChanged) || code == pgerrcode.LockNotAvailable || code == pgerrcode.DeadlockDetected
 }
 
 // Lookout watches a server for sessions that queue behind ours. It is safe for concurrent use,
@@ -115,7 +129,8 @@ WITH holders AS (
 	SELECT pid, relation, pg_catalog.pg_blocking_pids(pid) AS blockers, clock_timestamp() - waitstart AS waited
 	FROM pg_catalog.pg_locks WHERE NOT granted
 )
-SELECT h.pid, CASE w.pid WHEN h.pid THEN coalesce(blockers[1], 0) ELSE w.pid END, coalesce(relation, 0), coalesce(relation::regclass::text, '')
+SELECT h.pid, CASE w.pid WHEN h.pid THEN coalesce(blockers[1], 0) ELSE w.pid END, coalesce(relation, 0), coalesce(relation::regclass::text, ''),
+	w.pid = h.pid
 FROM holders h, waits w
 WHERE (w.pid = h.pid AND waited > $3)
 	OR (h.pid = ANY (blockers) AND waited > least($4, current_setting('deadlock_timeout')::interval / 2))
@@ -132,7 +147,7 @@ func (l *Lookout) look(ctx context.Context, holder Holder) (err error) {
 		gaveWay GaveWay
 	)
 	err = l.conn.QueryRow(ctx, queuedSQL, int32(holder.PID), holder.Application, 2*SourceLockTimeout, longestQueue).
-		Scan(&ours, &gaveWay.PID, &gaveWay.Relation, &gaveWay.Name)
+		Scan(&ours, &gaveWay.PID, &gaveWay.Relation, &gaveWay.Name, &gaveWay.Held)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
 	}

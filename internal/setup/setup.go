@@ -67,7 +67,7 @@ func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*Findings
 	plan := &dump.Plan{}
 	if checked.Scope != nil {
 		options := dump.Options{Tools: checked.Tools, NoOwner: s.NoOwner, NoACL: s.NoACL}
-		if plan, err = dump.NewPlan(ctx, s.Source, source, checked.Inventory, checked.Scope, options); err != nil {
+		if plan, err = dump.NewPlan(ctx, s.Source, source, checked.Inventory, checked.Scope, options, s.Observer); err != nil {
 			return nil, err
 		}
 	}
@@ -129,7 +129,6 @@ func (s *Setup) publish(ctx context.Context, source, target *pgx.Conn, sub *orig
 			return err
 		}
 	}
-	defer s.Observer.WaitIfSlow("creating the publication, which waits for VACUUM and DDL on its tables")()
-	return problem.Explain(pg.Script(ctx, source, catalog.PublishSQL(sub.Publications, inv.Tables, pg.Major(source))),
-		"publication "+pg.Display(name), "cannot be created on the source", "run `pgratchet check`")
+	err := catalog.Republish(ctx, source, sub.Publications, inv.Tables, s.Observer)
+	return problem.Explain(err, "publication "+pg.Display(name), "cannot be created on the source", "run `pgratchet check`")
 }

@@ -10,13 +10,11 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/telemetry"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-const (
-	pgClass      = 1259
-	publicSchema = "schema public"
-)
+const publicSchema = "schema public"
 
 // Plan is how to give the target the source's schema.
 type Plan struct {
@@ -28,9 +26,10 @@ type Plan struct {
 // planner decides, entry by entry, whether and when each is run.
 type planner struct {
 	Plan
-	scope   *Scope
-	entries map[int]*entry
-	omitted map[int]bool
+	*schema
+	// outOfScope holds the objects that are not to be created, and omitted the entries left out so far.
+	outOfScope map[Address]bool
+	omitted    map[int]bool
 	// existing holds the source's relations that the target already has.
 	existing map[uint32]bool
 	// flattened holds the source's partitions whose rows go into one plain table on the target.
@@ -43,23 +42,31 @@ type planner struct {
 	limited map[int]bool
 }
 
+func newPlanner(s *schema) *planner {
+	return &planner{schema: s, omitted: map[int]bool{}, existing: map[uint32]bool{}, flattened: map[uint32]bool{}, replicatedAs: map[uint32]uint32{}}
+}
+
 // NewPlan dumps the source's schema and arranges the part in scope into steps.
-func NewPlan(ctx context.Context, source *pg.Endpoint, conn *pgx.Conn, inv *catalog.Inventory, scope *Scope, options Options) (*Plan, error) {
-	views, err := unwantedViews(ctx, conn, options)
+// It gives way to the application as often as it takes, and tells the observer why it waits.
+func NewPlan(ctx context.Context, source *pg.Endpoint, conn *pgx.Conn, inv *catalog.Inventory, scope *Scope, options Options, observer *telemetry.Observer) (*Plan, error) {
+	d, err := newDumper(ctx, source, conn, options)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := dump(ctx, source, options, conn.PgConn().ParameterStatus("client_encoding"), slices.Concat(scope.leftOut, views))
+	defer d.close()
+	whole := &wholeDump{dumper: d, scope: scope, waiter: observer.Waiter()}
+	s, err := whole.run(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{
-		scope: scope, entries: map[int]*entry{}, omitted: map[int]bool{},
-		existing: map[uint32]bool{}, flattened: map[uint32]bool{}, replicatedAs: map[uint32]uint32{},
-	}
-	if p.followUps, err = readFollowUps(ctx, conn); err != nil {
-		return nil, err
-	}
+	p := newPlanner(s)
+	p.outOfScope = scope.Omitted
+	p.learn(inv)
+	return p.plan(ctx, conn)
+}
+
+// learn notes which relations are replicated, and which the target has.
+func (p *planner) learn(inv *catalog.Inventory) {
 	for _, table := range inv.Tables {
 		p.replicatedAs[table.OID] = table.OID
 	}
@@ -75,100 +82,99 @@ func NewPlan(ctx context.Context, source *pg.Endpoint, conn *pgx.Conn, inv *cata
 	for _, sequence := range inv.SourceSequences {
 		p.existing[sequence.OID] = inv.TargetSequences[sequence.Name] != nil
 	}
-	// A role can only be given a table in a schema where it may create one, so those grants go first.
-	slices.SortStableFunc(entries, func(a, b entry) int { return a.rank() - b.rank() })
-	for i := range entries {
-		p.entries[entries[i].id] = &entries[i]
+}
+
+func (p *planner) plan(ctx context.Context, source pg.Querier) (*Plan, error) {
+	if err := p.readFollowUps(ctx, source); err != nil {
+		return nil, err
 	}
-	if options.Only != nil {
-		p.limitTo(options.Only, entries)
-	}
-	for i := range entries {
-		p.add(&entries[i])
+	for _, e := range p.entries {
+		switch {
+		case p.omits(e):
+			p.omit(e)
+		case p.shapesExisting(e):
+		case p.limited != nil:
+			p.addLimited(e)
+		default:
+			p.addStep(e, p.stepOf(e))
+		}
 	}
 	return &p.Plan, nil
 }
 
-func (e *entry) rank() int {
-	if e.kind == "SCHEMA" || strings.HasPrefix(e.title, "acl SCHEMA ") {
-		return 0
-	}
-	return 1
-}
-
-func readFollowUps(ctx context.Context, source *pgx.Conn) (map[Address]string, error) {
+func (p *planner) readFollowUps(ctx context.Context, source pg.Querier) error {
 	var (
-		address   Address
-		sql       string
-		followUps = map[Address]string{}
+		oids    []uint32
+		address Address
+		sql     string
 	)
+	for _, e := range p.entries {
+		if e.kind == "FK CONSTRAINT" || e.kind == "MATERIALIZED VIEW" {
+			oids = append(oids, e.oid)
+		}
+	}
+	p.followUps = map[Address]string{}
 	// Before PostgreSQL 18, a partitioned table cannot take part in a foreign key that is validated later.
 	rows, _ := source.Query(ctx, `SELECT k.tableoid, k.oid, format('ALTER TABLE ONLY %s VALIDATE CONSTRAINT %I', k.conrelid::regclass, k.conname)
-		FROM pg_constraint k WHERE k.contype = 'f' AND k.convalidated
+		FROM pg_constraint k JOIN unnest($1::oid[]) AS oid USING (oid) WHERE k.contype = 'f' AND k.convalidated
 			AND NOT EXISTS (SELECT FROM pg_class c WHERE c.oid IN (k.conrelid, k.confrelid) AND c.relkind = 'p')
 		UNION ALL
-		SELECT tableoid, oid, format('REFRESH MATERIALIZED VIEW %s', oid::regclass) FROM pg_class WHERE relkind = 'm' AND relispopulated`)
+		SELECT c.tableoid, c.oid, format('REFRESH MATERIALIZED VIEW %s', c.oid::regclass)
+		FROM pg_class c JOIN unnest($1::oid[]) AS oid USING (oid) WHERE relkind = 'm' AND relispopulated`, oids)
 	_, err := pgx.ForEachRow(rows, []any{&address.Class, &address.OID, &sql}, func() error {
-		followUps[address] = sql
+		p.followUps[address] = sql
 		return nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("read foreign keys and materialized views: %w", err)
+		return fmt.Errorf("read foreign keys and materialized views: %w", err)
 	}
-	return followUps, nil
+	return nil
 }
 
-func (p *planner) add(e *entry) {
-	address := Address{e.class, e.oid}
-	flattened := e.kind == "TABLE" && p.flattened[e.oid]
-	if flattened || p.scope.Omitted[address] || slices.ContainsFunc(e.dependsOn, func(id int) bool { return p.omitted[id] }) {
-		// A table's own defaults and indexes are not missed without it.
-		_, index := tableStages[e.kind]
-		if p.omitted[e.id] = true; e.class != 0 && !flattened && !index && e.kind != "DEFAULT" {
-			p.Omitted = append(p.Omitted, e.title)
-		}
-		return
+func (p *planner) isFlattened(e *entry) bool { return e.kind == "TABLE" && p.flattened[e.oid] }
+
+func (p *planner) omits(e *entry) bool {
+	return p.isFlattened(e) || p.outOfScope[e.address()] || slices.ContainsFunc(e.dependsOn, func(id int) bool { return p.omitted[id] })
+}
+
+func (p *planner) omit(e *entry) {
+	p.omitted[e.id] = true
+	// A table's own defaults and indexes are not missed without it.
+	_, index := tableStages[e.kind]
+	if e.class != 0 && !p.isFlattened(e) && !index && e.kind != "DEFAULT" {
+		p.Omitted = append(p.Omitted, e.title)
 	}
-	part, within := p.limited[e.id]
-	if p.shapesExisting(e) || (p.limited != nil && !within) || (within && p.defaultOfExisting(e)) {
-		return
+}
+
+var tableStages = map[string]origin.Stage{"CONSTRAINT": origin.StageConstraints, "INDEX": origin.StageIndexes, "INDEX ATTACH": origin.StageAttachments}
+
+func (p *planner) stepOf(e *entry) origin.Step {
+	step := origin.Step{Stage: origin.StageTables, Title: e.title, SQL: e.sql, Optional: p.optional(e), Relations: e.tables}
+	if !e.afterRows {
+		return step
 	}
-	step := origin.Step{Stage: origin.StageTables, Title: e.title, SQL: e.sql, Optional: p.optional(e), Prerequisite: within && !part}
-	if within && e.kind == "TABLE ATTACH" {
-		// Rows that the stream has yet to move out of a default partition would be in the way.
-		step.Stage = origin.StageLinks
+	step.Stage = origin.StageLinks
+	stage, perTable := tableStages[e.kind]
+	table := p.replicatedTable(e)
+	if perTable && table != 0 {
+		step.Stage, step.Table = stage, table
 	}
-	if e.afterRows {
-		step.Stage = origin.StageLinks
-		if stage, perTable := tableStages[e.kind]; perTable {
-			if table := p.replicatedTable(e); table != 0 {
-				step.Stage, step.Table = stage, table
-			}
-		}
-	}
-	// The key that it points at may be drift, and then so is it.
-	step.Optional = step.Optional || (within && e.kind == "FK CONSTRAINT")
-	followUp, slow := p.followUps[address]
+	return step
+}
+
+// addStep adds an entry's step, and after it the slow half if it has one.
+func (p *planner) addStep(e *entry, step origin.Step) {
+	followUp, slow := p.followUps[e.address()]
 	if slow && e.kind == "FK CONSTRAINT" {
 		// Adding it holds apply, so the scan is left for later.
 		step.SQL = strings.TrimSuffix(step.SQL, ";") + " NOT VALID;"
 	}
 	p.Steps = append(p.Steps, step)
 	if slow && (e.kind == "FK CONSTRAINT" || e.kind == "MATERIALIZED VIEW") {
-		p.Steps = append(p.Steps, origin.Step{Stage: origin.StageScans, Title: e.title, SQL: followUp, Optional: step.Optional || e.kind == "MATERIALIZED VIEW"})
+		p.Steps = append(p.Steps, origin.Step{
+			Stage: origin.StageScans, Title: e.title, SQL: followUp, Optional: step.Optional || e.kind == "MATERIALIZED VIEW", Relations: e.tables,
+		})
 	}
-}
-
-var tableStages = map[string]origin.Stage{"CONSTRAINT": origin.StageConstraints, "INDEX": origin.StageIndexes, "INDEX ATTACH": origin.StageAttachments}
-
-// relations returns the tables, sequences and views that an entry directly depends on.
-func (p *planner) relations(e *entry) (relations []*entry) {
-	for _, id := range e.dependsOn {
-		if other := p.entries[id]; other != nil && other.class == pgClass && other.kind != "INDEX" {
-			relations = append(relations, other)
-		}
-	}
-	return relations
 }
 
 // shapesExisting reports whether an entry would create or reshape a relation that the target
@@ -178,20 +184,30 @@ func (p *planner) shapesExisting(e *entry) bool {
 	case "TABLE", "SEQUENCE":
 		return p.existing[e.oid]
 	case "DEFAULT", "SEQUENCE OWNED BY", "TABLE ATTACH", "ACL", "COMMENT", "SECURITY LABEL", "ROW SECURITY":
-		relations := p.relations(e)
-		return len(relations) > 0 && !slices.ContainsFunc(relations, func(r *entry) bool { return !p.existing[r.oid] })
+		relations := p.relationsUnder(e)
+		return len(relations) > 0 && !slices.ContainsFunc(relations, func(r *relation) bool { return !p.existing[r.oid] })
 	}
 	return false
 }
 
-// replicatedTable returns the one replicated table that an index belongs to, or zero.
-func (p *planner) replicatedTable(e *entry) uint32 {
-	var owner uint32
-	for i, relation := range p.relations(e) {
-		if i > 0 && p.replicatedAs[relation.oid] != owner {
+// relationsUnder returns the tables, sequences and views that an entry directly depends on.
+func (p *planner) relationsUnder(e *entry) (relations []*relation) {
+	for _, id := range e.dependsOn {
+		r := p.relationAt(p.byID[id].address())
+		if r != nil {
+			relations = append(relations, r)
+		}
+	}
+	return relations
+}
+
+// replicatedTable returns the one replicated table that brings the rows of all an entry's tables, or zero.
+func (p *planner) replicatedTable(e *entry) (owner uint32) {
+	for i, table := range e.tables {
+		if i > 0 && p.replicatedAs[table] != owner {
 			return 0
 		}
-		owner = p.replicatedAs[relation.oid]
+		owner = p.replicatedAs[table]
 	}
 	return owner
 }
@@ -199,5 +215,5 @@ func (p *planner) replicatedTable(e *entry) uint32 {
 // optional holds for what only the owner of an object that the target came with may do.
 func (p *planner) optional(e *entry) bool {
 	return e.title == publicSchema || e.title == "acl SCHEMA public" || e.kind == "COMMENT" ||
-		(e.kind == "ACL" && slices.ContainsFunc(e.dependsOn, func(id int) bool { return p.entries[id] != nil && p.entries[id].kind == "EXTENSION" }))
+		(e.kind == "ACL" && slices.ContainsFunc(e.dependsOn, func(id int) bool { return p.byID[id].kind == "EXTENSION" }))
 }

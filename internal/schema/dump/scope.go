@@ -10,16 +10,13 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
-// Address is an object in the source's catalog.
-type Address struct{ Class, OID uint32 }
-
 // Scope is the part of the source's schema that a subscription creates: everything but the
 // tables and sequences that it leaves out, and whatever is built on those.
 type Scope struct {
 	// Omitted holds all that is not created.
 	Omitted map[Address]bool
-	// leftOut names the tables and sequences among it.
-	leftOut []pg.Name
+	// leftOut holds the tables and sequences among it that are not replicated.
+	leftOut map[uint32]bool
 }
 
 // NewScope keeps the replicated relations and those they cannot exist without.
@@ -45,18 +42,17 @@ func NewScope(ctx context.Context, source pg.Querier, inv *catalog.Inventory, ow
 	for _, sequence := range inv.Sequences {
 		kept[sequence.OID] = true
 	}
-	scope := &Scope{Omitted: map[Address]bool{}}
 	keep, leftOut := tables, []uint32{}
-	for oid, table := range inv.SourceTables {
+	for oid := range inv.SourceTables {
 		if !kept[oid] {
-			leftOut, scope.leftOut = append(leftOut, oid), append(scope.leftOut, table.Name)
+			leftOut = append(leftOut, oid)
 		}
 	}
 	for _, sequence := range inv.SourceSequences {
 		if kept[sequence.OID] || slices.ContainsFunc(sequence.Tables, func(oid uint32) bool { return kept[oid] }) {
 			keep = append(keep, sequence.OID)
 		} else {
-			leftOut, scope.leftOut = append(leftOut, sequence.OID), append(scope.leftOut, sequence.Name)
+			leftOut = append(leftOut, sequence.OID)
 		}
 	}
 	// What depends on an omitted object is omitted, and so is the whole of which it is an internal part.
@@ -67,10 +63,7 @@ func NewScope(ctx context.Context, source pg.Querier, inv *catalog.Inventory, ow
 				SELECT classid, objid FROM pg_depend WHERE refclassid = o.class AND refobjid = o.oid
 				UNION ALL
 				SELECT refclassid, refobjid FROM pg_depend WHERE classid = o.class AND objid = o.oid AND deptype = 'i'
-			) AS next(class, oid) WHERE NOT (next.class = 'pg_class'::regclass AND next.oid = ANY ($2::oid[]))
+			) AS next(class, oid) WHERE NOT (next.class = 'pg_class'::regclass AND next.oid IN (SELECT unnest($2::oid[])))
 		) TABLE omitted`, leftOut, append(keep, 0))
-	for _, address := range omitted {
-		scope.Omitted[address] = true
-	}
-	return scope, err
+	return &Scope{Omitted: setOf(omitted), leftOut: setOf(leftOut)}, err
 }

@@ -16,6 +16,9 @@ type entry struct {
 	dependsOn   []int
 	afterRows   bool
 	sql         string
+	// Once dumps are merged, piece says which it is from, and tables holds those that its SQL names.
+	piece  int
+	tables []uint32
 }
 
 var (

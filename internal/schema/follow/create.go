@@ -101,28 +101,19 @@ func (s *survey) planLimited(ctx context.Context, wanted []dump.Address) ([]orig
 	if err != nil {
 		return nil, err
 	}
-	// What is replicated stays so, even if it has been renamed out of the patterns; what is refused is left out.
-	inv := *s.Inventory
-	inv.Tables, inv.Sequences = slices.Clone(s.newTables), slices.Clone(s.newSequences)
-	for oid, found := range inv.SourceTables {
-		if s.objects[oid] != nil || slices.Contains(inv.Unlogged, found) {
-			inv.Tables = append(inv.Tables, &catalog.SentTable{Table: found})
+	replicated := map[uint32]uint32{}
+	for oid, found := range s.SourceTables {
+		for _, head := range append([]uint32{oid}, found.Ancestors...) {
+			if s.objects[head] != nil || s.isNewTable(head) {
+				replicated[oid] = head
+			}
 		}
 	}
-	for _, found := range inv.SourceSequences {
-		if s.objects[found.OID] != nil {
-			inv.Sequences = append(inv.Sequences, found)
-		}
-	}
-	scope, err := dump.NewScope(ctx, s.source, &inv, false)
-	if err != nil {
-		return nil, err
-	}
-	plan, err := dump.NewPlan(ctx, s.Source, s.source, &inv, scope, dump.Options{Tools: tools, NoOwner: s.sub.NoOwner, NoACL: s.sub.NoACL, Only: wanted})
-	if err != nil {
-		return nil, err
-	}
-	return plan.Steps, nil
+	return dump.PlanAdditions(ctx, s.Source, s.source, dump.Options{Tools: tools, NoOwner: s.sub.NoOwner, NoACL: s.sub.NoACL}, dump.Additions{
+		Wanted: wanted, Replicated: replicated,
+		OnTarget: func(name pg.Name) bool { return s.TargetTables[name] != nil || s.TargetSequences[name] != nil },
+		Selected: func(oid uint32) bool { return slices.Contains(s.Unlogged, s.SourceTables[oid]) },
+	})
 }
 
 // create stores steps and runs those that come before any row.

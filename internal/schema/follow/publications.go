@@ -54,7 +54,7 @@ func (f *Follower) AcceptPublications(ctx context.Context) error {
 				tables = append(tables, &catalog.SentTable{Table: found, Keyless: object.InsertsOnly})
 			}
 		}
-		if err := pg.Script(ctx, f.source, catalog.PublishSQL(s.sub.Publications, tables, pg.Major(f.source))); err != nil {
+		if err := catalog.Republish(ctx, f.source, s.sub.Publications, tables, f.Observer); err != nil {
 			return err
 		}
 		if s, err = f.look(ctx); err != nil {
