@@ -23,17 +23,18 @@ const (
 	longestRepeat = 64 << 20
 )
 
-// noteMessage keeps the pace for as long as the stream is behind.
+// noteMessage measures the pace while the stream is behind, and starts afresh when it is not.
 func (s *Stream) noteMessage(record pglogrepl.XLogData) {
-	if pg.LSN(record.WALStart)+pg.LSN(s.options.BulkAbove) < s.options.Flushed || record.ServerTime.Sub(s.decoder.CommitTime()) > lateAfter {
+	behindAtStart := pg.LSN(record.WALStart)+pg.LSN(s.options.BulkAbove) < s.options.Flushed
+	if behindAtStart || record.ServerTime.Sub(s.decoder.CommitTime()) > lateAfter {
 		s.pace.note(record.WALData)
 	} else {
 		s.pace = pace{}
 	}
 }
 
-// fetcherIfFaster returns nil unless the stream is far behind, and held back by the source.
-// Otherwise it leaves the stream between two transactions.
+// fetcherIfFaster returns a fetcher if the stream is far behind and the walsender is the limit, and otherwise nil.
+// With a fetcher, the open transaction has been dropped: the first chunk brings it again.
 func (s *Stream) fetcherIfFaster(ctx context.Context) *backlog.Fetcher {
 	if s.options.BulkAbove == Never || !s.pace.sampled(s.options.BulkAbove) || time.Now().Before(s.nextBulk) {
 		return nil
@@ -42,23 +43,26 @@ func (s *Stream) fetcherIfFaster(ctx context.Context) *backlog.Fetcher {
 		return nil
 	}
 	judged := s.pace
-	if s.pace = (pace{}); !judged.heldBackByMessages(time.Now()) {
+	s.pace = pace{}
+	if !judged.heldBackByMessages(time.Now()) {
 		s.nextBulk = time.Now().Add(smallPause)
 		return nil
 	}
 	fetcher, err := backlog.Open(ctx, s.source, backlog.Options{
 		Slot: s.options.Slot, PluginOptions: s.pluginOptions(), Least: s.options.BulkAbove, Observer: s.options.Observer,
 	})
-	if err == nil {
-		if err = fetcher.Check(ctx, s.sender.pid, s.end()); err == nil {
-			s.dropOpen()
-			s.decoder.Abandon()
-			return fetcher
-		}
-		fetcher.Close()
+	if err != nil {
+		s.postponeBulk(ctx, err)
+		return nil
 	}
-	s.postponeBulk(ctx, err)
-	return nil
+	if err := fetcher.Check(ctx, s.sender.pid, s.end()); err != nil {
+		fetcher.Close()
+		s.postponeBulk(ctx, err)
+		return nil
+	}
+	s.dropOpen()
+	s.decoder.Abandon()
+	return fetcher
 }
 
 func (s *Stream) postponeBulk(ctx context.Context, reason error) {
@@ -75,11 +79,12 @@ func (s *Stream) catchUp(ctx context.Context, fetcher *backlog.Fetcher) error {
 	s.sender.close()
 	s.options.Observer.Log.Info("fetching the backlog in bulk", "from", s.end())
 	err := fetcher.Drain(ctx, s.end(), backlogSink{s})
-	if _, declined := errors.AsType[backlog.Declined](err); !declined || ctx.Err() != nil {
+	_, declined := errors.AsType[backlog.Declined](err)
+	if !declined || ctx.Err() != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
 	if err := s.streamAgain(ctx, fetcher); err != nil {
-		// The next session finds out whether there is a gap.
+		// The slot may have been moved or dropped. Connecting again checks it for a gap.
 		return problem.Retry(err)
 	}
 	s.postponeBulk(ctx, err)
@@ -104,8 +109,8 @@ func (b backlogSink) Durable() pg.LSN         { return pg.LSN(b.stream.durable.L
 func (s *Stream) streamAgain(ctx context.Context, fetcher *backlog.Fetcher) error {
 	start := s.end()
 	s.Hurry(start)
-	// Each move brings the point where decoding restarts only up to the move before. With one alone,
-	// the walsender would read every chunk again.
+	// An advance brings restart_lsn only as far as the advance before it. So the slot is advanced
+	// twice, or the walsender would read the WAL of every chunk again.
 	if err := fetcher.Advance(ctx, min(pg.LSN(s.durable.Load()), start-1)); err != nil {
 		return err
 	}

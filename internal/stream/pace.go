@@ -3,9 +3,9 @@ package stream
 import "time"
 
 const (
-	// sampleMessages are enough to judge by.
+	// sampleMessages is how many messages the pace is judged by.
 	sampleMessages = 1000
-	// largeMessage is the mean size from which a system call for each hardly counts.
+	// largeMessage is the mean size from which the walsender's system call per message no longer limits it.
 	largeMessage = 1 << 10
 )
 
@@ -25,12 +25,12 @@ func (p *pace) note(message []byte) {
 	p.bytes += int64(len(message))
 }
 
-// sampled reports whether enough has been seen, which is never more than a small part of a backlog of that size.
+// sampled reports whether there are enough messages to judge by. A small backlog takes fewer, or it would be over first.
 func (p *pace) sampled(backlog int64) bool {
 	return p.messages >= min(sampleMessages, 1+backlog/largeMessage)
 }
 
-// heldBackByMessages reports whether the walsender, and not apply, is the limit, and for a reason that chunks cure.
+// heldBackByMessages reports whether chunks would help: the messages are small, and the reader seldom waits for apply.
 func (p *pace) heldBackByMessages(now time.Time) bool {
 	return p.bytes < largeMessage*p.messages && p.stalled <= now.Sub(p.since)/2
 }

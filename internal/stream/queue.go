@@ -78,14 +78,14 @@ func (q *Queue) end() pg.LSN {
 	return max(q.taken, q.batch.End)
 }
 
-// inPieces reports whether apply has taken part of the open transaction. That cannot begin while there is room.
+// inPieces reports whether apply has taken part of the open transaction. Apply takes a first piece only from a full queue.
 func (q *Queue) inPieces() bool {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
 	return q.split
 }
 
-// dropOpen forgets the open transaction's changes. There must be room, and it must not be in pieces.
+// dropOpen forgets the open transaction's changes. The queue must not be full, nor the transaction in pieces.
 func (q *Queue) dropOpen() {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
@@ -100,6 +100,7 @@ func (q *Queue) Hurry(position pg.LSN) {
 	q.ready.Wake()
 }
 
+// urgent reports whether apply should get a batch now, rather than after idleInterval.
 func (q *Queue) urgent() bool {
 	if q.batch.End == 0 {
 		return q.full()
@@ -107,7 +108,7 @@ func (q *Queue) urgent() bool {
 	return q.whole > 0 || q.batch.Barrier || q.taken < q.wanted || q.full()
 }
 
-// full also holds once a split transaction has committed: its last piece travels alone.
+// full reports whether the reader must wait. It does after the last piece of a transaction too, so that no other joins that piece.
 func (q *Queue) full() bool { return q.bytes >= q.limit || (q.split && q.batch.End != 0) }
 
 // awaitRoom blocks the reader while the queue is full, and returns for how long.
@@ -135,7 +136,8 @@ func (q *Queue) Take(ctx context.Context) (change.Batch, error) {
 	idle := time.NewTicker(idleInterval)
 	defer idle.Stop()
 	for patient := true; ; {
-		if batch, ok := q.take(patient); ok {
+		batch, ok := q.take(patient)
+		if ok {
 			q.room.Wake()
 			return batch, nil
 		}
@@ -149,6 +151,7 @@ func (q *Queue) Take(ctx context.Context) (change.Batch, error) {
 	}
 }
 
+// take returns the batch, if there is one. While patient, it leaves one that only moves the position.
 func (q *Queue) take(patient bool) (change.Batch, bool) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
@@ -156,7 +159,8 @@ func (q *Queue) take(patient bool) (change.Batch, bool) {
 		return change.Batch{}, false
 	}
 	batch := q.batch
-	if q.split = batch.End == 0; q.split {
+	q.split = batch.End == 0
+	if q.split {
 		q.whole, q.wholeBytes = len(batch.Changes), q.bytes
 	} else {
 		q.taken = batch.End

@@ -13,6 +13,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/stream/wire"
 )
 
 // receive takes one message from the walsender.
@@ -27,8 +28,7 @@ func (s *Stream) receive() error {
 	case *pgproto3.ErrorResponse:
 		return s.explain(pgconn.ErrorResponseToPgError(message))
 	case *pgproto3.NoticeResponse:
-		// From PostgreSQL 18 a missing publication is only this warning, and its changes are dropped.
-		if message.Code == pgerrcode.ObjectNotInPrerequisiteState && message.Routine == "LoadPublications" {
+		if wire.MissingPublication(message.Code, message.Routine) {
 			return publicationGone(errors.New(message.Message))
 		}
 	case *pgproto3.CopyDone, *pgproto3.CommandComplete:
@@ -38,31 +38,46 @@ func (s *Stream) receive() error {
 }
 
 func (s *Stream) decode(data []byte) error {
-	if len(data) > 0 && data[0] == pglogrepl.PrimaryKeepaliveMessageByteID {
-		keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
-		if err != nil {
-			return err
-		}
-		if !s.decoder.InTransaction() {
-			s.Commit(pg.LSN(keepalive.ServerWALEnd), time.Time{})
-		}
-		if keepalive.ReplyRequested {
-			// A source that is shutting down waits until all it has sent is acknowledged.
-			s.Hurry(pg.LSN(keepalive.ServerWALEnd))
-			s.report.Wake()
-		}
-		return nil
-	}
-	if len(data) == 0 || data[0] != pglogrepl.XLogDataByteID {
+	if len(data) == 0 {
 		return change.ErrMalformed
 	}
-	record, err := pglogrepl.ParseXLogData(data[1:])
+	switch data[0] {
+	case pglogrepl.XLogDataByteID:
+		return s.decodeRecord(data[1:])
+	case pglogrepl.PrimaryKeepaliveMessageByteID:
+		return s.decodeKeepalive(data[1:])
+	}
+	return change.ErrMalformed
+}
+
+func (s *Stream) decodeRecord(data []byte) error {
+	record, err := pglogrepl.ParseXLogData(data)
 	if err != nil {
 		return err
 	}
-	err = s.decoder.Decode(record.WALData, s.Queue)
+	if err := s.decoder.Decode(record.WALData, s.Queue); err != nil {
+		return err
+	}
 	s.noteMessage(record)
-	return err
+	return nil
+}
+
+func (s *Stream) decodeKeepalive(data []byte) error {
+	keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data)
+	if err != nil {
+		return err
+	}
+	sent := pg.LSN(keepalive.ServerWALEnd)
+	// The position goes through apply like a commit, so it is stored before it is acknowledged.
+	if !s.decoder.InTransaction() {
+		s.Commit(sent, time.Time{})
+	}
+	if keepalive.ReplyRequested {
+		// A source that is shutting down waits until all it has sent is acknowledged.
+		s.Hurry(sent)
+		s.report.Wake()
+	}
+	return nil
 }
 
 func (s *Stream) explain(err *pgconn.PgError) error {

@@ -18,9 +18,8 @@ const (
 	reportInterval = 500 * time.Millisecond
 	// reportSpacing keeps a busy stream from sending one report per transaction.
 	reportSpacing = 10 * time.Millisecond
-	// A silent source is asked for a sign of life after pingAfter, and given up after deadAfter.
+	// A silent source is asked for a sign of life after pingAfter.
 	pingAfter = 5 * time.Second
-	deadAfter = 2 * time.Minute
 )
 
 // Acknowledge lets the source forget everything before the position. It must be durable on the target.
@@ -40,11 +39,8 @@ func (s *Stream) reportProgress(ctx context.Context) error {
 			_ = s.send(false)
 			return ctx.Err()
 		}
-		silence := s.sender.socket.silence()
-		if silence > deadAfter {
-			return problem.Retry(fmt.Errorf("the source has sent nothing for %s", deadAfter))
-		}
-		if err := s.send(silence > pingAfter); err != nil {
+		wantReply := s.sender.socket.source.Silence() > pingAfter
+		if err := s.send(wantReply); err != nil {
 			return problem.Retry(fmt.Errorf("report to the source: %w", err))
 		}
 		_ = await.Pause(ctx, reportSpacing)
@@ -64,8 +60,9 @@ func (s *Stream) send(wantReply bool) error {
 		update[len(update)-1] = 1
 	}
 	message, err := (&pgproto3.CopyData{Data: update}).Encode(nil)
-	if err == nil {
-		_, err = s.sender.conn.Write(message)
+	if err != nil {
+		return err
 	}
+	_, err = s.sender.conn.Write(message)
 	return err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/stream/wire"
 )
 
 // senderTimeout is how soon the source frees the slot of a run that is frozen or cut off,
@@ -34,7 +35,7 @@ func (s *Stream) openSender(ctx context.Context, start pg.LSN) (*sender, error) 
 	conn, err := s.source.ConnectReplication(ctx, func(config *pgconn.Config) {
 		config.RuntimeParams["wal_sender_timeout"] = cmp.Or(config.RuntimeParams["wal_sender_timeout"], senderTimeout)
 		config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
-			opened.socket = &socket{source: r}
+			opened.socket = &socket{source: wire.Reader{Source: r}}
 			return pgproto3.NewFrontend(opened.socket, w)
 		}
 	})
@@ -57,6 +58,7 @@ func (s *Stream) openSender(ctx context.Context, start pg.LSN) (*sender, error) 
 		return nil, err
 	}
 	opened.conn, opened.frontend = hijacked.Conn, hijacked.Frontend
+	opened.socket.source.Watch(opened.conn)
 	return opened, nil
 }
 

@@ -1,9 +1,9 @@
 package stream
 
 import (
-	"io"
-	"sync/atomic"
 	"time"
+
+	"github.com/pgratchet/pgratchet/internal/stream/wire"
 )
 
 const (
@@ -17,17 +17,15 @@ const (
 	burstGap   = 200 * time.Microsecond
 )
 
-// socket reads the replication connection in large pieces, and knows how long it has been waiting.
+// socket reads the replication connection in large pieces.
 type socket struct {
-	source io.Reader
+	source wire.Reader
 	buffer []byte
 	unread []byte
 	// quick counts consecutive reads that hardly had to wait.
 	quick int
 	// last is the size of the last read.
 	last int
-	// waitingSince is in Unix nanoseconds, or zero while not reading.
-	waitingSince atomic.Int64
 }
 
 func (s *socket) Read(into []byte) (int, error) {
@@ -49,10 +47,9 @@ func (s *socket) fill() error {
 		time.Sleep(burstNap)
 	}
 	start := time.Now()
-	s.waitingSince.Store(start.UnixNano())
 	count, err := s.source.Read(s.buffer)
-	s.waitingSince.Store(0)
-	if s.quick++; time.Since(start) > burstGap {
+	s.quick++
+	if time.Since(start) > burstGap {
 		s.quick = 0
 	}
 	s.unread, s.last = s.buffer[:count], count
@@ -60,12 +57,4 @@ func (s *socket) fill() error {
 		return nil
 	}
 	return err
-}
-
-// silence returns how long the current read has been waiting.
-func (s *socket) silence() time.Duration {
-	if since := s.waitingSince.Load(); since != 0 {
-		return time.Since(time.Unix(0, since))
-	}
-	return 0
 }

@@ -70,7 +70,8 @@ func Open(ctx context.Context, source *pg.Endpoint, options Options) (s *Stream,
 		return nil, err
 	}
 	if s.sender.standby {
-		if s.standby, err = connectBeside(ctx, source, s.sender.pid); err != nil {
+		s.standby, err = connectBeside(ctx, source, s.sender.pid)
+		if err != nil {
 			s.Close()
 			return nil, err
 		}
@@ -115,7 +116,8 @@ func (s *Stream) follow(ctx context.Context) (fetcher *backlog.Fetcher, err erro
 				return err
 			}
 			s.pace.stalled += waited
-			if fetcher = s.fetcherIfFaster(ctx); fetcher != nil {
+			fetcher = s.fetcherIfFaster(ctx)
+			if fetcher != nil {
 				return errBehind
 			}
 			if err := s.receive(); err != nil {
@@ -123,7 +125,8 @@ func (s *Stream) follow(ctx context.Context) (fetcher *backlog.Fetcher, err erro
 			}
 		}
 	})
-	if err = group.Wait(); errors.Is(err, errBehind) {
+	err = group.Wait()
+	if errors.Is(err, errBehind) {
 		return fetcher, nil
 	}
 	if fetcher != nil {

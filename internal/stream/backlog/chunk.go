@@ -12,12 +12,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/stream/wire"
 )
 
 const (
@@ -25,9 +25,9 @@ const (
 	readBuffer = 256 << 10
 	// pagesAhead pages are asked for at any time, so that a far source need not wait for the next request.
 	pageRows, pagesAhead = 10_000, 4
-	// A source that takes this long over a chunk, or is silent for this long while it is read, is given up.
-	decodeTimeout, readTimeout = 10 * time.Minute, 2 * time.Minute
-	// limitFilesSQL caps a chunk's temporary files, if nothing does yet. It takes a role that may.
+	// decodeTimeout is how long the source may take to decode a chunk.
+	decodeTimeout = 10 * time.Minute
+	// limitFilesSQL sets temp_file_limit if there is none. It is followed by the test of whether the role may set it.
 	limitFilesSQL = `SELECT set_config('temp_file_limit', '8GB', false) WHERE current_setting('temp_file_limit') = '-1' AND `
 )
 
@@ -43,8 +43,8 @@ type chunk struct {
 	frontend *pgproto3.Frontend
 }
 
-// decodeSQL leaves the chunk in a cursor. Moving the copy is an error if the slot has been taken past
-// the chunk's start, so no gap can go unseen.
+// decodeSQL leaves the chunk in a cursor. If someone has advanced the slot past the chunk's start,
+// advancing its copy to that start fails, so no gap can go unseen.
 func (f *Fetcher) decodeSQL(c *chunk, major int) string {
 	mayLimit := "has_parameter_privilege('temp_file_limit', 'SET');"
 	if major < 15 {
@@ -66,15 +66,17 @@ func (f *Fetcher) decode(ctx context.Context, from, to pg.LSN) (_ *chunk, err er
 	ctx, cancel := context.WithTimeout(ctx, decodeTimeout)
 	defer cancel()
 	c, started, config := &chunk{from: from, to: to}, time.Now(), f.source.ConnConfig()
-	// From PostgreSQL 18 a missing publication is only a warning. The walsender will give it again.
+	// A missing publication ends the chunks. The walsender then meets it too, and reports the gap.
 	var warning error
 	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) {
-		if notice.Code == pgerrcode.ObjectNotInPrerequisiteState {
+		if wire.MissingPublication(notice.Code, notice.Routine) {
 			warning = errors.New(notice.Message)
 		}
 	}
+	reader := &wire.Reader{}
 	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
-		return pgproto3.NewFrontend(bufio.NewReaderSize(impatient{r, c}, readBuffer), w)
+		reader.Source = r
+		return pgproto3.NewFrontend(bufio.NewReaderSize(reader, readBuffer), w)
 	}
 	conn, err := f.connect(ctx, config)
 	if err != nil {
@@ -94,20 +96,8 @@ func (f *Fetcher) decode(ctx context.Context, from, to pg.LSN) (_ *chunk, err er
 		return nil, err
 	}
 	c.conn, c.frontend, c.decoded, c.took = hijacked.Conn, hijacked.Frontend, time.Now(), time.Since(started)
+	reader.Watch(c.conn)
 	return c, nil
-}
-
-// impatient bounds each wait for the source, once the connection is the chunk's.
-type impatient struct {
-	io.Reader
-	chunk *chunk
-}
-
-func (i impatient) Read(into []byte) (int, error) {
-	if conn := i.chunk.conn; conn != nil {
-		_ = conn.SetReadDeadline(time.Now().Add(readTimeout)) // If this fails, so does the read.
-	}
-	return i.Reader.Read(into)
 }
 
 // read hands the chunk to the sink, and closes it.
@@ -117,7 +107,7 @@ func (c *chunk) read(ctx context.Context, sink Sink) error {
 	ask := func(rows int) {
 		c.frontend.SendQuery(&pgproto3.Query{String: fmt.Sprintf("FETCH %d FROM %s", rows, cursor)})
 	}
-	// The first page takes a catalog snapshot, so it must be too small to wait for the reader.
+	// The first FETCH takes a catalog snapshot. One row fits in the socket, so a slow reader cannot hold xmin back.
 	ask(1)
 	for range pagesAhead {
 		ask(pageRows)
@@ -127,7 +117,8 @@ func (c *chunk) read(ctx context.Context, sink Sink) error {
 		if err != nil {
 			return err
 		}
-		if exhausted = exhausted || rows == 0; !exhausted {
+		exhausted = exhausted || rows == 0
+		if !exhausted {
 			ask(pageRows)
 			pending++
 		}

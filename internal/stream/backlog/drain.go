@@ -13,7 +13,7 @@ import (
 const (
 	// decoders is how many chunks the source works on, or keeps ready, beside the one being read.
 	decoders = 2
-	// Each move of the slot reads WAL, so the next waits advanceInterval, and advanceRest times as long as it took.
+	// Advancing the slot reads WAL. So the next advance waits advanceRest times as long as the last took, and at least advanceInterval.
 	advanceInterval, advanceRest = 2 * time.Second, 4
 )
 
@@ -63,19 +63,21 @@ func (f *Fetcher) Drain(ctx context.Context, from pg.LSN, sink Sink) error {
 	d.workers.Go(func() { d.unacknowledged <- d.acknowledge(ctx) })
 	for {
 		if len(d.jobs) == 0 {
-			if reason := d.startJobs(ctx); len(d.jobs) == 0 {
+			reason := d.startJobs(ctx)
+			if len(d.jobs) == 0 {
 				return Declined{reason}
 			}
 		}
 		first := d.jobs[0]
 		done := f.Observer.WaitIfSlow("the source is decoding the backlog")
 		<-first.done
-		if done(); first.err != nil {
+		done()
+		if first.err != nil {
 			return Declined{first.err}
 		}
 		d.jobs = d.jobs[1:]
 		d.planner.noteWait(time.Since(first.chunk.decoded), first.chunk.took)
-		_ = d.startJobs(ctx) // What stops it is found again once the jobs have run out.
+		_ = d.startJobs(ctx) // Its reason matters only when no job is left, and is then asked for again.
 		d.reading.Store(uint64(first.chunk.to))
 		if err := first.chunk.read(ctx, sink); err != nil {
 			return err
@@ -84,7 +86,7 @@ func (f *Fetcher) Drain(ctx context.Context, from pg.LSN, sink Sink) error {
 	}
 }
 
-// startJobs returns why it started fewer than there is room for.
+// startJobs keeps the decoders busy. If it leaves one idle, it returns why.
 func (d *drain) startJobs(ctx context.Context) error {
 	select {
 	case d.planner.stop = <-d.unacknowledged:
@@ -95,7 +97,7 @@ func (d *drain) startJobs(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// Those under way may not have taken their slots yet.
+		// Jobs under way may not have made their copies of the slot yet.
 		now.FreeSlots -= len(d.jobs)
 		from, to, err := d.planner.plan(now)
 		if err != nil {

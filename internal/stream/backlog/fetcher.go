@@ -22,12 +22,12 @@ type Options struct {
 	Observer *telemetry.Observer
 }
 
-// Fetcher plans chunks. Its connection also vouches that all others reach the same server.
+// Fetcher plans chunks, and checks that each of their connections reaches the same server as its own.
 type Fetcher struct {
 	Options
 	source *pg.Endpoint
 	conn   *pgx.Conn
-	// started is when that server was.
+	// started is pg_postmaster_start_time, which tells that server from any other.
 	started time.Time
 }
 
@@ -89,7 +89,7 @@ func (f *Fetcher) Check(ctx context.Context, senderPID uint32, from pg.LSN) erro
 	if err != nil {
 		return err
 	}
-	// Changing over means that the next walsender reads about as much WAL again as this one would have to.
+	// The next walsender reads again from restart_lsn, so a backlog shorter than that distance gains nothing.
 	return now.allows(from, max(f.Least, from.BytesAfter(now.Restart)))
 }
 

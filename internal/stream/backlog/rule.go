@@ -20,8 +20,10 @@ const (
 	// sparedSlots are left free for everyone else.
 	sparedSlots = 1
 
+	// A chunk that waits this long to be read, and this many times its decoding, shows that the target is the limit.
 	targetBoundWait, targetBoundRatio = 5 * time.Second, 4
-	largestExpansion, harmlessSize    = 3, 64 << 20
+	// A chunk may hold this many times its WAL, or this many bytes.
+	largestExpansion, harmlessSize = 3, 64 << 20
 )
 
 // safeAdvance holds the minor versions from which pg_replication_slot_advance keeps every
@@ -107,15 +109,19 @@ func (p *planner) plan(now survey) (from, to pg.LSN, err error) {
 		return 0, 0, err
 	}
 	if p.next >= p.goal {
-		// A last chunk that held much of the backlog would leave the target idle, and then the source.
+		// The target idles while a chunk is decoded unless another is being read, so a backlog is cut into several.
 		p.goal, p.longest = now.end(), min(max(now.end().BytesAfter(p.next)/fewestChunks, firstSpan), largestSpan)
 	}
-	// A chunk must be worth the WAL that it reads again.
+	// Each chunk reads again from restart_lsn, so it spans at least that distance.
 	p.span = min(max(growth*p.span, min(firstSpan, p.least), p.next.BytesAfter(now.Restart), largestPage), p.longest)
-	if from, p.next = p.next, (p.next+pg.LSN(p.span))/largestPage*largestPage; now.end().BytesAfter(p.next) < p.span/2 {
-		p.next = now.end()
+	from = p.next
+	to = (from + pg.LSN(p.span)) / largestPage * largestPage
+	// A short remainder goes into this chunk.
+	if now.end().BytesAfter(to) < p.span/2 {
+		to = now.end()
 	}
-	return from, p.next, nil
+	p.next = to
+	return from, to, nil
 }
 
 // noteWait is told how long a chunk waited to be read. If they wait long, a walsender would keep up too.
