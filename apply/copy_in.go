@@ -24,8 +24,11 @@ func (w *writer) copyIn(ctx context.Context, p *plan, tuples []change.Tuple) err
 	rows := &copySource{plan: p, left: tuples}
 	if binary {
 		rows.encode, rows.buffer = w.encoder.binaryRow, []byte(binaryCopyHeader)
-		if _, err := w.conn.PgConn().CopyFrom(ctx, rows, sql+" (FORMAT binary)"); err != nil || len(rows.left) == 0 {
+		if _, err := w.conn.PgConn().CopyFrom(ctx, rows, sql+" (FORMAT binary)"); err != nil {
 			return reject(nil, err)
+		}
+		if len(rows.left) == 0 {
+			return nil
 		}
 	}
 	rows.encode = w.encoder.textRow
@@ -33,7 +36,8 @@ func (w *writer) copyIn(ctx context.Context, p *plan, tuples []change.Tuple) err
 	return reject(nil, err)
 }
 
-// requireSameTypes has the set rejected if a column's type has changed on the target since the plan was made.
+// requireSameTypes queues a check that no column's type has changed on the target since the plan was made.
+// Binary COPY would read the bytes as the new type.
 func (w *writer) requireSameTypes(ctx context.Context, p *plan) error {
 	names := make([]string, len(p.written))
 	for n, i := range p.written {
@@ -44,7 +48,7 @@ func (w *writer) requireSameTypes(ctx context.Context, p *plan) error {
 	return w.queue(ctx, same, nil, nil, expectation{rows: int64(len(names))})
 }
 
-// copySource encodes rows as they are sent, so that the target works meanwhile. It ends at a row that is declined.
+// copySource encodes rows as they are sent, so that the target works meanwhile. It ends before a row that cannot be encoded.
 type copySource struct {
 	plan   *plan
 	encode func(out []byte, p *plan, tuple change.Tuple) ([]byte, bool)
@@ -56,16 +60,24 @@ type copySource struct {
 
 func (s *copySource) Read(into []byte) (int, error) {
 	if s.sent == len(s.buffer) {
-		s.buffer, s.sent = s.buffer[:0], 0
-		for ok := true; ok && len(s.left) > 0 && len(s.buffer) < len(into)*3/4; {
-			if s.buffer, ok = s.encode(s.buffer, s.plan, s.left[0]); ok {
-				s.left = s.left[1:]
-			}
-		}
+		s.refill(len(into) * 3 / 4)
 	}
 	count := copy(into, s.buffer[s.sent:])
-	if s.sent += count; count == 0 {
+	if count == 0 {
 		return 0, io.EOF
 	}
+	s.sent += count
 	return count, nil
+}
+
+// refill encodes rows until the buffer has at least size bytes.
+func (s *copySource) refill(size int) {
+	s.buffer, s.sent = s.buffer[:0], 0
+	for len(s.left) > 0 && len(s.buffer) < size {
+		encoded, ok := s.encode(s.buffer, s.plan, s.left[0])
+		if !ok {
+			return
+		}
+		s.buffer, s.left = encoded, s.left[1:]
+	}
 }

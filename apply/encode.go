@@ -29,28 +29,42 @@ func appendField(out []byte, value change.Value, convert transcode.Func) (_ []by
 	return out, ok
 }
 
-// arrays returns, for each parameter, its column of the rows as an array in binary form. With typed,
-// those that can be are of the column's own type, and then a value may be declined. The rest are text[].
+// elementType is the type in which a column's values are sent in an array.
+type elementType struct {
+	name    string
+	oid     uint32
+	convert transcode.Func
+}
+
+// elementType is the column's own base type if typed is set and its values can be converted here. Otherwise it is text.
+func (p *plan) elementType(column int, typed bool) elementType {
+	if typed && p.toBinary[column] != nil {
+		return elementType{p.columns[column].BaseType, p.columns[column].BaseOID, p.toBinary[column]}
+	}
+	return elementType{"pg_catalog.text", pgtype.TextOID, transcode.Verbatim}
+}
+
+// arrays returns, for each parameter, its column of the rows as an array in binary form.
+// It reports false if a value cannot be converted, which only happens with typed.
 func (e *encoder) arrays(p *plan, tuples []change.Tuple, parameters []parameter, typed bool) (_ [][]byte, ok bool) {
 	for len(e.buffers) < len(parameters) {
 		e.buffers = append(e.buffers, nil)
 	}
 	arrays, converters := e.buffers[:len(parameters)], make([]transcode.Func, len(parameters))
 	for n, parameter := range parameters {
-		var element uint32 = pgtype.TextOID
-		if converters[n] = transcode.Verbatim; typed && p.toBinary[parameter.column] != nil {
-			element, converters[n] = p.columns[parameter.column].BaseOID, p.toBinary[parameter.column]
-		}
+		element := p.elementType(parameter.column, typed)
+		converters[n] = element.convert
 		arrays[n] = arrays[n][:0]
 		// One dimension, may hold NULLs, of this type, this long, counted from 1.
-		for _, field := range []uint32{1, 1, element, uint32(len(tuples)), 1} {
+		for _, field := range []uint32{1, 1, element.oid, uint32(len(tuples)), 1} {
 			arrays[n] = binary.BigEndian.AppendUint32(arrays[n], field)
 		}
 	}
 	for _, tuple := range tuples {
 		e.values = tuple.Values(e.values)
 		for n, parameter := range parameters {
-			if arrays[n], ok = appendField(arrays[n], e.values[parameter.column], converters[n]); !ok {
+			arrays[n], ok = appendField(arrays[n], e.values[parameter.column], converters[n])
+			if !ok {
 				return nil, false
 			}
 		}
@@ -61,12 +75,13 @@ func (e *encoder) arrays(p *plan, tuples []change.Tuple, parameters []parameter,
 // binaryCopyHeader is the signature, no flags, and no extension.
 const binaryCopyHeader = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
 
-// binaryRow appends a row in COPY's binary format, unless a value is declined.
+// binaryRow appends a row in COPY's binary format, unless a value cannot be converted.
 func (e *encoder) binaryRow(out []byte, p *plan, tuple change.Tuple) (_ []byte, ok bool) {
 	e.values = tuple.Values(e.values)
 	row := binary.BigEndian.AppendUint16(out, uint16(len(p.written)))
 	for _, column := range p.written {
-		if row, ok = appendField(row, e.values[column], p.toBinary[column]); !ok {
+		row, ok = appendField(row, e.values[column], p.toBinary[column])
+		if !ok {
 			return out, false
 		}
 	}
@@ -77,7 +92,8 @@ func (e *encoder) binaryRow(out []byte, p *plan, tuple change.Tuple) (_ []byte, 
 func (e *encoder) textRow(out []byte, p *plan, tuple change.Tuple) (_ []byte, ok bool) {
 	e.values = tuple.Values(e.values)
 	for _, column := range p.written {
-		if value := e.values[column]; value.Kind == change.Text {
+		value := e.values[column]
+		if value.Kind == change.Text {
 			out = appendEscaped(out, value.Data)
 		} else {
 			out = append(out, `\N`...)
@@ -93,8 +109,10 @@ var copyEscapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}
 func appendEscaped(text, data []byte) []byte {
 	start := 0
 	for i, char := range data {
-		if escape := copyEscapes[char]; escape != 0 {
-			text, start = append(append(text, data[start:i]...), '\\', escape), i+1
+		if copyEscapes[char] != 0 {
+			text = append(text, data[start:i]...)
+			text = append(text, '\\', copyEscapes[char])
+			start = i + 1
 		}
 	}
 	return append(text, data[start:]...)

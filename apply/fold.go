@@ -10,14 +10,16 @@ import (
 )
 
 // netEffect is what a run of changes does to one table, with each key at most once per list,
-// in key order. Writing the deletes, the updates and then the inserts has the same result.
+// in key order. Writing the deletes, both kinds of update and then the inserts has the same result.
 type netEffect struct {
 	deletes, updates, inserts []change.Tuple
+	// partialUpdates may lack unchanged values. No row in updates does.
+	partialUpdates []change.Tuple
 }
 
 // keyedChange is a change and the key of its row, in a form that sorts integers by value.
 type keyedChange struct {
-	// prefix holds the key's first bytes, which settle most comparisons.
+	// prefix holds the key's first bytes, which decide most comparisons.
 	prefix uint64
 	key    []byte
 	place  int
@@ -32,9 +34,11 @@ func fold(changes []*change.Change, key []int) (net netEffect, ok bool) {
 	}
 	var f folder
 	for i, next := range keyed {
-		if !f.add(changes[next.place]) {
+		c := changes[next.place]
+		if !f.accepts(c) {
 			return net, false
 		}
+		f.add(c)
 		if i+1 == len(keyed) || !bytes.Equal(next.key, keyed[i+1].key) {
 			f.finishRow(&net)
 		}
@@ -51,7 +55,8 @@ func sortByKey(changes []*change.Change, key []int) ([]keyedChange, bool) {
 	for i, c := range changes {
 		before = c.Identity().Values(before)
 		if c.Op == change.Update && c.Old != nil {
-			if result = c.New.Values(result); keyChanges(before, result, key) {
+			result = c.New.Values(result)
+			if keyChanges(before, result, key) {
 				return nil, false
 			}
 		}
@@ -98,37 +103,40 @@ type folder struct {
 	// row is the latest version, or nil if there is none; fresh says that it was inserted here.
 	row   change.Tuple
 	fresh bool
+	// whole promises that an updated row lacks no value.
+	whole bool
 
 	values, earlier []change.Value
 }
 
-// add reports false for a change that cannot follow the earlier ones.
-func (f *folder) add(c *change.Change) bool {
-	if f.seen && (f.row == nil) != (c.Op == change.Insert) {
-		return false
-	}
+// accepts reports whether the change can follow the earlier ones: an insert needs the row gone, and the others need it there.
+func (f *folder) accepts(c *change.Change) bool {
+	return !f.seen || (f.row == nil) == (c.Op == change.Insert)
+}
+
+func (f *folder) add(c *change.Change) {
 	f.seen = true
 	switch c.Op {
 	case change.Insert:
 		f.row, f.fresh = c.New, true
 	case change.Update:
-		f.row = f.merge(c)
+		f.row, f.whole = f.merge(c)
 	default:
 		if !f.fresh {
 			f.removed = c.Old
 		}
 		f.row, f.fresh = nil, false
 	}
-	return true
 }
 
-// merge returns an update's row with the values it left out taken from what is known of them.
-func (f *folder) merge(update *change.Change) change.Tuple {
+// merge returns an update's row, with its unsent values taken from the row's earlier versions.
+func (f *folder) merge(update *change.Change) (_ change.Tuple, whole bool) {
 	if update.Whole || (f.row == nil && update.Old == nil) {
-		return update.New
+		return update.New, update.Whole
 	}
-	if f.values = update.New.Values(f.values); !change.Incomplete(f.values) {
-		return update.New
+	f.values = update.New.Values(f.values)
+	if !change.Incomplete(f.values) {
+		return update.New, true
 	}
 	if f.row != nil {
 		f.earlier = f.row.Values(f.earlier)
@@ -138,7 +146,7 @@ func (f *folder) merge(update *change.Change) change.Tuple {
 		f.earlier = update.Old.Values(f.earlier)
 		fillFromOld(f.values, f.earlier)
 	}
-	return change.NewTuple(f.values)
+	return change.NewTuple(f.values), !change.Incomplete(f.values)
 }
 
 // fillFromOld takes unsent values from an update's old row, the only place where a large key is sent.
@@ -155,10 +163,14 @@ func (f *folder) finishRow(net *netEffect) {
 	if f.removed != nil {
 		net.deletes = append(net.deletes, f.removed)
 	}
-	if f.fresh {
+	switch {
+	case f.row == nil:
+	case f.fresh:
 		net.inserts = append(net.inserts, f.row)
-	} else if f.row != nil {
+	case f.whole:
 		net.updates = append(net.updates, f.row)
+	default:
+		net.partialUpdates = append(net.partialUpdates, f.row)
 	}
 	f.seen, f.fresh, f.removed, f.row = false, false, nil, nil
 }

@@ -77,7 +77,7 @@ func (m model) randomChange(t *rapid.T, full bool) *change.Change {
 		old = nil
 	}
 	m.update(key, sent)
-	return &change.Change{Op: change.Update, Old: old, New: tupleOf(sent...)}
+	return &change.Change{Op: change.Update, Whole: !slices.Contains(sent, unsent) && rapid.Bool().Draw(t, "known"), Old: old, New: tupleOf(sent...)}
 }
 
 func TestFoldHasTheEffectOfTheChangesInOrder(t *testing.T) {
@@ -95,6 +95,9 @@ func TestFoldHasTheEffectOfTheChangesInOrder(t *testing.T) {
 			delete(target, textsOf(tuple)[0])
 		}
 		for _, tuple := range net.updates {
+			require.NotContains(t, textsOf(tuple), unsent)
+		}
+		for _, tuple := range slices.Concat(net.updates, net.partialUpdates) {
 			require.Contains(t, target, textsOf(tuple)[0])
 			target.update(textsOf(tuple)[0], textsOf(tuple))
 		}
@@ -106,7 +109,7 @@ func TestFoldHasTheEffectOfTheChangesInOrder(t *testing.T) {
 	})
 }
 
-func TestFoldDeclinesWhatOnlyOrderCanSettle(t *testing.T) {
+func TestFoldDeclinesWhatDependsOnOrder(t *testing.T) {
 	insert, remove := &change.Change{Op: change.Insert, New: tupleOf("1")}, &change.Change{Op: change.Delete, Old: tupleOf("1")}
 	for name, changes := range map[string][]*change.Change{
 		"key change":           {{Op: change.Update, Old: tupleOf("1"), New: tupleOf("2")}},
@@ -124,7 +127,7 @@ func TestFoldDeclinesWhatOnlyOrderCanSettle(t *testing.T) {
 func TestFoldSortsNumbersByValueAndKeepsKeyColumnsApart(t *testing.T) {
 	var changes []*change.Change
 	for _, key := range [][]string{{"11", "1"}, {"9", "1"}, {"1", "11"}} {
-		changes = append(changes, &change.Change{Op: change.Update, New: tupleOf(key...)})
+		changes = append(changes, &change.Change{Op: change.Update, Whole: true, New: tupleOf(key...)})
 	}
 	net, _ := fold(changes, []int{0, 1})
 	var keys []string

@@ -23,7 +23,7 @@ const (
 // writeSets writes each table's net effect. No table may have a trigger that fires here.
 func (w *writer) writeSets(ctx context.Context, changes []change.Change) error {
 	return w.aroundTruncates(ctx, changes, func(rows []change.Change) error {
-		// A table whose definition changed has a group for each, and they come in order.
+		// A table that was altered has one group for each of its definitions, oldest first.
 		var order []*change.Relation
 		groups := map[*change.Relation][]*change.Change{}
 		for i := range rows {
@@ -43,21 +43,27 @@ func (w *writer) writeSets(ctx context.Context, changes []change.Change) error {
 	})
 }
 
-func (w *writer) writeTable(ctx context.Context, p *plan, changes []*change.Change) error {
-	var (
-		net    netEffect
-		folded bool
-	)
-	switch {
-	case len(changes) == 1 || len(p.written) == 0:
-	case !slices.ContainsFunc(changes, func(c *change.Change) bool { return c.Op != change.Insert }):
-		net.inserts, folded = make([]change.Tuple, len(changes)), true
+// netEffectOf reports false if the changes are to be written one by one.
+func netEffectOf(p *plan, changes []*change.Change) (net netEffect, ok bool) {
+	if len(changes) == 1 || len(p.written) == 0 {
+		return net, false
+	}
+	onlyInserts := !slices.ContainsFunc(changes, func(c *change.Change) bool { return c.Op != change.Insert })
+	if onlyInserts {
+		net.inserts = make([]change.Tuple, len(changes))
 		for i, c := range changes {
 			net.inserts[i] = c.New
 		}
-	case p.foldable:
-		net, folded = fold(changes, p.key)
+		return net, true
 	}
+	if !p.foldable {
+		return net, false
+	}
+	return fold(changes, p.key)
+}
+
+func (w *writer) writeTable(ctx context.Context, p *plan, changes []*change.Change) error {
+	net, folded := netEffectOf(p, changes)
 	if !folded {
 		for _, c := range changes {
 			if err := w.queueRow(ctx, c); err != nil {
@@ -75,14 +81,25 @@ func (w *writer) writeTable(ctx context.Context, p *plan, changes []*change.Chan
 			return err
 		}
 	}
+	for piece := range slices.Chunk(net.partialUpdates, setRows) {
+		if err := w.queuePartialUpdates(ctx, p, piece); err != nil {
+			return err
+		}
+	}
 	if len(net.inserts) >= copyRows {
 		return w.copyIn(ctx, p, net.inserts)
 	}
 	return w.queueSet(ctx, p, row{op: change.Insert}, net.inserts)
 }
 
-// queueUpdates queues one statement for each pattern of unsent values.
+// queueUpdates queues one statement for rows that all lack the same values, or none.
 func (w *writer) queueUpdates(ctx context.Context, p *plan, updates []change.Tuple) error {
+	sample := updates[0].Values(nil)
+	return w.queueSet(ctx, p, row{op: change.Update, before: sample, after: sample}, updates)
+}
+
+// queuePartialUpdates queues one statement for each pattern of unsent values.
+func (w *writer) queuePartialUpdates(ctx context.Context, p *plan, updates []change.Tuple) error {
 	var groups [][]change.Tuple
 	byPattern := map[string]int{}
 	for _, tuple := range updates {
@@ -100,8 +117,7 @@ func (w *writer) queueUpdates(ctx context.Context, p *plan, updates []change.Tup
 		groups[group] = append(groups[group], tuple)
 	}
 	for _, group := range groups {
-		sample := group[0].Values(nil)
-		if err := w.queueSet(ctx, p, row{op: change.Update, before: sample, after: sample}, group); err != nil {
+		if err := w.queueUpdates(ctx, p, group); err != nil {
 			return err
 		}
 	}
@@ -115,6 +131,7 @@ func (w *writer) queueSet(ctx context.Context, p *plan, sample row, tuples []cha
 	if len(tuples) == 0 {
 		return nil
 	}
+	// If a value cannot be converted to its own type, the second try sends them all as text.
 	for typed := true; ; typed = false {
 		w.shape = p.shapeOf(strconv.AppendBool(w.shape[:0], typed), sample)
 		s := p.statements[string(w.shape)]
@@ -122,7 +139,8 @@ func (w *writer) queueSet(ctx context.Context, p *plan, sample row, tuples []cha
 			s = p.setStatement(sample, typed)
 			p.statements[string(w.shape)] = s
 		}
-		if arrays, ok := w.encoder.arrays(p, tuples, s.parameters, typed); ok {
+		arrays, ok := w.encoder.arrays(p, tuples, s.parameters, typed)
+		if ok {
 			return w.queue(ctx, s.sql, arrays, allBinary, expectation{rows: int64(len(tuples))})
 		}
 	}
@@ -133,11 +151,8 @@ func (p *plan) setStatement(sample row, typed bool) *statement {
 	s := &statement{}
 	var arrays []string
 	element := func(i int) string {
-		sent := "pg_catalog.text"
-		if typed && p.toBinary[i] != nil {
-			sent = p.columns[i].BaseType
-		}
-		arrays = append(arrays, fmt.Sprintf("pg_catalog.unnest(%s) AS c%d", s.bind(false, i, sent+"[]"), i))
+		array := s.bind(false, i, p.elementType(i, typed).name+"[]")
+		arrays = append(arrays, fmt.Sprintf("pg_catalog.unnest(%s) AS c%d", array, i))
 		return fmt.Sprintf("u.c%d::%s", i, p.columns[i].BaseType)
 	}
 	from := func() string { return "(SELECT " + strings.Join(arrays, ", ") + ") AS u" }
@@ -161,7 +176,7 @@ func (p *plan) setStatement(sample row, typed bool) *statement {
 		case assign:
 			assignments = append(assignments, pg.Ident(column.Name)+" = "+element(i))
 		case renumber:
-			// A changed number makes the count fall short, and the ordered way deals with it.
+			// UPDATE cannot assign a GENERATED ALWAYS identity. If it changed, the row is not found, and the batch is written again in order.
 			match = append(match, fmt.Sprintf("(%s %s %s) IS TRUE", column.Of("t"), column.Equals, element(i)))
 		case leave:
 		}
