@@ -62,7 +62,7 @@ type Config struct {
 	// The default is DefaultMaxMemory.
 	MaxMemory int64
 	// BulkAbove is the backlog, in bytes of WAL, from which it is fetched in chunks rather than streamed.
-	// That is faster, and borrows slots and temporary disk space on the source. math.MaxInt64 means never.
+	// That is faster, and borrows slots and temporary disk space on the source. See also BulkNever.
 	// The default is DefaultBulkAbove.
 	BulkAbove int64
 

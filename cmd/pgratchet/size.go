@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/pgratchet/pgratchet/subscriber"
 )
 
 // size is a number of bytes, written with PostgreSQL's units.
@@ -40,10 +42,11 @@ func (t *threshold) String() string { return (*size)(t).String() }
 
 func (t *threshold) Set(text string) error {
 	if strings.EqualFold(strings.TrimSpace(text), "never") {
-		*t = math.MaxInt64
+		*t = subscriber.BulkNever
 		return nil
 	}
-	if (*size)(t).Set(text) != nil || *t == 0 {
+	err := (*size)(t).Set(text)
+	if err != nil || *t == 0 {
 		return errors.New("write a size above zero such as 32MB, or never")
 	}
 	return nil
