@@ -1,15 +1,16 @@
 package tests
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -28,35 +29,39 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	binary = filepath.Join(directory, "pgratchet")
-	if output, err := exec.Command("go", "build", "-o", binary, "../cmd/pgratchet").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", fmt.Sprint("-race=", detectsRaces()), "-o", binary, "../cmd/pgratchet")
+	if output, err := build.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("build pgratchet: %v\n%s", err, output))
 	}
-	pgtest.Main(m, func() { _ = os.RemoveAll(directory) })
+	// Reports go to files, since a run that is killed has no exit code to tell of them.
+	races := filepath.Join(directory, "race")
+	if err := os.Setenv("GORACE", "atexit_sleep_ms=0 exitcode=0 log_path="+races); err != nil {
+		panic(err)
+	}
+	pgtest.Main(m, func() error { return raceReports(races) }, func() error { return os.RemoveAll(directory) })
 }
 
-// output collects what a process prints, and can be read while it runs.
-type output struct {
-	mutex  sync.Mutex
-	buffer bytes.Buffer
+// detectsRaces reports whether the tests were built with -race. Then so is the binary.
+func detectsRaces() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
-func (o *output) Write(data []byte) (int, error) {
-	o.mutex.Lock()
-	defer o.mutex.Unlock()
-	return o.buffer.Write(data)
-}
-
-func (o *output) String() string {
-	o.mutex.Lock()
-	defer o.mutex.Unlock()
-	return o.buffer.String()
+// raceReports returns what the race detector wrote in any run of the binary, or nil.
+func raceReports(prefix string) error {
+	paths, err := filepath.Glob(prefix + ".*")
+	for _, path := range paths {
+		report, readErr := os.ReadFile(path)
+		err = errors.Join(err, readErr, fmt.Errorf("pgratchet has a data race:\n%s", report))
+	}
+	return err
 }
 
 // process is a running or finished child.
 type process struct {
 	t              testing.TB
 	command        *exec.Cmd
-	stdout, stderr output
+	stdout, stderr pgtest.Output
 	exited         chan struct{}
 }
 
@@ -71,7 +76,8 @@ func spawn(t testing.TB, command *exec.Cmd) *process {
 		close(p.exited)
 	}()
 	t.Cleanup(func() {
-		if p.kill(); t.Failed() && p.stderr.String() != "" {
+		p.kill()
+		if t.Failed() && p.stderr.String() != "" {
 			t.Logf("%s %s:\n%s", filepath.Base(command.Path), command.Args[1:min(2, len(command.Args))], &p.stderr)
 		}
 	})

@@ -102,7 +102,7 @@ func (o *ordeal) kill() {
 	o.requireAlive()
 	o.process.kill()
 	// Only the last run's log is worth showing.
-	o.process.stderr.buffer.Reset()
+	o.process.stderr.Reset()
 }
 
 func (o *ordeal) restart() {

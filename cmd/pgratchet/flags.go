@@ -61,7 +61,8 @@ func splitPatterns(values []string) (patterns []string) {
 	for _, value := range values {
 		start, quoted := 0, false
 		for i, char := range value {
-			if quoted = quoted != (char == '"'); char == ',' && !quoted {
+			quoted = quoted != (char == '"')
+			if char == ',' && !quoted {
 				patterns, start = append(patterns, strings.TrimSpace(value[start:i])), i+1
 			}
 		}

@@ -84,7 +84,8 @@ func (d *display) show(p subscriber.Progress) {
 	d.line.Store(new(describeProgress(p)))
 	shown := map[string]bool{}
 	set := func(key, label string, done, total int64) {
-		if shown[key] = true; d.bars[key] == nil {
+		shown[key] = true
+		if d.bars[key] == nil {
 			d.bars[key] = d.newBar(label, done)
 		}
 		d.bars[key].SetTotal(total, false)

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -13,29 +12,19 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/vbauerster/mpb/v8"
 
+	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 	"github.com/pgratchet/pgratchet/subscriber"
 )
 
 // terminal keeps the lines that a person would see.
-type terminal struct {
-	mutex  sync.Mutex
-	output strings.Builder
-}
-
-func (s *terminal) Write(text []byte) (int, error) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return s.output.Write(text)
-}
+type terminal struct{ pgtest.Output }
 
 // lineOrErase matches a line, or the sequence that moves the cursor up and erases all below it.
 var lineOrErase = regexp.MustCompile(`\x1b\[(\d+)A\x1b\[J|[^\x1b\n]*\n`)
 
 func (s *terminal) visible() string {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
 	var lines []string
-	for _, match := range lineOrErase.FindAllStringSubmatch(s.output.String(), -1) {
+	for _, match := range lineOrErase.FindAllStringSubmatch(s.String(), -1) {
 		if erased, err := strconv.Atoi(match[1]); err == nil {
 			lines = lines[:len(lines)-erased]
 		} else {
@@ -91,7 +80,7 @@ func TestProgressLine(t *testing.T) {
 }
 
 func TestPaceIsWithheldUntilItMeansSomething(t *testing.T) {
-	assert.Empty(t, describePace(1<<20, 1<<30, settled-time.Millisecond))
+	assert.Empty(t, describePace(1<<20, 1<<30, shortestWatch-time.Millisecond))
 	assert.Empty(t, describePace(0, 1<<30, time.Minute))
 	assert.Equal(t, "  2 MB/s  1m0s left", describePace(20<<20, 120<<20, 10*time.Second))
 }

@@ -9,11 +9,11 @@ import (
 	"github.com/pgratchet/pgratchet/subscriber"
 )
 
-// settled is how long a bar must have been watched for its rate to mean something.
-const settled = 2 * time.Second
+// shortestWatch is how long a bar must have been watched for its rate to mean something.
+const shortestWatch = 2 * time.Second
 
 func describePace(gained, left int64, elapsed time.Duration) string {
-	if gained <= 0 || elapsed < settled {
+	if gained <= 0 || elapsed < shortestWatch {
 		return ""
 	}
 	rate := float64(gained) / elapsed.Seconds()
@@ -30,7 +30,8 @@ func describeProgress(p subscriber.Progress) string {
 	case !p.Connected:
 		parts = append(parts, "connecting", "lag "+formatSeconds(p.LagSeconds))
 	default:
-		if parts = append(parts, string(p.Phase)); p.Ready < p.Objects {
+		parts = append(parts, string(p.Phase))
+		if p.Ready < p.Objects {
 			parts = append(parts, fmt.Sprintf("%d/%d ready", p.Ready, p.Objects))
 		}
 		parts = append(parts, "lag "+formatBytes(p.LagBytes)+", "+formatSeconds(p.LagSeconds))

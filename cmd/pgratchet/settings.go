@@ -67,7 +67,8 @@ func set(flag *pflag.Flag, values []string) error {
 func normalize(flagType, value string) (string, error) {
 	switch flagType {
 	case "bool":
-		if value = booleans[strings.ToLower(value)]; value == "" {
+		value = booleans[strings.ToLower(value)]
+		if value == "" {
 			return "", errors.New("must be true or false")
 		}
 	case "int":

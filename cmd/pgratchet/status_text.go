@@ -79,7 +79,8 @@ func describeCutover(status *subscriber.StatusReport) string {
 func describeReadiness(objects []subscriber.ObjectStatus) string {
 	total, ready := map[subscriber.ObjectKind]int{}, map[subscriber.ObjectKind]int{}
 	for _, object := range objects {
-		if total[object.Kind]++; object.State == subscriber.StateReady {
+		total[object.Kind]++
+		if object.State == subscriber.StateReady {
 			ready[object.Kind]++
 		}
 	}

@@ -2,7 +2,6 @@ package pgtest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -18,14 +17,14 @@ var (
 )
 
 // Main runs the tests and then the cleanups, closes the shared servers and exits. Call it from TestMain.
-func Main(m *testing.M, cleanups ...func()) {
+// A cleanup's error fails the package.
+func Main(m *testing.M, cleanups ...func() error) {
 	code := m.Run()
-	for _, cleanup := range cleanups {
-		cleanup()
-	}
-	if err := errors.Join(source.close(), target.close()); err != nil {
-		fmt.Fprintln(os.Stderr, "close the shared servers:", err)
-		code = max(code, 1)
+	for _, cleanup := range append(cleanups, source.close, target.close) {
+		if err := cleanup(); err != nil {
+			fmt.Fprintln(os.Stderr, "FAIL: after the tests:", err)
+			code = max(code, 1)
+		}
 	}
 	os.Exit(code)
 }
@@ -70,7 +69,8 @@ func (s *sharedServer) get(t testing.TB) *pgserver.Server {
 	t.Helper()
 	s.once.Do(func() {
 		var install pgserver.Install
-		if install, s.err = s.locate(context.Background()); s.err == nil {
+		install, s.err = s.locate(context.Background())
+		if s.err == nil {
 			s.server, s.err = pgserver.Start(context.Background(), install, pgserver.Options{})
 		}
 	})

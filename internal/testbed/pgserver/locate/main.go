@@ -14,7 +14,7 @@ import (
 )
 
 func main() {
-	nearest := flag.Bool("nearest", false, "settle for another version if that one cannot be had")
+	nearest := flag.Bool("nearest", false, "take another version if that one cannot be had")
 	flag.Parse()
 	major, err := strconv.Atoi(flag.Arg(0))
 	if err != nil || flag.NArg() != 1 {
