@@ -5,6 +5,7 @@ package tests
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -31,13 +32,16 @@ type rig struct {
 	source, target *pgserver.Server
 }
 
-func newRig(b *testing.B) *rig {
+func newRig(b *testing.B) *rig { return newRigWith(b, nil) }
+
+func newRigWith(b *testing.B, moreSettings map[string]string) *rig {
 	options := pgserver.Options{Settings: map[string]string{
 		"fsync": "on", "shared_buffers": "1GB", "max_wal_size": "20GB", "checkpoint_timeout": "1h", "autovacuum": "off",
 		"maintenance_work_mem": "256MB", "logical_decoding_work_mem": "256MB", "wal_retrieve_retry_interval": "10ms",
 		"max_sync_workers_per_subscription": "4", "max_logical_replication_workers": "8", "max_worker_processes": "16",
 		"max_locks_per_transaction": "256",
 	}}
+	maps.Copy(options.Settings, moreSettings)
 	return &rig{b: b, source: pgtest.Private(b, pgtest.Target(b), options), target: pgtest.Private(b, pgtest.Target(b), options)}
 }
 
