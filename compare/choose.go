@@ -1,7 +1,9 @@
 package compare
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,24 +12,68 @@ import (
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/rowcopy"
 )
 
 // choice is an inventory whose Tables and Sequences are those to compare.
 type choice struct {
 	*catalog.Inventory
 	// strays are partitions that only the target has, in tables that are compared partition by partition.
-	strays []*catalog.Table
+	strays  []*catalog.Table
+	storage rowdiff.Storage
 }
 
 // choose reads both catalogs, under the snapshots that are not "", and applies the options.
-func (c *comparison) choose(ctx context.Context, sourceSnapshot, targetSnapshot string) (*choice, error) {
-	if err := c.source.begin(ctx, sourceSnapshot); err != nil {
+func (c *comparison) choose(ctx context.Context, sourceSnapshot, targetSnapshot string) (chosen *choice, err error) {
+	attempt := func() error {
+		if err := c.target.begin(ctx, targetSnapshot); err != nil {
+			return err
+		}
+		if err := c.source.begin(ctx, sourceSnapshot); err != nil {
+			return err
+		}
+		var err error
+		chosen, err = c.readChoice(ctx)
+		ended := errors.Join(pg.Script(ctx, c.source.conn, "ROLLBACK"), pg.Script(ctx, c.target.conn, "ROLLBACK"))
+		return cmp.Or(err, ended)
+	}
+	// Printing a row filter takes a lock on its table.
+	if c.NoWait {
+		err = attempt()
+	} else {
+		err = pg.RetryYielded(ctx, attempt)
+	}
+	return chosen, err
+}
+
+func (c *comparison) takeInventory(ctx context.Context) (*catalog.Inventory, error) {
+	if c.Only == nil || !c.NoSchema || len(c.Include)+len(c.Exclude) > 0 {
+		return catalog.TakeInventory(ctx, c.source.conn, c.target.conn, catalog.InventoryRequest{Include: c.Include, Exclude: c.Exclude})
+	}
+	// Nothing but the named relations matters, so nothing else is read.
+	names := convert(c.Only, func(name Name) pg.Name { return pg.Name(name) })
+	sources, err := catalog.UserTablesNamed(ctx, c.source.conn, names)
+	if err != nil {
 		return nil, err
 	}
-	if err := c.target.begin(ctx, targetSnapshot); err != nil {
+	targets, err := catalog.UserTablesNamed(ctx, c.target.conn, names)
+	if err != nil {
 		return nil, err
 	}
-	inv, err := catalog.TakeInventory(ctx, c.source.conn, c.target.conn, catalog.InventoryRequest{Include: c.Include, Exclude: c.Exclude})
+	inv := &catalog.Inventory{SourceTables: catalog.ByOID(sources), TargetTables: catalog.ByName(targets)}
+	for _, table := range sources {
+		if !table.Unlogged {
+			inv.Tables = append(inv.Tables, catalog.Whole(table, pg.Major(c.source.conn)))
+		}
+	}
+	if len(sources) < len(names) {
+		inv.SourceSequences, err = catalog.SequencesNamed(ctx, c.source.conn, names)
+	}
+	return inv, err
+}
+
+func (c *comparison) readChoice(ctx context.Context) (*choice, error) {
+	inv, err := c.takeInventory(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +84,11 @@ func (c *comparison) choose(ctx context.Context, sourceSnapshot, targetSnapshot 
 	if err != nil {
 		return nil, err
 	}
-	chosen := &choice{Inventory: inv}
+	storage, err := rowdiff.ReadStorage(ctx, c.target.conn, slices.Collect(maps.Values(inv.TargetTables)))
+	if err != nil {
+		return nil, err
+	}
+	chosen := &choice{Inventory: inv, storage: storage}
 	switch {
 	case c.Only != nil:
 		err = chosen.takeNamed(c.Only, published)
@@ -49,13 +99,7 @@ func (c *comparison) choose(ctx context.Context, sourceSnapshot, targetSnapshot 
 		chosen.takeUnlogged()
 		chosen.findStrays()
 	}
-	if err != nil {
-		return nil, err
-	}
-	if err := pg.Script(ctx, c.source.conn, "COMMIT"); err != nil {
-		return nil, err
-	}
-	return chosen, pg.Script(ctx, c.target.conn, "COMMIT")
+	return chosen, err
 }
 
 func (s side) begin(ctx context.Context, snapshot string) error {
@@ -72,9 +116,11 @@ func (s side) begin(ctx context.Context, snapshot string) error {
 func (c *comparison) published(ctx context.Context, inv *catalog.Inventory) (map[uint32]*catalog.SentTable, error) {
 	all := map[uint32]*catalog.SentTable{}
 	for _, name := range c.Publications {
-		if exists, err := catalog.PublicationExists(ctx, c.source.conn, name); err != nil {
+		exists, err := catalog.PublicationExists(ctx, c.source.conn, name)
+		if err != nil {
 			return nil, err
-		} else if !exists {
+		}
+		if !exists {
 			return nil, &problem.Problem{Object: "publication " + pg.Display(name), Cause: "does not exist on the source", Fix: "correct its name"}
 		}
 		tables, err := catalog.Published(ctx, c.source.conn, []string{name}, slices.Collect(maps.Keys(inv.SourceTables)))
@@ -124,10 +170,16 @@ func (c *choice) takeNamed(names []Name, published map[uint32]*catalog.SentTable
 		case sequences[name] != nil:
 			c.Sequences = append(c.Sequences, sequences[name])
 		default:
-			return &problem.Problem{Object: name.String(), Cause: "is no table or sequence on the source", Fix: "correct the name or leave it out"}
+			return notOnSource(name)
 		}
 	}
 	return nil
+}
+
+// notOnSource counts as stale, since a caller may have read the name just before it was dropped or renamed.
+func notOnSource(name pg.Name) error {
+	missing := &problem.Problem{Object: name.String(), Cause: "is no table or sequence on the source", Fix: "correct the name or leave it out"}
+	return problem.Tag(missing, rowcopy.ErrStale)
 }
 
 func (c *choice) takePublished(published map[uint32]*catalog.SentTable) {

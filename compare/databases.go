@@ -22,7 +22,11 @@ func connect(ctx context.Context, role pg.Side, connString string) (side, error)
 	if err != nil {
 		return side{}, err
 	}
-	conn, err := endpoint.WithSetup("SET search_path = pg_catalog; SET default_transaction_read_only = on").Connect(ctx)
+	settings := "SET search_path = pg_catalog; SET default_transaction_read_only = on"
+	if role == pg.Source {
+		settings += ";" + pg.YieldingSQL
+	}
+	conn, err := endpoint.WithSetup(settings).Connect(ctx)
 	return side{endpoint: endpoint, conn: conn}, err
 }
 
@@ -30,6 +34,7 @@ func connect(ctx context.Context, role pg.Side, connString string) (side, error)
 type comparison struct {
 	Options
 	source, target side
+	lookout        *pg.Lookout
 }
 
 // Databases compares the target with the source, each given as a URL or a key=value connection
@@ -50,6 +55,8 @@ func Databases(ctx context.Context, source, target string, options Options) (_ *
 		return nil, err
 	}
 	defer pg.Close(c.target.conn)
+	c.lookout = pg.NewLookout(c.source.endpoint)
+	defer c.lookout.Close()
 	return c.run(ctx)
 }
 
@@ -65,7 +72,10 @@ func (c *comparison) run(ctx context.Context) (*Report, error) {
 	}
 	if c.NoRows {
 		report.Tables = misfits(chosen)
-	} else if report.Tables, err = c.compareTables(ctx, chosen); err != nil {
+	} else {
+		report.Tables, err = c.compareTables(ctx, chosen)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if !c.NoSchema {

@@ -8,4 +8,8 @@
 //
 // Two databases that are being written are equal only under snapshots that match; see
 // [Options.SourceSnapshot]. For a running subscription, package subscriber provides those.
+//
+// The source's application comes first. A read waits only briefly for a lock, gives way within a second
+// to a session that queues behind it, and is then repeated. A snapshot that compare took itself is also
+// given up when CREATE INDEX CONCURRENTLY waits for it, and the remaining tables get a new one.
 package compare

@@ -27,7 +27,13 @@ type Options struct {
 	// Progress, if set, is told how many bytes of the source's tables have been read, one call at
 	// a time. It starts again from zero for tables that have to be compared again.
 	Progress func(done, total int64)
+	// Compared, if set, is given each table as soon as its outcome is known, one call at a time, unless
+	// it is stale. A caller whose snapshot may end can so keep what was done before the error.
+	Compared func(Table)
 
+	// NoWait makes it an error that a table is locked on the source, or that another session needs a
+	// lock on one that is being read. By default the read gives way, and is repeated.
+	NoWait bool
 	// Jobs is the number of statements that run at once on each side. The default is DefaultJobs.
 	Jobs int
 	// RowsPerSecond limits the rows read on each side, over all jobs. Zero is no limit.

@@ -2,24 +2,20 @@ package compare
 
 import (
 	"context"
-	"fmt"
+	"maps"
 	"math/big"
 	"slices"
-	"strings"
+	"strconv"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgerrcode"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
-const (
-	// sequencesPerRead keeps a statement quick to plan, and its locks few.
-	sequencesPerRead = 50
-	// rereads guards against a short cycle that happens to be read a whole number of laps later.
-	rereads = 3
-)
+// rereads guards against a short cycle that happens to be read a whole number of laps later.
+const rereads = 3
 
 // position is a sequence's whole state.
 type position struct {
@@ -64,8 +60,9 @@ func standing(sequence *catalog.Sequence, before, target, after position) Outcom
 	return Behind
 }
 
+// compareSequences leaves out those that are dropped on the source meanwhile.
 func (c *comparison) compareSequences(ctx context.Context, sequences []*catalog.Sequence) ([]Sequence, error) {
-	before, err := c.source.readPositions(ctx, sequences)
+	before, err := c.readSource(ctx, sequences)
 	if err != nil {
 		return nil, err
 	}
@@ -74,57 +71,94 @@ func (c *comparison) compareSequences(ctx context.Context, sequences []*catalog.
 			return nil, err
 		}
 	}
-	existing, err := catalog.Sequences(ctx, c.target.conn)
+	target, err := c.readTarget(ctx, sequences)
 	if err != nil {
 		return nil, err
 	}
-	onTarget := catalog.SequencesByName(existing)
-	doubtful := slices.DeleteFunc(slices.Clone(sequences), func(s *catalog.Sequence) bool { return onTarget[s.Name] == nil })
-	target, err := c.target.readPositions(ctx, doubtful)
-	if err != nil {
-		return nil, err
-	}
-	states, after := map[pg.Name]Outcome{}, before
+	states, after, doubtful := map[pg.Name]Outcome{}, before, slices.Clone(sequences)
 	for reread := 0; ; reread++ {
 		doubtful = slices.DeleteFunc(doubtful, func(s *catalog.Sequence) bool {
-			states[s.Name] = standing(s, before[s.Name], target[s.Name], after[s.Name])
+			_, onSource := after[s.Name]
+			_, onTarget := target[s.Name]
+			switch {
+			case !onSource:
+				delete(states, s.Name)
+				return true
+			case !onTarget:
+				states[s.Name] = Missing
+			default:
+				states[s.Name] = standing(s, before[s.Name], target[s.Name], after[s.Name])
+			}
 			return states[s.Name] == Equal || (reread > 0 && !s.Cycle)
 		})
 		if reread == rereads {
 			break
 		}
-		if after, err = c.source.readPositions(ctx, doubtful); err != nil {
+		if after, err = c.readSource(ctx, doubtful); err != nil {
 			return nil, err
 		}
 	}
-	return convert(sequences, func(s *catalog.Sequence) Sequence {
-		state, found := states[s.Name]
-		if !found {
-			state = Missing
-		}
-		return Sequence{Name: Name(s.Name), State: state, Source: before[s.Name].last, Target: target[s.Name].last}
-	}), nil
-}
-
-func (s side) readPositions(ctx context.Context, sequences []*catalog.Sequence) (map[pg.Name]position, error) {
-	positions := make(map[pg.Name]position, len(sequences))
-	for chunk := range slices.Chunk(sequences, sequencesPerRead) {
-		selects := make([]string, len(chunk))
-		for i, sequence := range chunk {
-			selects[i] = fmt.Sprintf("SELECT %d, last_value, is_called FROM %s", i, sequence.Name.Quoted())
-		}
-		var (
-			index int
-			read  position
-		)
-		rows, _ := s.conn.Query(ctx, strings.Join(selects, " UNION ALL "), pgx.QueryExecModeExec)
-		if _, err := pgx.ForEachRow(rows, []any{&index, &read.last, &read.called}, func() error {
-			positions[chunk[index].Name] = read
-			return nil
-		}); err != nil {
-			return nil, problem.Explain(err, "the sequences of "+s.endpoint.String(), "cannot be read",
-				"check that the sequence still exists and that this role has SELECT on it, or leave it out")
+	var compared []Sequence
+	for _, s := range sequences {
+		if state, found := states[s.Name]; found {
+			compared = append(compared, Sequence{Name: Name(s.Name), State: state, Source: before[s.Name].last, Target: target[s.Name].last})
 		}
 	}
-	return positions, nil
+	return compared, nil
+}
+
+// readSource passes over a sequence that has been dropped, but not over one that has been renamed.
+func (c *comparison) readSource(ctx context.Context, sequences []*catalog.Sequence) (map[pg.Name]position, error) {
+	positions, err := c.source.readPositions(ctx, sequences)
+	if err != nil || len(positions) == len(sequences) {
+		return positions, err
+	}
+	unread := map[uint32]pg.Name{}
+	for _, sequence := range sequences {
+		if _, read := positions[sequence.Name]; !read {
+			unread[sequence.OID] = sequence.Name
+		}
+	}
+	renamed, err := catalog.SequencesOf(ctx, c.source.conn, slices.Collect(maps.Keys(unread)))
+	if len(renamed) > 0 {
+		return nil, notOnSource(unread[renamed[0].OID])
+	}
+	return positions, err
+}
+
+func (c *comparison) readTarget(ctx context.Context, sequences []*catalog.Sequence) (map[pg.Name]position, error) {
+	if len(sequences) == 0 {
+		return map[pg.Name]position{}, nil
+	}
+	existing, err := catalog.SequencesNamed(ctx, c.target.conn, convert(sequences, func(s *catalog.Sequence) pg.Name { return s.Name }))
+	if err != nil {
+		return nil, err
+	}
+	return c.target.readPositions(ctx, existing)
+}
+
+// readPositions returns those of the sequences whose names still exist.
+func (s side) readPositions(ctx context.Context, sequences []*catalog.Sequence) (map[pg.Name]position, error) {
+	positions := make(map[pg.Name]position, len(sequences))
+	queries := convert(sequences, func(sequence *catalog.Sequence) string {
+		return "SELECT last_value, is_called FROM " + sequence.Name.Quoted()
+	})
+	err := pg.ReadEach(ctx, s.conn, "", queries, func(index int, rows [][][]byte, err error) error {
+		if problem.Code(err) == pgerrcode.UndefinedTable {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		for _, row := range rows {
+			last, err := strconv.ParseInt(string(row[0]), 10, 64)
+			if err != nil {
+				return err
+			}
+			positions[sequences[index].Name] = position{last: last, called: string(row[1]) == "t"}
+		}
+		return nil
+	})
+	return positions, problem.Explain(err, "the sequences of "+s.endpoint.String(), "cannot be read",
+		"check that this role has SELECT on each sequence, or leave it out")
 }

@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"sync"
 
+	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgratchet/pgratchet/compare/internal/rowdiff"
@@ -19,103 +22,156 @@ import (
 // staleRetries is how often stale tables are compared again under new snapshots.
 const staleRetries = 3
 
+// outcomes collects the tables' results over all snapshots. It is safe for concurrent use.
+type outcomes struct {
+	mutex    sync.Mutex
+	tables   map[Name]Table
+	compared func(Table)
+}
+
+func (o *outcomes) add(table Table) {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	o.tables[table.Name] = table
+	if o.compared != nil && !table.Stale {
+		o.compared(table)
+	}
+}
+
+func (o *outcomes) has(name pg.Name) bool {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	_, found := o.tables[Name(name)]
+	return found
+}
+
+// forgetStale reports whether there were any stale tables.
+func (o *outcomes) forgetStale() bool {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	before := len(o.tables)
+	maps.DeleteFunc(o.tables, func(_ Name, table Table) bool { return table.Stale })
+	return len(o.tables) < before
+}
+
 func (c *comparison) compareTables(ctx context.Context, chosen *choice) ([]Table, error) {
-	storage, err := rowdiff.ReadStorage(ctx, c.target.conn)
-	if err != nil {
-		return nil, err
-	}
-	jobs := rowdiff.NewJobs(c.source.endpoint, c.target.endpoint, c.Jobs, c.RowsPerSecond)
+	jobs := rowdiff.NewJobs(c.source.endpoint, c.target.endpoint, c.lookout, rowdiff.Limits{
+		Statements: c.Jobs, RowsPerSecond: c.RowsPerSecond, NoWait: c.NoWait,
+	})
 	defer jobs.Close()
-	comparer := rowdiff.Comparer{
-		Jobs: jobs, Storage: storage, MaxRows: c.MaxRows, SourceSnapshot: c.SourceSnapshot, TargetSnapshot: c.TargetSnapshot,
-	}
+	done := &outcomes{tables: map[Name]Table{}, compared: c.Compared}
+	comparer := rowdiff.Comparer{Jobs: jobs, MaxRows: c.MaxRows, SourceSnapshot: c.SourceSnapshot, TargetSnapshot: c.TargetSnapshot}
+	var err error
 	if c.SourceSnapshot != "" && c.TargetSnapshot != "" {
-		return c.compareChosen(ctx, &comparer, chosen, nil)
+		err = c.compareChosen(ctx, &comparer, chosen, done)
+	} else {
+		err = c.compareUnderOwnSnapshots(ctx, comparer, done)
 	}
-	isStale := func(t Table) bool { return t.Stale }
-	tables, err := c.compareAfresh(ctx, comparer, nil)
-	for range staleRetries {
-		if err != nil || c.SourceSnapshot != "" || c.TargetSnapshot != "" || !slices.ContainsFunc(tables, isStale) {
-			break
+	return slices.Collect(maps.Values(done.tables)), err
+}
+
+func (c *comparison) compareUnderOwnSnapshots(ctx context.Context, comparer rowdiff.Comparer, done *outcomes) error {
+	for retries := 0; ; {
+		err := c.compareAfresh(ctx, comparer, done)
+		if pg.Yielded(err) && !c.NoWait {
+			continue
 		}
-		var again []Table
-		tables = slices.DeleteFunc(tables, isStale)
-		again, err = c.compareAfresh(ctx, comparer, tables)
-		tables = append(tables, again...)
+		if err != nil || retries == staleRetries || c.SourceSnapshot != "" || c.TargetSnapshot != "" {
+			return err
+		}
+		anyStale := done.forgetStale()
+		if !anyStale {
+			return nil
+		}
+		retries++
 	}
-	return tables, err
 }
 
 // compareAfresh takes the snapshots that comparer lacks, and compares the tables that are not done.
-func (c *comparison) compareAfresh(ctx context.Context, comparer rowdiff.Comparer, done []Table) ([]Table, error) {
-	for _, own := range []struct {
-		side
-		snapshot *string
-	}{{c.source, &comparer.SourceSnapshot}, {c.target, &comparer.TargetSnapshot}} {
-		if *own.snapshot != "" {
-			continue
+func (c *comparison) compareAfresh(ctx context.Context, comparer rowdiff.Comparer, done *outcomes) (err error) {
+	var sourceHolder, targetHolder *pgx.Conn
+	if comparer.SourceSnapshot == "" {
+		if sourceHolder, comparer.SourceSnapshot, err = c.source.exportSnapshot(ctx); err != nil {
+			return err
 		}
-		// The holder does nothing else, so it keeps no lock.
-		holder, err := own.endpoint.Connect(ctx)
-		if err != nil {
-			return nil, err
+		defer pg.Close(sourceHolder)
+	}
+	if comparer.TargetSnapshot == "" {
+		if targetHolder, comparer.TargetSnapshot, err = c.target.exportSnapshot(ctx); err != nil {
+			return err
 		}
-		defer pg.Close(holder)
-		if err := (side{conn: holder}).begin(ctx, ""); err != nil {
-			return nil, err
-		}
-		if err := holder.QueryRow(ctx, "SELECT pg_catalog.pg_export_snapshot()").Scan(own.snapshot); err != nil {
-			return nil, fmt.Errorf("take a snapshot on %s: %w", own.endpoint, err)
-		}
+		defer pg.Close(targetHolder)
 	}
 	chosen, err := c.choose(ctx, comparer.SourceSnapshot, comparer.TargetSnapshot)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return c.compareChosen(ctx, &comparer, chosen, done)
+	work := func(ctx context.Context) error { return c.compareChosen(ctx, &comparer, chosen, done) }
+	if sourceHolder == nil {
+		return work(ctx)
+	}
+	return c.lookout.GiveWay(ctx, pg.HolderOf(sourceHolder), work)
 }
 
-func (c *comparison) compareChosen(ctx context.Context, comparer *rowdiff.Comparer, chosen *choice, done []Table) ([]Table, error) {
-	skip := map[pg.Name]bool{}
-	for _, table := range done {
-		skip[pg.Name(table.Name)] = true
+// exportSnapshot returns a snapshot, and the connection that holds it and takes no lock.
+func (s side) exportSnapshot(ctx context.Context) (holder *pgx.Conn, snapshot string, err error) {
+	if holder, err = s.endpoint.Connect(ctx); err != nil {
+		return nil, "", err
 	}
-	pending := slices.DeleteFunc(slices.Clone(chosen.Tables), func(t *catalog.SentTable) bool { return skip[t.Name] })
+	err = side{conn: holder}.begin(ctx, "")
+	if err == nil {
+		err = holder.QueryRow(ctx, "SELECT pg_catalog.pg_export_snapshot()").Scan(&snapshot)
+	}
+	if err != nil {
+		pg.Close(holder)
+		return nil, "", fmt.Errorf("take a snapshot on %s: %w", s.endpoint, err)
+	}
+	return holder, snapshot, nil
+}
+
+func (c *comparison) compareChosen(ctx context.Context, comparer *rowdiff.Comparer, chosen *choice, done *outcomes) error {
+	pending := slices.DeleteFunc(slices.Clone(chosen.Tables), func(t *catalog.SentTable) bool { return done.has(t.Name) })
 	// The largest go first, so that none is left to run alone at the end.
 	slices.SortStableFunc(pending, func(a, b *catalog.SentTable) int { return cmp.Compare(b.Bytes, a.Bytes) })
-	comparer.Advance = c.trackProgress(pending)
-	tables := make([]Table, len(pending))
+	comparer.Storage, comparer.Advance = chosen.storage, c.trackProgress(pending)
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(c.Jobs)
-	for i, source := range pending {
+	for _, source := range pending {
 		group.Go(func() error {
-			var pair *rowcopy.Pair
-			if tables[i], pair = match(chosen, source); pair == nil {
-				return nil
+			table, pair := match(chosen, source)
+			if pair != nil {
+				if err := table.take(comparer.Compare(groupCtx, pair)); err != nil {
+					return err
+				}
 			}
-			return tables[i].take(comparer.Compare(groupCtx, pair))
+			done.add(table)
+			return nil
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return err
 	}
-	for _, stray := range chosen.strays {
-		if skip[stray.Name] {
+	return countStrays(ctx, comparer, chosen.strays, done)
+}
+
+func countStrays(ctx context.Context, comparer *rowdiff.Comparer, strays []*catalog.Table, done *outcomes) error {
+	for _, stray := range strays {
+		if done.has(stray.Name) {
 			continue
 		}
 		table := Table{Name: Name(stray.Name)}
 		count, err := comparer.Count(ctx, stray)
 		if err := table.take(rowdiff.Result{Extra: count}, err); err != nil {
-			return nil, err
+			return err
 		}
 		if table.Extra > 0 {
 			table.Problem = "is a partition that only the target has"
 		}
 		if !table.Equal() {
-			tables = append(tables, table)
+			done.add(table)
 		}
 	}
-	return tables, nil
+	return nil
 }
 
 // match pairs a table with the target's. Where it cannot, the outcome says why.
@@ -148,7 +204,7 @@ func misfits(chosen *choice) (tables []Table) {
 // take records the outcome of a comparison, and returns err unless that is an outcome too.
 func (t *Table) take(result rowdiff.Result, err error) error {
 	switch {
-	case errors.Is(err, rowdiff.ErrStale):
+	case errors.Is(err, rowcopy.ErrStale):
 		t.Stale = true
 	case errors.Is(err, rowdiff.ErrUnfit):
 		t.Problem = err.Error()

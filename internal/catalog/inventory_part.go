@@ -46,8 +46,7 @@ func takePart(ctx context.Context, source, target *pgx.Conn, request InventoryRe
 	if err != nil {
 		return nil, err
 	}
-	onTarget.tables, err = readTables(ctx, target, fmt.Sprintf(tablesSQL, namedSQL, UserRelationSQL), nameArguments(onSource.tableNames())...)
-	if err != nil {
+	if onTarget.tables, err = UserTablesNamed(ctx, target, onSource.tableNames()); err != nil {
 		return nil, err
 	}
 	if onTarget.sequences, err = SequencesNamed(ctx, target, onSource.sequenceNames()); err != nil {

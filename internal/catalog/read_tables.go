@@ -87,6 +87,11 @@ func TablesNamed(ctx context.Context, db pg.Querier, names []pg.Name) ([]*Table,
 	return readTables(ctx, db, fmt.Sprintf(tablesSQL, namedSQL, "true"), nameArguments(names)...)
 }
 
+// UserTablesNamed is TablesNamed among the tables that Tables returns.
+func UserTablesNamed(ctx context.Context, db pg.Querier, names []pg.Name) ([]*Table, error) {
+	return readTables(ctx, db, fmt.Sprintf(tablesSQL, namedSQL, UserRelationSQL), nameArguments(names)...)
+}
+
 func readTables(ctx context.Context, db pg.Querier, sql string, arguments ...any) ([]*Table, error) {
 	tables, err := pg.Collect(ctx, db, func(row pgx.CollectableRow) (*Table, error) {
 		var t Table

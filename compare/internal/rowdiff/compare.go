@@ -2,6 +2,7 @@ package rowdiff
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 
@@ -74,7 +75,7 @@ type comparison struct {
 	pieces       int64
 }
 
-// Compare compares one table. It returns [ErrStale] or [ErrUnfit] if it cannot.
+// Compare compares one table. It returns [rowcopy.ErrStale] or [ErrUnfit] if it cannot.
 func (c *Comparer) Compare(ctx context.Context, pair *rowcopy.Pair) (Result, error) {
 	work := c.prepare(pair)
 	if err := work.divide(ctx); err != nil {
@@ -85,22 +86,20 @@ func (c *Comparer) Compare(ctx context.Context, pair *rowcopy.Pair) (Result, err
 		return Result{}, err
 	}
 	result := Result{Rows: digests[source].rows()}
-	if suspects := mismatch(digests); len(suspects.buckets) > 0 {
-		if err := work.narrow(ctx, suspects, &result); err != nil {
-			return Result{}, err
-		}
-		err = work.describe(ctx, result.Differences)
+	suspects := mismatch(digests)
+	if len(suspects.buckets) == 0 {
+		return result, nil
 	}
-	return result, err
+	if err := work.narrow(ctx, suspects, &result); err != nil {
+		return Result{}, err
+	}
+	return result, work.describe(ctx, result.Differences)
 }
 
 // Count returns the number of rows in a table that only the target has.
 func (c *Comparer) Count(ctx context.Context, onTarget *catalog.Table) (count int64, err error) {
 	only := &table{Table: onTarget, side: pg.Target, snapshot: c.TargetSnapshot}
-	err = c.Jobs.run(ctx, func(ctx context.Context, side int, conn *pgx.Conn) (int64, error) {
-		if side == source {
-			return 0, nil
-		}
+	err = c.Jobs.run(ctx, target, func(ctx context.Context, conn *pgx.Conn) (int64, error) {
 		err := only.read(ctx, conn, "SELECT count(*)"+only.from(""), func(row [][]byte) (err error) {
 			count, err = strconv.ParseInt(string(row[0]), 10, 64)
 			return err
@@ -133,32 +132,65 @@ func (c *Comparer) prepare(pair *rowcopy.Pair) *comparison {
 // divide chooses the number of pieces, which is the same on both sides.
 func (c *comparison) divide(ctx context.Context) error {
 	var totals [2]int64
-	err := c.Jobs.run(ctx, func(ctx context.Context, side int, conn *pgx.Conn) (_ int64, err error) {
-		totals[side], err = c.tables[side].measure(ctx, conn)
-		return 0, err
+	err := onBothSides(ctx, func(ctx context.Context, side int) error {
+		return c.Jobs.run(ctx, side, func(ctx context.Context, conn *pgx.Conn) (_ int64, err error) {
+			totals[side], err = c.tables[side].measure(ctx, conn)
+			return 0, err
+		})
 	})
 	blocks := max(totals[source], totals[target])
-	size := min(max(blocks/int64(cap(c.Jobs.idle))+1, minPieceBlocks), maxPieceBlocks)
-	if rate := int64(c.Jobs.rowsPerSecond); rate > 0 {
+	size := min(max(blocks/int64(c.Jobs.Statements)+1, minPieceBlocks), maxPieceBlocks)
+	if rate := int64(c.Jobs.RowsPerSecond); rate > 0 {
 		size = min(size, rate/rowsPerBlock+1)
 	}
 	c.pieces = blocks/size + 1
 	return err
 }
 
-// scan calls work for every piece of both sides, in as many jobs as are free.
-func (c *comparison) scan(ctx context.Context, work func(ctx context.Context, side int, conn *pgx.Conn, piece string) (int64, error)) error {
+// pieceReader reads a range of blocks. What it found counts only once keep is called,
+// since a read that gave way is repeated.
+type pieceReader func(ctx context.Context, side int, conn *pgx.Conn, piece blockRange) (rows int64, keep func(), err error)
+
+// scan reads every piece of both sides, in as many jobs as are free, and calls done after each.
+func (c *comparison) scan(ctx context.Context, read pieceReader, done func()) error {
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(cap(c.Jobs.idle))
+	group.SetLimit(c.Jobs.Statements)
 	for index := int64(0); index < c.pieces && groupCtx.Err() == nil; index++ {
 		group.Go(func() error {
-			return c.Jobs.run(groupCtx, func(ctx context.Context, side int, conn *pgx.Conn) (int64, error) {
-				return work(ctx, side, conn, c.tables[side].piece(index, c.pieces))
+			err := onBothSides(groupCtx, func(ctx context.Context, side int) error {
+				return c.scanPiece(ctx, side, c.tables[side].piece(index, c.pieces), read)
 			})
+			if err == nil {
+				done()
+			}
+			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
 	return ctx.Err()
+}
+
+// scanPiece halves a range that had to give way, so that it comes to fit between the application's locks.
+func (c *comparison) scanPiece(ctx context.Context, side int, piece blockRange, read pieceReader) error {
+	pending := []blockRange{piece}
+	return c.Jobs.retry(ctx, func() error {
+		for len(pending) > 0 {
+			var keep func()
+			err := c.Jobs.attempt(ctx, side, func(ctx context.Context, conn *pgx.Conn) (rows int64, err error) {
+				rows, keep, err = read(ctx, side, conn, pending[0])
+				return rows, err
+			})
+			if _, gaveWay := errors.AsType[*pg.GaveWay](err); gaveWay {
+				pending = append(pending[0].halves(), pending[1:]...)
+			}
+			if err != nil {
+				return err
+			}
+			keep()
+			pending = pending[1:]
+		}
+		return nil
+	})
 }

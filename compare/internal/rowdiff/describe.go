@@ -134,9 +134,9 @@ func shown(fetched, other string) *string {
 // fetch selects a list of values from the rows at some addresses.
 func (c *comparison) fetch(ctx context.Context, wanted [2][]address, list func(*table) string) ([2]map[address][]string, error) {
 	found := [2]map[address][]string{{}, {}}
-	err := c.Jobs.run(ctx, func(ctx context.Context, side int, conn *pgx.Conn) (int64, error) {
+	err := onBothSides(ctx, func(ctx context.Context, side int) error {
 		if len(wanted[side]) == 0 {
-			return 0, nil
+			return nil
 		}
 		t := c.tables[side]
 		tids := pg.Literal("{"+pg.List(wanted[side], func(a address) string { return `"` + a.tid + `"` })+"}") + "::tid[]"
@@ -145,13 +145,16 @@ func (c *comparison) fetch(ctx context.Context, wanted [2][]address, list func(*
 			tables := pg.Literal("{"+pg.List(wanted[side], func(a address) string { return a.table })+"}") + "::oid[]"
 			condition += " AND (" + addressSQL + ") IN (SELECT * FROM unnest(" + tables + ", " + tids + "))"
 		}
-		return 0, t.read(ctx, conn, "SELECT "+addressSQL+", "+list(t)+t.from(condition), func(row [][]byte) error {
+		take := func(row [][]byte) error {
 			values := make([]string, len(row)-2)
 			for i := range values {
 				values[i] = string(row[2+i])
 			}
 			found[side][parseAddress(row)] = values
 			return nil
+		}
+		return c.Jobs.run(ctx, side, func(ctx context.Context, conn *pgx.Conn) (int64, error) {
+			return 0, t.read(ctx, conn, "SELECT "+addressSQL+", "+list(t)+t.from(condition), take)
 		})
 	})
 	return found, err

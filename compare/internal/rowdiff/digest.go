@@ -45,6 +45,14 @@ func (d *digest) add(hashes []byte) {
 	}
 }
 
+func (d *digest) merge(other *digest) {
+	for number, b := range other {
+		d[number].rows += b.rows
+		d[number].high += b.high
+		d[number].low += b.low
+	}
+}
+
 // hashesSQL returns a piece's hashes. They are summed here, since taking one apart in SQL costs
 // nearly as much as computing it.
 func (c *comparison) hashesSQL(t *table, piece string) string {
@@ -62,23 +70,25 @@ func (c *comparison) hashesSQL(t *table, piece string) string {
 func (c *comparison) digest(ctx context.Context, size int64) ([2]*digest, error) {
 	var (
 		digests = [2]*digest{{}, {}}
-		mutexes [2]sync.Mutex
+		mutex   sync.Mutex
 		read    atomic.Int64
 	)
-	err := c.scan(ctx, func(ctx context.Context, side int, conn *pgx.Conn, piece string) (rows int64, err error) {
-		t := c.tables[side]
-		err = t.readAs(ctx, conn, pgx.BinaryFormatCode, c.hashesSQL(t, piece), func(row [][]byte) error {
-			mutexes[side].Lock()
-			defer mutexes[side].Unlock()
-			digests[side].add(row[0])
-			rows += int64(len(row[0]) / hashBytes)
+	err := c.scan(ctx, func(ctx context.Context, side int, conn *pgx.Conn, piece blockRange) (int64, func(), error) {
+		t, part := c.tables[side], &digest{}
+		err := t.readAs(ctx, conn, pgx.BinaryFormatCode, c.hashesSQL(t, piece.condition()), func(row [][]byte) error {
+			part.add(row[0])
 			return nil
 		})
-		if side == source && err == nil && c.Advance != nil {
+		return part.rows(), func() {
+			mutex.Lock()
+			defer mutex.Unlock()
+			digests[side].merge(part)
+		}, err
+	}, func() {
+		if c.Advance != nil {
 			count := read.Add(1)
 			c.Advance(size*count/c.pieces - size*(count-1)/c.pieces)
 		}
-		return rows, err
 	})
 	return digests, err
 }

@@ -9,4 +9,6 @@
 //
 // Every statement is a short transaction of its own under its side's snapshot. A lock kept from one
 // to the next could deadlock, unseen by the server, with DDL that waits between two connections.
+// On the source a statement waits only briefly for its lock, gives way when another session queues
+// behind it, and is then repeated.
 package rowdiff

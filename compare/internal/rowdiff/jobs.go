@@ -2,11 +2,11 @@ package rowdiff
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
@@ -22,90 +22,101 @@ const (
 const settingsSQL = `SET search_path = pg_catalog; SET TimeZone = 'UTC'; SET default_transaction_read_only = on;
 	SET max_parallel_workers_per_gather = 0; SET work_mem = '32MB'`
 
-// Jobs is a bounded set of connection pairs, opened when first needed.
-type Jobs struct {
-	endpoints     [2]*pg.Endpoint
-	idle          chan [2]*pgx.Conn
-	rowsPerSecond int
-
-	mutex sync.Mutex
-	// paidUntil is when the rows read so far fit the rate.
-	paidUntil time.Time
+// Limits bound the load on each side.
+type Limits struct {
+	// Statements is how many run at once.
+	Statements int
+	// RowsPerSecond is no limit if it is zero.
+	RowsPerSecond int
+	// NoWait makes a statement that has yielded on the source an error, instead of repeating it.
+	NoWait bool
 }
 
-// NewJobs allows count statements at once on each side. A rowsPerSecond of zero is no limit.
-func NewJobs(from, to *pg.Endpoint, count, rowsPerSecond int) *Jobs {
-	jobs := &Jobs{
-		endpoints:     [2]*pg.Endpoint{from.WithSetup(settingsSQL), to.WithSetup(settingsSQL)},
-		idle:          make(chan [2]*pgx.Conn, count),
-		rowsPerSecond: rowsPerSecond,
-	}
-	for range count {
-		jobs.idle <- [2]*pgx.Conn{}
+// Jobs runs statements on both sides, within limits.
+type Jobs struct {
+	Limits
+	pools    [2]*pg.Pool
+	limiters [2]*rate.Limiter
+	lookout  *pg.Lookout
+	merging  await.Lock
+}
+
+// NewJobs returns jobs that the caller must Close. The lookout watches the source.
+func NewJobs(from, to *pg.Endpoint, lookout *pg.Lookout, limits Limits) *Jobs {
+	jobs := &Jobs{Limits: limits, lookout: lookout, merging: await.NewLock()}
+	for side, endpoint := range [2]*pg.Endpoint{from.WithSetup(pg.YieldingSQL), to} {
+		jobs.pools[side] = pg.NewPool(endpoint.WithSetup(settingsSQL), limits.Statements)
+		if limits.RowsPerSecond > 0 {
+			jobs.limiters[side] = rate.NewLimiter(rate.Limit(limits.RowsPerSecond), limits.RowsPerSecond)
+			// A limiter starts full, which would let the first second's rows through twice.
+			jobs.limiters[side].AllowN(time.Now(), limits.RowsPerSecond)
+		}
 	}
 	return jobs
 }
 
 // Close waits for the jobs and closes their connections.
 func (j *Jobs) Close() {
-	for range cap(j.idle) {
-		for _, conn := range <-j.idle {
-			if conn != nil {
-				pg.Close(conn)
-			}
-		}
+	for _, pool := range j.pools {
+		pool.Close()
 	}
 }
 
-// run takes a job and does work on both sides at once. Then it rests as long as the rows that work
-// reports call for, outside any transaction.
-func (j *Jobs) run(ctx context.Context, work func(ctx context.Context, side int, conn *pgx.Conn) (rows int64, err error)) error {
-	var conns [2]*pgx.Conn
-	select {
-	case conns = <-j.idle:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	defer func() { j.idle <- conns }()
-
-	var rows [2]int64
-	started := time.Now()
+// onBothSides calls work for each side at the same time.
+func onBothSides(ctx context.Context, work func(ctx context.Context, side int) error) error {
 	group, groupCtx := errgroup.WithContext(ctx)
-	for side := range conns {
-		group.Go(func() (err error) {
-			if conns[side] == nil {
-				if conns[side], err = j.endpoints[side].Connect(groupCtx); err != nil {
-					return err
-				}
-			}
-			if rows[side], err = work(groupCtx, side, conns[side]); err != nil {
-				// Its transaction is in an unknown state.
-				pg.Close(conns[side])
-				conns[side] = nil
-			}
+	for _, side := range []int{source, target} {
+		group.Go(func() error { return work(groupCtx, side) })
+	}
+	return group.Wait()
+}
+
+// reading is work that locks a table, and holds no lock once it has succeeded. It returns the number of rows read.
+type reading func(ctx context.Context, conn *pgx.Conn) (rows int64, err error)
+
+// run is attempt, repeated while it yields.
+func (j *Jobs) run(ctx context.Context, side int, work reading) error {
+	return j.retry(ctx, func() error { return j.attempt(ctx, side, work) })
+}
+
+func (j *Jobs) retry(ctx context.Context, attempt func() error) error {
+	if j.NoWait {
+		return attempt()
+	}
+	return pg.RetryYielded(ctx, attempt)
+}
+
+// attempt lends work a connection, and then keeps that idle for as long as the rate limit asks.
+func (j *Jobs) attempt(ctx context.Context, side int, work reading) error {
+	return j.pools[side].Use(ctx, func(conn *pgx.Conn) error {
+		var rows int64
+		err := j.giveWay(ctx, side, conn, func(ctx context.Context) (err error) {
+			rows, err = work(ctx, conn)
 			return err
 		})
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return j.rest(ctx, started, max(rows[source], rows[target]))
+		if err != nil {
+			return err
+		}
+		return j.throttle(ctx, side, rows)
+	})
 }
 
-func (j *Jobs) rest(ctx context.Context, started time.Time, rows int64) error {
-	if j.rowsPerSecond <= 0 || rows == 0 {
-		return nil
+func (j *Jobs) giveWay(ctx context.Context, side int, conn *pgx.Conn, work func(context.Context) error) error {
+	if side == target {
+		return work(ctx)
 	}
-	return await.Pause(ctx, time.Until(j.charge(started, rows)))
+	return j.lookout.GiveWay(ctx, pg.HolderOf(conn), work)
 }
 
-// charge returns the time until which a job that began to read rows at started must rest.
-func (j *Jobs) charge(started time.Time, rows int64) time.Time {
-	j.mutex.Lock()
-	defer j.mutex.Unlock()
-	if j.paidUntil.Before(started) {
-		j.paidUntil = started
+func (j *Jobs) throttle(ctx context.Context, side int, rows int64) error {
+	limiter := j.limiters[side]
+	for limiter != nil && rows > 0 {
+		part := min(rows, int64(limiter.Burst()))
+		// WaitN would fail at once, with an error of its own, if ctx had a deadline before the end of the wait.
+		if err := await.Pause(ctx, limiter.ReserveN(time.Now(), int(part)).Delay()); err != nil {
+			return err
+		}
+		rows -= part
 	}
-	j.paidUntil = j.paidUntil.Add(time.Duration(float64(rows) / float64(j.rowsPerSecond) * float64(time.Second)))
-	return j.paidUntil
+	return nil
 }

@@ -22,7 +22,7 @@ const streamBuffer = 1024
 // addressSQL tells rows apart under one snapshot, also in a table that has no key.
 const addressSQL = "tableoid, ctid"
 
-// address is where a row lies: in which partition, and where in its file.
+// address is where a row lies: in which partition, and at which ctid.
 type address struct{ table, tid string }
 
 func parseAddress(row [][]byte) address { return address{table: string(row[0]), tid: string(row[1])} }
@@ -55,16 +55,20 @@ func (c *comparison) narrow(ctx context.Context, found suspects, result *Result)
 		entries [2][]entry
 		mutex   sync.Mutex
 	)
-	err := c.scan(ctx, func(ctx context.Context, side int, conn *pgx.Conn, piece string) (int64, error) {
+	err := c.scan(ctx, func(ctx context.Context, side int, conn *pgx.Conn, piece blockRange) (int64, func(), error) {
+		var part []entry
 		t := c.tables[side]
-		return found.scanned / c.pieces, t.read(ctx, conn, c.entriesSQL(t, piece, found.buckets), func(row [][]byte) error {
+		err := t.read(ctx, conn, c.entriesSQL(t, piece.condition(), found.buckets), func(row [][]byte) error {
 			parsed, err := parseEntry(row)
-			mutex.Lock()
-			defer mutex.Unlock()
-			entries[side] = append(entries[side], parsed)
+			part = append(part, parsed)
 			return err
 		})
-	})
+		return found.scanned * max(piece.end-piece.first, 1) / max(t.blocks, c.pieces), func() {
+			mutex.Lock()
+			defer mutex.Unlock()
+			entries[side] = append(entries[side], part...)
+		}, err
+	}, func() {})
 	if err == nil {
 		merge([2]cursor{sorted(entries[source]), sorted(entries[target])}, c.MaxRows, result)
 	}
@@ -74,15 +78,21 @@ func (c *comparison) narrow(ctx context.Context, found suspects, result *Result)
 func sorted(entries []entry) cursor {
 	slices.SortFunc(entries, entry.compare)
 	return func() (next entry, ok bool) {
-		if ok = len(entries) > 0; ok {
-			next, entries = entries[0], entries[1:]
+		if len(entries) == 0 {
+			return next, false
 		}
-		return next, ok
+		next, entries = entries[0], entries[1:]
+		return next, true
 	}
 }
 
-// narrowMany merges two sorted streams, in constant memory.
+// narrowMany merges two sorted streams, in constant memory. Only one runs at a time: two could each
+// take the last connection of one side, and wait for ever for the other side's.
 func (c *comparison) narrowMany(ctx context.Context, found suspects, result *Result) error {
+	return c.Jobs.merging.Do(ctx, func() error { return c.mergeStreams(ctx, found, result) })
+}
+
+func (c *comparison) mergeStreams(ctx context.Context, found suspects, result *Result) error {
 	var (
 		streams [2]chan entry
 		cursors [2]cursor
@@ -95,28 +105,43 @@ func (c *comparison) narrowMany(ctx context.Context, found suspects, result *Res
 			return next, ok
 		}
 	}
-	// A stream ends with its query, or the merge would wait for it while the other side waits for the merge.
-	ends := [2]func(){sync.OnceFunc(func() { close(streams[source]) }), sync.OnceFunc(func() { close(streams[target]) })}
 	group.Go(func() error {
-		defer ends[source]()
-		defer ends[target]()
-		return c.Jobs.run(ctx, func(ctx context.Context, side int, conn *pgx.Conn) (int64, error) {
-			defer ends[side]()
-			t := c.tables[side]
-			return found.scanned, t.read(ctx, conn, c.entriesSQL(t, "", found.buckets)+" ORDER BY hashes", func(row [][]byte) error {
-				parsed, err := parseEntry(row)
-				if err != nil {
-					return err
-				}
-				select {
-				case streams[side] <- parsed:
-					return nil
-				case <-ctx.Done():
-					return ctx.Err()
-				}
+		return onBothSides(ctx, func(ctx context.Context, side int) error {
+			defer close(streams[side])
+			return c.Jobs.retry(ctx, func() error {
+				return c.Jobs.pools[side].Use(ctx, func(conn *pgx.Conn) error { return c.streamSorted(ctx, side, conn, found, streams[side]) })
 			})
 		})
 	})
 	merge(cursors, c.MaxRows, result)
 	return group.Wait()
+}
+
+// streamSorted reads through a cursor WITH HOLD, whose rows the server keeps after the commit.
+// A plain query would keep its lock while the merge waits for the other side.
+func (c *comparison) streamSorted(ctx context.Context, side int, conn *pgx.Conn, found suspects, stream chan<- entry) error {
+	t := c.tables[side]
+	declare := "DECLARE entries NO SCROLL CURSOR WITH HOLD FOR " + c.entriesSQL(t, "", found.buckets) + " ORDER BY hashes"
+	if err := c.Jobs.giveWay(ctx, side, conn, func(ctx context.Context) error { return t.read(ctx, conn, declare, nil) }); err != nil {
+		return err
+	}
+	err := query(ctx, conn, pgx.TextFormatCode, "FETCH ALL FROM entries", func(row [][]byte) error {
+		parsed, err := parseEntry(row)
+		if err != nil {
+			return err
+		}
+		select {
+		case stream <- parsed:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if err := pg.Script(ctx, conn, "CLOSE entries"); err != nil {
+		return err
+	}
+	return c.Jobs.throttle(ctx, side, found.scanned)
 }

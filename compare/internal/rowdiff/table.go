@@ -13,11 +13,8 @@ import (
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/rowcopy"
 )
-
-// ErrStale means that a table was truncated, rewritten or altered after the snapshot was taken.
-// Under that snapshot it could read as empty.
-var ErrStale = errors.New("the table changed after the snapshot was taken")
 
 // ErrUnfit means that the source holds a value that the target's column cannot store.
 var ErrUnfit = errors.New("holds a value that the target's column cannot store")
@@ -30,7 +27,7 @@ type table struct {
 	filter   string
 	// values are SQL for the compared columns as the target stores them, and keys for those of the key.
 	values, keys []string
-	// blocks is the length of the longest file, or zero if the table cannot be read by block.
+	// blocks is the length of the longest partition, or zero if the table cannot be read by block.
 	blocks int64
 }
 
@@ -57,29 +54,45 @@ func (t *table) readAs(ctx context.Context, conn *pgx.Conn, format int16, sql st
 	if err := pg.Script(ctx, conn, BeginSQL(t.snapshot)); err != nil {
 		return fmt.Errorf("use the %s's snapshot: %w", t.side, err)
 	}
+	if err := query(ctx, conn, format, sql, each); err != nil {
+		return t.explain(ctx, conn, err)
+	}
+	if err := rowcopy.RequireUnchanged(ctx, conn, t.Table); err != nil {
+		return err
+	}
+	// The query of a cursor WITH HOLD runs, and so may fail, at the commit.
+	if err := pg.Script(ctx, conn, "COMMIT"); err != nil {
+		return t.explain(ctx, conn, err)
+	}
+	return nil
+}
+
+func query(ctx context.Context, conn *pgx.Conn, format int16, sql string, each func(row [][]byte) error) error {
 	rows := conn.PgConn().ExecParams(ctx, sql, nil, nil, nil, []int16{format})
 	for rows.NextRow() {
 		if err := each(rows.Values()); err != nil {
 			return err
 		}
 	}
-	if _, err := rows.Close(); err != nil {
-		return t.explain(ctx, conn, err)
-	}
-	// The query's lock is still held, so what is unchanged now was unchanged while it ran.
-	if err := t.checkUnchanged(ctx, conn); err != nil {
-		return err
-	}
-	return pg.Script(ctx, conn, "COMMIT")
+	_, err := rows.Close()
+	return err
 }
 
+// explain tells a query that failed because its table has changed from one that the user must see to.
 func (t *table) explain(ctx context.Context, conn *pgx.Conn, err error) error {
 	code := problem.Code(err)
-	if code == pgerrcode.UndefinedTable || code == pgerrcode.UndefinedColumn {
-		return ErrStale
+	switch {
+	case code == "" || pg.Yielded(err):
+		return err
+	case code == pgerrcode.UndefinedTable || code == pgerrcode.UndefinedColumn:
+		return rowcopy.ErrStale
 	}
-	if code != "" && pg.Script(ctx, conn, "ROLLBACK; "+BeginSQL(t.snapshot)) == nil && errors.Is(t.checkUnchanged(ctx, conn), ErrStale) {
-		return ErrStale
+	check := pg.Script(ctx, conn, "ROLLBACK; "+BeginSQL(t.snapshot))
+	if check == nil {
+		check = rowcopy.RequireUnchanged(ctx, conn, t.Table)
+	}
+	if errors.Is(check, rowcopy.ErrStale) || pg.Yielded(check) {
+		return check
 	}
 	object, cause := "table "+t.Name.String(), "cannot be read on the "+string(t.side)
 	switch {
@@ -93,31 +106,7 @@ func (t *table) explain(ctx context.Context, conn *pgx.Conn, err error) error {
 	return problem.Explain(err, object, cause, "remove the cause, or leave the table out")
 }
 
-// The catalog's rows are as the snapshot saw them, while the functions tell the present.
-const unchangedSQL = `
-WITH RECURSIVE family(oid) AS (
-	SELECT $1::oid
-	UNION ALL
-	SELECT i.inhrelid FROM family f JOIN pg_inherits i ON i.inhparent = f.oid JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition
-)
-SELECT coalesce(to_regclass($2) = $1 AND bool_and(c.relfilenode = coalesce(pg_relation_filenode(c.oid), 0))
-	AND array_agg(c.oid ORDER BY c.oid) = ARRAY(SELECT $1 UNION SELECT relid::oid FROM pg_partition_tree($1) ORDER BY 1)
-	AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
-		AND has_column_privilege(attrelid, attnum, 'SELECT') IS NULL), false)
-FROM family JOIN pg_class c USING (oid)`
-
-func (t *table) checkUnchanged(ctx context.Context, conn *pgx.Conn) error {
-	var unchanged bool
-	if err := conn.QueryRow(ctx, unchangedSQL, t.OID, t.Name.Quoted()).Scan(&unchanged); err != nil {
-		return err
-	}
-	if !unchanged {
-		return ErrStale
-	}
-	return nil
-}
-
-// measure sets blocks, and returns the number of blocks in all of the table's files.
+// measure sets blocks, and returns the number of blocks in all of the table's partitions.
 func (t *table) measure(ctx context.Context, conn *pgx.Conn) (total int64, err error) {
 	err = conn.QueryRow(ctx, `SELECT coalesce(sum(blocks), 0)::bigint, coalesce(CASE WHEN bool_and(heap) THEN max(blocks) END, 0)
 		FROM (SELECT pg_relation_size(c.oid) / current_setting('block_size')::int, m.amname IS NOT DISTINCT FROM 'heap'
@@ -127,16 +116,35 @@ func (t *table) measure(ctx context.Context, conn *pgx.Conn) (total int64, err e
 	return total, err
 }
 
-// piece returns the condition for one of count ranges of blocks. The last has no end.
-func (t *table) piece(index, count int64) string {
+// blockRange is the blocks from first up to end. An open one also takes in any that lie beyond.
+type blockRange struct {
+	first, end int64
+	open       bool
+}
+
+// piece returns one of count ranges that cover the table.
+func (t *table) piece(index, count int64) blockRange {
 	step := (t.blocks + count - 1) / count
+	return blockRange{first: index * step, end: (index + 1) * step, open: index == count-1}
+}
+
+func (r blockRange) condition() string {
 	switch {
-	case index == count-1 && index*step == 0:
+	case r.open && r.first == 0:
 		return ""
-	case index == count-1:
-		return fmt.Sprintf("ctid >= '(%d,0)'", index*step)
-	case step == 0:
+	case r.open:
+		return fmt.Sprintf("ctid >= '(%d,0)'", r.first)
+	case r.first == r.end:
 		return "false"
 	}
-	return fmt.Sprintf("ctid >= '(%d,0)' AND ctid < '(%d,0)'", index*step, (index+1)*step)
+	return fmt.Sprintf("ctid >= '(%d,0)' AND ctid < '(%d,0)'", r.first, r.end)
+}
+
+// halves returns the range in two parts, or whole if it is too short for that.
+func (r blockRange) halves() []blockRange {
+	middle := (r.first + r.end) / 2
+	if middle == r.first {
+		return []blockRange{r}
+	}
+	return []blockRange{{first: r.first, end: middle}, {first: middle, end: r.end, open: r.open}}
 }

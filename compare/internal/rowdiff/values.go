@@ -20,18 +20,29 @@ type Storage struct {
 	domains map[uint32]string
 }
 
-// ReadStorage asks a connection to the target that has the settings rows are written with.
-func ReadStorage(ctx context.Context, conn *pgx.Conn) (Storage, error) {
+// ReadStorage describes the target's tables. Its connection has the settings that rows are written with.
+func ReadStorage(ctx context.Context, conn *pgx.Conn, tables []*catalog.Table) (Storage, error) {
+	var domains []uint32
+	for _, table := range tables {
+		for _, column := range table.Columns {
+			if column.Domain {
+				domains = append(domains, column.TypeOID)
+			}
+		}
+	}
 	var (
 		storage = Storage{timeZone: conn.PgConn().ParameterStatus("TimeZone"), domains: map[uint32]string{}}
 		domain  uint32
 		base    string
 	)
+	if len(domains) == 0 {
+		return storage, nil
+	}
 	rows, _ := conn.Query(ctx, `WITH RECURSIVE under(domain, base, modifier) AS (
-			SELECT oid, typbasetype, typtypmod FROM pg_type WHERE typtype = 'd'
+			SELECT oid, typbasetype, typtypmod FROM pg_type WHERE oid = ANY ($1)
 			UNION ALL
 			SELECT u.domain, t.typbasetype, t.typtypmod FROM under u JOIN pg_type t ON t.oid = u.base AND t.typtype = 'd'
-		) SELECT domain, format_type(base, modifier) FROM under JOIN pg_type t ON t.oid = base AND t.typtype <> 'd'`)
+		) SELECT domain, format_type(base, modifier) FROM under JOIN pg_type t ON t.oid = base AND t.typtype <> 'd'`, domains)
 	_, err := pgx.ForEachRow(rows, []any{&domain, &base}, func() error {
 		storage.domains[domain] = base
 		return nil

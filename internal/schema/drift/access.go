@@ -115,7 +115,8 @@ func without(all, some []string) []string {
 func privilegesOn(o *object, privileges []string) string {
 	parts := make([]string, len(privileges))
 	for i, privilege := range privileges {
-		if parts[i] = strings.TrimSuffix(privilege, "*"); o.Column != "" {
+		parts[i] = strings.TrimSuffix(privilege, "*")
+		if o.Column != "" {
 			parts[i] += " (" + o.Column + ")"
 		}
 	}

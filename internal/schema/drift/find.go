@@ -44,7 +44,8 @@ type finder struct {
 }
 
 // Find lists the drift within scope, or in the whole database if that is nil, in an order in which
-// the SQL can be run. Neither connection may be in a transaction.
+// the SQL can be run. Neither connection may be in a transaction. The source's should have a lock_timeout:
+// an object that cannot be printed for a lock is tried again after the others.
 func Find(ctx context.Context, source, target *pgx.Conn, scope *dump.Scope, options Options) (_ []Drift, err error) {
 	f := &finder{Options: options, scope: scope, twins: map[*object]*object{}, feasible: map[*object]bool{}, created: map[*object]bool{}}
 	if f.source, err = read(ctx, source); err != nil {
@@ -52,6 +53,12 @@ func Find(ctx context.Context, source, target *pgx.Conn, scope *dump.Scope, opti
 	}
 	if f.target, err = read(ctx, target); err != nil {
 		return nil, fmt.Errorf("read the target's schema: %w", err)
+	}
+	if err := f.source.link(ctx, source); err != nil {
+		return nil, fmt.Errorf("read the source's dependencies: %w", err)
+	}
+	if err := f.target.link(ctx, target); err != nil {
+		return nil, fmt.Errorf("read the target's dependencies: %w", err)
 	}
 	f.pair()
 	// Backwards, so that a foreign key goes before the key that it points at.
@@ -131,7 +138,8 @@ func (f *finder) visit(o *object) bool {
 	for _, needed := range o.needs {
 		feasible = feasible && f.visit(needed)
 	}
-	if f.feasible[o] = feasible; !feasible || f.omitted(o) || o.Inherited {
+	f.feasible[o] = feasible
+	if !feasible || f.omitted(o) || o.Inherited {
 		return feasible
 	}
 	switch {
