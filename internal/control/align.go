@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -31,11 +32,16 @@ type Aligner struct {
 	Source, Target *pg.Endpoint
 	Store          origin.Store
 	Observer       *telemetry.Observer
+	// Tables must be ready at that transaction. The state of other objects is no matter.
+	Tables []pg.Name
 }
 
 // Read calls work with a snapshot of each side as of one transaction. Apply goes on meanwhile.
-func (a Aligner) Read(ctx context.Context, work func(sourceSnapshot, targetSnapshot string) error) error {
-	return a.align(ctx, false, func(point *slot.CopyPoint, target pgx.Tx, release func() error) error {
+//
+// When a session of the source waits for that snapshot to end, as CREATE INDEX CONCURRENTLY does,
+// work's context is cancelled and the error is a [pg.GaveWay].
+func (a Aligner) Read(ctx context.Context, work func(ctx context.Context, sourceSnapshot, targetSnapshot string) error) error {
+	return a.align(ctx, false, func(ctx context.Context, point *slot.CopyPoint, target pgx.Tx, release func() error) error {
 		var snapshot string
 		if err := target.QueryRow(ctx, "SELECT pg_export_snapshot()").Scan(&snapshot); err != nil {
 			return err
@@ -43,29 +49,21 @@ func (a Aligner) Read(ctx context.Context, work func(sourceSnapshot, targetSnaps
 		if err := release(); err != nil {
 			return err
 		}
-		return work(point.Snapshot(), snapshot)
+		return work(ctx, point.Snapshot(), snapshot)
 	})
 }
 
-// Write calls work with the source as of one transaction, and a target transaction right
-// after that same one. Apply waits until it commits.
-func (a Aligner) Write(ctx context.Context, work func(source, target *pgx.Conn) error) error {
+// Write calls work with the source as of one transaction, and a target transaction right after that
+// same one. Apply waits until it commits. It gives way as Read does, possibly just after the commit.
+func (a Aligner) Write(ctx context.Context, work func(ctx context.Context, source *slot.CopyPoint, target *pgx.Conn) error) error {
 	// A writer that freezes must not hold apply for ever.
 	a.Target = a.Target.WithSetup(pg.AsReplica).WithSetup("SET idle_in_transaction_session_timeout = '30s'")
-	return a.align(ctx, true, func(point *slot.CopyPoint, target pgx.Tx, _ func() error) error {
-		source, err := a.Source.Connect(ctx)
-		if err != nil {
-			return err
-		}
-		defer pg.Close(source)
-		if err := point.Begin(ctx, source); err != nil {
-			return err
-		}
-		return work(source, target.Conn())
+	return a.align(ctx, true, func(ctx context.Context, point *slot.CopyPoint, target pgx.Tx, _ func() error) error {
+		return work(ctx, point, target.Conn())
 	})
 }
 
-type alignedWork func(point *slot.CopyPoint, target pgx.Tx, release func() error) error
+type alignedWork func(ctx context.Context, point *slot.CopyPoint, target pgx.Tx, release func() error) error
 
 func (a Aligner) align(ctx context.Context, pin bool, work alignedWork) error {
 	control, err := a.Target.Connect(ctx)
@@ -76,7 +74,8 @@ func (a Aligner) align(ctx context.Context, pin bool, work alignedWork) error {
 	h := &hold{Aligner: a, conn: control, holder: rand.Text()}
 	for range attempts {
 		err = h.attempt(ctx, pin, work)
-		if released := h.release(); !errors.Is(err, errMissed) {
+		released := h.release()
+		if !errors.Is(err, errMissed) {
 			return errors.Join(err, released)
 		}
 		a.Observer.Log.Info("could not catch both sides at one transaction", "because", err)
@@ -107,6 +106,13 @@ func (h *hold) attempt(ctx context.Context, pin bool, work alignedWork) error {
 		return err
 	}
 	defer point.Close()
+	lookout := pg.NewLookout(h.Source)
+	defer lookout.Close()
+	return lookout.GiveWay(ctx, point.Holder(), func(ctx context.Context) error { return h.workAt(ctx, point, pin, work) })
+}
+
+// workAt lets apply run to the point, and calls work if it catches the target there.
+func (h *hold) workAt(ctx context.Context, point *slot.CopyPoint, pin bool, work alignedWork) error {
 	if err := h.request(ctx, point.LSN); err != nil {
 		return err
 	}
@@ -124,15 +130,27 @@ func (h *hold) attempt(ctx context.Context, pin bool, work alignedWork) error {
 		if err != nil {
 			return err
 		}
-		unready, _, err := h.Store.Objects().Outstanding(ctx, tx)
+		ready, err := h.tablesReady(ctx, tx)
 		if err != nil {
 			return err
 		}
-		if !there || unready > 0 {
+		if !there || !ready {
 			return errMissed
 		}
-		return work(point, tx, h.release)
+		return work(ctx, point, tx, h.release)
 	})
+}
+
+func (h *hold) tablesReady(ctx context.Context, target pg.Querier) (bool, error) {
+	objects, err := h.Store.Objects().All(ctx, target)
+	if err != nil {
+		return false, err
+	}
+	unready := map[pg.Name]bool{}
+	for _, object := range objects {
+		unready[object.Name] = unready[object.Name] || object.State != origin.Ready
+	}
+	return !slices.ContainsFunc(h.Tables, func(name pg.Name) bool { return unready[name] }), nil
 }
 
 func (h *hold) waitOutWriters(ctx context.Context) error {
@@ -141,7 +159,8 @@ func (h *hold) waitOutWriters(ctx context.Context) error {
 		return err
 	}
 	defer pg.Close(source)
-	if standby, err := slot.InRecovery(ctx, source); standby || err != nil {
+	standby, err := slot.InRecovery(ctx, source)
+	if standby || err != nil {
 		return err
 	}
 	return slot.WaitOut(ctx, source, h.Observer)
@@ -153,13 +172,16 @@ func (h *hold) request(ctx context.Context, until pg.LSN) error {
 	return await.Poll(ctx, poll, func() (bool, error) {
 		if time.Since(renewed) > holdLimit/2 {
 			// While apply is still working its way there, it is not being held.
-			if made, err := h.Store.Holds().Request(ctx, h.conn, h.holder, until, holdLimit); !made {
+			made, err := h.Store.Holds().Request(ctx, h.conn, h.holder, until, holdLimit)
+			if !made {
 				return false, err
 			}
 			renewed = time.Now()
-			if running, err := h.Store.Locks().Running(ctx, h.conn); err != nil {
+			running, err := h.Store.Locks().Running(ctx, h.conn)
+			if err != nil {
 				return false, err
-			} else if !running {
+			}
+			if !running {
 				return false, &problem.Problem{Object: "the run", Cause: "has stopped", Fix: "see `pgratchet status`, and start `pgratchet run` again"}
 			}
 		}

@@ -15,25 +15,22 @@ import (
 const waitPoll = 50 * time.Millisecond
 
 // CatchUp waits for all that is streamed, through any outage, and returns the state that it then found.
-func CatchUp(ctx context.Context, l *Link) (state State, err error) {
+// An object that the source creates after the call is not waited for, and may be missing from that state.
+func CatchUp(ctx context.Context, l *Link) (State, error) {
 	w := NewWaiter(l, waitPoll)
+	w.ignoresLate = true
 	for reached := false; ; {
-		err := l.Connected(ctx, func(source, target *pgx.Conn) (err error) {
+		err := l.Connected(ctx, func(source, target *pgx.Conn) error {
 			reached = true
-			if err := w.Wait(ctx, source, target); err != nil {
-				return err
-			}
-			state = State{Sub: w.Sub, Running: true}
-			state.Objects, err = l.Store.Objects().All(ctx, target)
-			return err
+			return w.Wait(ctx, source, target)
 		})
 		switch {
 		case err == nil:
-			return state, nil
+			return State{Sub: w.Sub, Objects: w.objects, Running: true}, nil
 		case ctx.Err() != nil:
-			return state, w.GaveUp(ctx)
+			return State{}, w.GaveUp(ctx)
 		case !problem.Transient(err) || (!reached && errors.Is(err, pg.ErrUnreachable)):
-			return state, err
+			return State{}, err
 		}
 		w.Reason = err.Error()
 		_ = await.Pause(ctx, 4*waitPoll)

@@ -14,9 +14,11 @@ import (
 
 // Resync asks for the objects that match the patterns to be copied again, and returns them.
 func Resync(ctx context.Context, l *Link, target *pgx.Conn, patterns []string) ([]origin.Object, error) {
-	if sub, err := l.Load(ctx, target); err != nil {
+	sub, err := l.Load(ctx, target)
+	if err != nil {
 		return nil, err
-	} else if err := l.RequireSourceLeads(sub); err != nil {
+	}
+	if err := l.RequireSourceLeads(sub); err != nil {
 		return nil, err
 	}
 	objects, err := l.Store.Objects().All(ctx, target)

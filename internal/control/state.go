@@ -24,7 +24,8 @@ func (l *Link) ReadState(ctx context.Context, target pg.Querier) (state State, e
 	if state.Sub, err = l.LoadIfAny(ctx, target); err != nil {
 		return state, err
 	}
-	if state.Running, err = l.Store.Locks().Running(ctx, target); err != nil || state.Sub == nil {
+	state.Running, err = l.Store.Locks().Running(ctx, target)
+	if err != nil || state.Sub == nil {
 		return state, err
 	}
 	state.Objects, err = l.Store.Objects().All(ctx, target)

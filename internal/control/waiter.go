@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -28,6 +29,13 @@ type Waiter struct {
 	// Sub is the subscription as last seen, and Reason why the wait is not over.
 	Sub    *origin.Subscription
 	Reason string
+
+	// ignoresLate limits the wait to the objects in awaited: those that were registered when all else had
+	// reached the mark. A source that keeps creating tables might never have all of them ready at once.
+	ignoresLate bool
+	awaited     map[uint32]bool
+	// objects are the awaited ones as last seen.
+	objects []origin.Object
 }
 
 // NewWaiter returns a waiter that looks at least once in each poll.
@@ -40,7 +48,7 @@ func (w *Waiter) GaveUp(ctx context.Context) error {
 	return problem.Tag(fmt.Errorf("gave up waiting: %s", w.Reason), ctx.Err())
 }
 
-// CatchUp looks until nothing is missing.
+// Wait looks until nothing is missing.
 func (w *Waiter) Wait(ctx context.Context, source, target *pgx.Conn) error {
 	told := w.link.Observer.Waiter()
 	defer told.Set("")
@@ -53,10 +61,12 @@ func (w *Waiter) Wait(ctx context.Context, source, target *pgx.Conn) error {
 
 // Look sends the marker once that makes sense, and brings Sub and Reason up to date.
 func (w *Waiter) Look(ctx context.Context, source, target *pgx.Conn) (err error) {
-	if w.Sub, err = w.link.Load(ctx, target); errors.Is(err, origin.ErrNotFound) {
+	w.Sub, err = w.link.Load(ctx, target)
+	if errors.Is(err, origin.ErrNotFound) {
 		w.Reason = err.Error()
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	if w.Sub.Phase == origin.PhaseCutOver {
@@ -64,7 +74,7 @@ func (w *Waiter) Look(ctx context.Context, source, target *pgx.Conn) (err error)
 	}
 	// A mark before the slot's start would never be streamed, and one in a history that was lost means nothing.
 	if w.Sub.Phase == origin.PhaseSetup || w.Sub.Health != origin.Healthy {
-		w.Mark = 0
+		w.Mark, w.awaited = 0, nil
 	} else if w.Mark == 0 {
 		if err := w.link.RequireSameSource(ctx, source, w.Sub); err != nil {
 			return err
@@ -72,10 +82,6 @@ func (w *Waiter) Look(ctx context.Context, source, target *pgx.Conn) (err error)
 		if w.Mark, err = slot.SendMarker(ctx, source); err != nil {
 			return err
 		}
-	}
-	unready, resyncs, err := w.link.Store.Objects().Outstanding(ctx, target)
-	if err != nil {
-		return err
 	}
 	running, err := w.link.Store.Locks().Running(ctx, target)
 	if err != nil {
@@ -86,6 +92,35 @@ func (w *Waiter) Look(ctx context.Context, source, target *pgx.Conn) (err error)
 	} else if w.Sub.LastError != "" && time.Since(w.lastSeen) > restartGrace {
 		return &problem.Problem{Object: "the run", Cause: "has stopped", Err: errors.New(w.Sub.LastError)}
 	}
-	w.Reason = Shortfall(w.Sub, running, unready+resyncs, w.Mark)
+	unready, err := w.countUnready(ctx, target, running)
+	if err != nil {
+		return err
+	}
+	w.Reason = Shortfall(w.Sub, running, unready, w.Mark)
 	return nil
+}
+
+func (w *Waiter) countUnready(ctx context.Context, target *pgx.Conn, running bool) (count int, err error) {
+	allElseReached := Shortfall(w.Sub, running, 0, w.Mark) == ""
+	if !w.ignoresLate || !allElseReached {
+		unready, resyncs, err := w.link.Store.Objects().Outstanding(ctx, target)
+		return unready + resyncs, err
+	}
+	objects, err := w.link.Store.Objects().All(ctx, target)
+	if err != nil {
+		return 0, err
+	}
+	if w.awaited == nil {
+		w.awaited = make(map[uint32]bool, len(objects))
+		for _, object := range objects {
+			w.awaited[object.OID] = true
+		}
+	}
+	w.objects = slices.DeleteFunc(objects, func(o origin.Object) bool { return !w.awaited[o.OID] })
+	for _, object := range w.objects {
+		if object.State != origin.Ready || object.Resync {
+			count++
+		}
+	}
+	return count, nil
 }

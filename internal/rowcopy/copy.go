@@ -48,9 +48,11 @@ func (p *Pair) Copy(ctx context.Context, source, target *pgx.Conn, condition str
 		return p.copyBareRows(ctx, source, target, rows)
 	}
 	columns, format := pg.Idents(p.Columns), ""
-	if binary, err := p.binary(ctx, target); err != nil {
+	binary, err := p.binary(ctx, target)
+	if err != nil {
 		return 0, err
-	} else if binary {
+	}
+	if binary {
 		format = " (FORMAT binary)"
 	}
 	out := fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT%s", columns, rows, format)
@@ -93,7 +95,8 @@ func pipe(ctx context.Context, source, target *pgx.Conn, out, in string) (int64,
 	}()
 	tag, writeErr := target.PgConn().CopyFrom(ctx, reader, in)
 	reader.CloseWithError(errTargetStopped)
-	if readErr := <-read; readErr != nil && !errors.Is(readErr, errTargetStopped) {
+	readErr := <-read
+	if readErr != nil && !errors.Is(readErr, errTargetStopped) {
 		return 0, fmt.Errorf("read from the source: %w", readErr)
 	}
 	if writeErr != nil {

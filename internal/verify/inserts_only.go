@@ -2,10 +2,12 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/pgratchet/pgratchet/compare"
 	"github.com/pgratchet/pgratchet/internal/control"
+	"github.com/pgratchet/pgratchet/internal/rowcopy"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -17,17 +19,24 @@ func insertsOnly(objects []origin.Object) []compare.Name {
 // replica identity. Nothing but its rows shows whether there were any.
 func (v *Verifier) RepairInsertsOnly(ctx context.Context, state control.State) error {
 	p, doubtful := v.newPass(state), insertsOnly(state.Objects)
-	// The quick comparison can take inserts in flight for a difference; the second cannot.
-	for _, comparison := range []func(context.Context, compare.Options) (*compare.Report, error){p.compareNow, p.compare} {
-		if len(doubtful) == 0 {
-			return nil
-		}
-		report, err := comparison(ctx, p.only(doubtful))
-		if err != nil {
-			return err
-		}
-		doubtful = tablesWhere(report, func(table compare.Table) bool { return !table.Equal() })
+	if len(doubtful) == 0 {
+		return nil
 	}
+	differs := func(table compare.Table) bool { return !table.Equal() }
+	// The quick comparison can take inserts in flight for a difference; the second cannot.
+	report, err := p.compareNow(ctx, p.only(doubtful))
+	if err == nil {
+		doubtful = tablesWhere(report, differs)
+	} else if !errors.Is(err, rowcopy.ErrStale) {
+		return err
+	}
+	if len(doubtful) == 0 {
+		return nil
+	}
+	if report, err = p.compare(ctx, p.only(doubtful)); err != nil {
+		return err
+	}
+	doubtful = tablesWhere(report, differs)
 	for _, table := range doubtful {
 		v.Observer.Log.Warn("copying a table again: it has no replica identity, and differs", "table", table)
 	}

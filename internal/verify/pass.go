@@ -8,13 +8,11 @@ import (
 
 	"github.com/pgratchet/pgratchet/compare"
 	"github.com/pgratchet/pgratchet/internal/control"
+	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/origin"
 )
-
-// staleAttempts is how often a table that is truncated or rewritten under the comparison is tried.
-const staleAttempts = 5
 
 // pass compares what one reading of the state lists.
 type pass struct {
@@ -48,40 +46,15 @@ func (p *pass) compareNow(ctx context.Context, options compare.Options) (*compar
 	return compare.Databases(ctx, p.SourceString, p.TargetString, options)
 }
 
+// compare allows for changes in flight. A table that was stale at every attempt is so in the report.
 func (p *pass) compare(ctx context.Context, options compare.Options) (*compare.Report, error) {
-	if !p.live {
-		report, err := p.compareNow(ctx, options)
-		if err == nil && !report.Equal {
-			err = p.requireNothingInFlight(ctx)
-		}
-		return report, err
+	if p.live {
+		return p.compareLive(ctx, options)
 	}
-	report, err := p.compareLive(ctx, options)
-	for attempt := 1; err == nil; attempt++ {
-		stale := tablesWhere(report, func(table compare.Table) bool { return table.Stale })
-		if len(stale) == 0 {
-			return report, nil
-		}
-		if attempt == staleAttempts {
-			return nil, &problem.Problem{
-				Object: "table " + stale[0].String(), Cause: "was truncated or rewritten during every attempt to compare it", Fix: "try again at a calmer time",
-			}
-		}
-		var again *compare.Report
-		if again, err = p.compareLive(ctx, p.only(stale)); err == nil {
-			mergeTables(report, again)
-		}
+	report, err := p.compareNow(ctx, options)
+	if err == nil && !report.Equal {
+		err = p.requireNothingInFlight(ctx)
 	}
-	return nil, err
-}
-
-func (p *pass) compareLive(ctx context.Context, options compare.Options) (report *compare.Report, err error) {
-	options.Settle = p.catchUp
-	err = p.aligner().Read(ctx, func(source, target string) (err error) {
-		options.SourceSnapshot, options.TargetSnapshot = source, target
-		report, err = p.compareNow(ctx, options)
-		return err
-	})
 	return report, err
 }
 
@@ -103,7 +76,8 @@ func (p *pass) requireNothingInFlight(ctx context.Context) error {
 			if _, err := slot.SendMarker(ctx, source); err != nil {
 				return err
 			}
-			if inFlight, err = slot.HasChanges(ctx, source, p.state.Sub.Slot, p.state.Sub.Publications); !inFlight {
+			inFlight, err = slot.HasChanges(ctx, source, p.state.Sub.Slot, p.state.Sub.Publications)
+			if !inFlight {
 				return err
 			}
 		}
@@ -131,10 +105,23 @@ func tablesWhere(report *compare.Report, wanted func(compare.Table) bool) (names
 	return names
 }
 
+// objectsNamed returns those of the state's objects that have one of the names.
+func (p *pass) objectsNamed(names []compare.Name) []origin.Object {
+	wanted := make(map[compare.Name]bool, len(names))
+	for _, name := range names {
+		wanted[name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(p.state.Objects), func(o origin.Object) bool { return !wanted[compare.Name(o.Name)] })
+}
+
 // mergeTables replaces a report's tables with their newer results.
 func mergeTables(report, newer *compare.Report) {
+	byName := make(map[compare.Name]compare.Table, len(newer.Tables))
 	for _, table := range newer.Tables {
-		if i := slices.IndexFunc(report.Tables, func(old compare.Table) bool { return old.Name == table.Name }); i >= 0 {
+		byName[table.Name] = table
+	}
+	for i, old := range report.Tables {
+		if table, found := byName[old.Name]; found {
 			report.Tables[i] = table
 		}
 	}
@@ -146,6 +133,14 @@ func (p *pass) catchUp(ctx context.Context) error {
 	return err
 }
 
-func (p *pass) aligner() control.Aligner {
-	return control.Aligner{Source: p.Source, Target: p.Target, Store: p.Store, Observer: p.Observer}
+func (p *pass) aligner(tables []pg.Name) control.Aligner {
+	return control.Aligner{Source: p.Source, Target: p.Target, Store: p.Store, Observer: p.Observer, Tables: tables}
+}
+
+func pgNames(names []compare.Name) []pg.Name {
+	converted := make([]pg.Name, len(names))
+	for i, name := range names {
+		converted[i] = pg.Name(name)
+	}
+	return converted
 }

@@ -2,13 +2,18 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/compare"
+	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/control"
+	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/rowcopy"
 )
 
 // Verifier compares one pair of databases, with or without a subscription between them.
@@ -74,16 +79,32 @@ func (v *Verifier) Run(ctx context.Context, options Options) (*Result, error) {
 		result.Schema = nil
 	}
 	result.Judge()
-	if result.Schema = drift; state.Sub != nil && len(state.Sub.Unreplicated) > 0 {
+	if err := requireVerdict(result.Report); err != nil {
+		return nil, err
+	}
+	result.Schema = drift
+	if state.Sub != nil && len(state.Sub.Unreplicated) > 0 {
 		result.Equal, result.Unreplicated = false, state.Sub.Unreplicated
 	}
 	return result, nil
 }
 
+// requireVerdict fails if nothing differs but some table could not be compared: that is neither equal nor different.
+func requireVerdict(report compare.Report) error {
+	stale := tablesWhere(&report, func(table compare.Table) bool { return table.Stale })
+	report.Tables = slices.DeleteFunc(slices.Clone(report.Tables), func(table compare.Table) bool { return table.Stale })
+	report.Judge()
+	if len(stale) > 0 && report.Equal {
+		return alwaysStale(stale[0])
+	}
+	return nil
+}
+
 // currentState finds out what there is to compare, and lets a running stream catch up first.
 func (v *Verifier) currentState(ctx context.Context) (state control.State, err error) {
 	err = v.Connected(ctx, func(source, target *pgx.Conn) (err error) {
-		switch state, err = v.ReadState(ctx, target); {
+		state, err = v.ReadState(ctx, target)
+		switch {
 		case err != nil || streaming(state):
 			return err
 		case state.Sub == nil:
@@ -101,11 +122,37 @@ func (v *Verifier) currentState(ctx context.Context) (state control.State, err e
 func (v *Verifier) Drift(ctx context.Context, state control.State) ([]compare.Drift, error) {
 	p := v.newPass(state)
 	p.options.NoRows = true
-	report, err := p.compareNow(ctx, p.options)
+	for attempt := 1; ; attempt++ {
+		report, err := p.compareNow(ctx, p.options)
+		if err == nil {
+			return report.Schema, nil
+		}
+		if !p.live || !errors.Is(err, rowcopy.ErrStale) || attempt == staleAttempts {
+			return nil, err
+		}
+		// The run has yet to follow a DROP or a RENAME, which is no drift.
+		if p.options.Only, err = p.stillOnSource(ctx, p.options.Only); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (p *pass) stillOnSource(ctx context.Context, names []compare.Name) ([]compare.Name, error) {
+	source, err := p.Source.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return report.Schema, nil
+	defer pg.Close(source)
+	tables, err := catalog.UserTablesNamed(ctx, source, pgNames(names))
+	if err != nil {
+		return nil, err
+	}
+	sequences, err := catalog.SequencesNamed(ctx, source, pgNames(names))
+	if err != nil {
+		return nil, err
+	}
+	isTable, isSequence := catalog.ByName(tables), catalog.SequencesByName(sequences)
+	return slices.DeleteFunc(names, func(name compare.Name) bool { return isTable[pg.Name(name)] == nil && isSequence[pg.Name(name)] == nil }), nil
 }
 
 // DescribeDrift is Drift for people, or "" if there is none.
