@@ -2,7 +2,9 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 SUITE ?= ../shared/conformance
 PAGILA ?= ../shared/pagila
-TEST_TIMEOUT ?= 15m
+TEST_TIMEOUT ?= 40m
+# How many tests of a package run at once.
+TEST_PARALLEL ?= 4
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Pairs of major versions, as source:target.
 MATRIX ?= 14:15 15:16 16:17 17:18 18:14
@@ -10,9 +12,18 @@ MATRIX ?= 14:15 15:16 16:17 17:18 18:14
 OPTIONAL_TAGS := pagila,bench,soak
 SHELL_SCRIPTS := .ci/run packaging/dist packaging/deb/postinst packaging/deb/prerm
 CONFORMANCE_RUNS := conformance-18-live conformance-18-backlog conformance-14-live conformance-14-backlog-bulk
+# The commit that was released with stored format 1.
+RELEASED := d5e390a92af1296f13258831b858d938a9df1d50
+GO_TEST := go test -count=1 -parallel $(TEST_PARALLEL) -timeout $(TEST_TIMEOUT)
+RACE_PACKAGES := ./apply/... ./tablesync ./seqsync ./subscriber ./compare/... ./cmd/... \
+	./internal/await ./internal/pg ./internal/stream/... ./internal/supervise ./internal/telemetry
+RACE_TESTS := TestSchemaChanges$$/(add-columns|renames|partitions$$)/streaming TestSchemaChangesDuringTheFirstCopy \
+	TestResync TestKilledInEveryPhase TestRestartKeepsFinishedTablesAndRanges TestBulkFetchingSurvives \
+	TestStreamedRowsComeAfterTheirSequences/few TestSequenceReadAhead TestSequenceInUse/owner \
+	TestCutoverHandsOver TestCutoverCarries TestEventsComeInOrder TestRunLeavesNoGoroutine
 LOCATE := go run ./internal/testbed/pgserver/locate
 
-.PHONY: $(CONFORMANCE_RUNS) build install dist test demo lint test-matrix conformance test-pagila soak bench clean help
+.PHONY: $(CONFORMANCE_RUNS) conformance-scenarios build install dist test test-race test-upgrade has-release demo lint test-matrix conformance test-pagila soak bench clean help
 
 build: ## Build bin/pgratchet
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/pgratchet ./cmd/pgratchet
@@ -25,7 +36,21 @@ dist: ## Build archives, .deb packages and checksums for PLATFORMS into dist/
 	packaging/dist '$(VERSION)' $(PLATFORMS)
 
 test: ## Run the tests against throwaway servers
-	go test -parallel 4 -timeout $(TEST_TIMEOUT) ./...
+	$(GO_TEST) ./...
+
+test-race: ## Run the concurrent packages and some end-to-end tests with the race detector, in the binary too
+	CGO_ENABLED=1 $(GO_TEST) -race $(RACE_PACKAGES)
+	CGO_ENABLED=1 $(GO_TEST) -race -run '$(subst $() ,|,$(RACE_TESTS))' ./tests/
+
+test-upgrade: has-release ## Run the upgrade tests on state that the released binary wrote
+	rm -rf bin/released && mkdir -p bin/released/source
+	git archive $(RELEASED) | tar -x -C bin/released/source
+	go build -C bin/released/source -buildvcs=false -o ../pgratchet ./cmd/pgratchet
+	rm -rf bin/released/source
+	PGRATCHET_TEST_RELEASED='$(CURDIR)/bin/released/pgratchet' $(GO_TEST) -run '^TestUpgrade' ./tests/
+
+has-release:
+	@git cat-file -e '$(RELEASED)^{commit}' 2>/dev/null || { echo 'git does not have the released commit $(RELEASED) here' >&2; exit 1; }
 
 demo: build ## Replicate a live database between two throwaway servers
 	go run ./internal/testbed/demo
@@ -43,18 +68,26 @@ test-matrix: ## Run the end-to-end tests for each pair of versions in MATRIX
 		source=$${pair%:*}; target=$${pair#*:}; verdict='ok  '; \
 		echo "== PostgreSQL $$source to $$target"; \
 		PGRATCHET_TEST_SOURCE=$$source PGRATCHET_TEST_TARGET=$$target \
-			go test -count=1 -parallel 4 -timeout $(TEST_TIMEOUT) ./tests/ || { verdict=FAIL; status=1; }; \
+			$(GO_TEST) ./tests/ || { verdict=FAIL; status=1; }; \
 		summary="$$summary$$verdict $$source to $$target\n"; \
 	done; \
 	printf '\n%b' "$$summary"; exit $$status
 
-conformance: build ## Run the SQL cases in SUITE from 18 and from 14 into 18, live and as a backlog
+conformance: build ## Run the SQL cases in SUITE from 18 and from 14 into 18, live and as a backlog, and then its scenarios
 	@test -x '$(SUITE)/run' || { echo 'no conformance suite in $(SUITE); set SUITE to its directory' >&2; exit 1; }
 	@command -v python3 >/dev/null || { echo 'the conformance suite needs python3 on PATH' >&2; exit 1; }
 	@test "$$(id -u)" != 0 || id postgres >/dev/null 2>&1 || \
 		{ echo 'as root, the suite runs its servers as postgres; run: useradd --system postgres' >&2; exit 1; }
 	@$(LOCATE) 18 >/dev/null && $(LOCATE) 14 >/dev/null
-	@$(MAKE) --no-print-directory --keep-going --jobs=4 --output-sync=target $(CONFORMANCE_RUNS)
+	@status=0; \
+	$(MAKE) --no-print-directory --keep-going --jobs=4 --output-sync=target $(CONFORMANCE_RUNS) || status=1; \
+	$(MAKE) --no-print-directory conformance-scenarios || status=1; \
+	exit $$status
+
+# The scenarios measure time, so nothing runs beside them.
+conformance-scenarios:
+	@echo '== PostgreSQL 18, scenarios'
+	@'$(SUITE)/play' --engine bin/pgratchet --pg "$$($(LOCATE) 18)" running
 
 # The cases mostly wait, so the four runs go at once. One of them fetches even the smallest backlog in bulk.
 $(CONFORMANCE_RUNS): conformance-%:
@@ -64,7 +97,7 @@ $(CONFORMANCE_RUNS): conformance-%:
 
 test-pagila: ## Replicate the Pagila sample database in PAGILA
 	@test -f '$(PAGILA)/schema.sql' || { echo 'no Pagila in $(PAGILA); set PAGILA to its directory' >&2; exit 1; }
-	PGRATCHET_PAGILA="$$(cd '$(PAGILA)' && pwd)" go test -count=1 -timeout $(TEST_TIMEOUT) -tags pagila -run Pagila ./tests/
+	PGRATCHET_PAGILA="$$(cd '$(PAGILA)' && pwd)" $(GO_TEST) -tags pagila -run Pagila ./tests/
 
 soak: ## Survive 500 faults, and resume a 5-million-row copy; SEED repeats an order of faults
 	PGRATCHET_TEST_SEED='$(SEED)' go test -count=1 -v -timeout 60m -tags soak -run '^TestSoak' ./tests/
