@@ -145,16 +145,15 @@ func (c *comparison) fetch(ctx context.Context, wanted [2][]address, list func(*
 			tables := pg.Literal("{"+pg.List(wanted[side], func(a address) string { return a.table })+"}") + "::oid[]"
 			condition += " AND (" + addressSQL + ") IN (SELECT * FROM unnest(" + tables + ", " + tids + "))"
 		}
-		take := func(row [][]byte) error {
-			values := make([]string, len(row)-2)
-			for i := range values {
-				values[i] = string(row[2+i])
-			}
-			found[side][parseAddress(row)] = values
-			return nil
-		}
 		return c.Jobs.run(ctx, side, func(ctx context.Context, conn *pgx.Conn) (int64, error) {
-			return 0, t.read(ctx, conn, "SELECT "+addressSQL+", "+list(t)+t.from(condition), take)
+			return 0, t.read(ctx, conn, "SELECT "+addressSQL+", "+list(t)+t.from(condition), func(row [][]byte) error {
+				values := make([]string, len(row)-2)
+				for i := range values {
+					values[i] = string(row[2+i])
+				}
+				found[side][parseAddress(row)] = values
+				return nil
+			})
 		})
 	})
 	return found, err
