@@ -70,6 +70,11 @@ func (s StepStore) Count(ctx context.Context, db pg.Querier) (count int, err err
 	return count, err
 }
 
+// Tables returns the source OIDs of the tables that the waiting steps name.
+func (s StepStore) Tables(ctx context.Context, db pg.Querier) ([]uint32, error) {
+	return pg.Collect(ctx, db, pgx.RowTo[uint32], "SELECT DISTINCT unnest(relations) FROM pgratchet.schema_step WHERE subscription = $1", s.Name)
+}
+
 // Delete forgets steps, in the transaction that has run them.
 func (s StepStore) Delete(ctx context.Context, tx pgx.Tx, steps []Step) error {
 	places := make([]int32, len(steps))

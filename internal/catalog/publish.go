@@ -20,9 +20,7 @@ import (
 var ErrVanished = errors.New("the table was dropped or renamed on the source")
 
 const (
-	// noWait is the lock_timeout of a statement that locks several tables. NOWAIT would need a LOCK, and so more privileges.
-	noWait = time.Millisecond
-	// largestBatch is how many tables one such statement locks, and so keeps from DDL until it commits.
+	// largestBatch is how many tables one statement locks, and so keeps from DDL until it commits.
 	largestBatch = 128
 	// slowestRetry is the longest pause between two attempts at a locked table.
 	slowestRetry = 500 * time.Millisecond
@@ -146,7 +144,7 @@ func (m membership) alterSome(ctx context.Context, tables []*Table, waiter *tele
 		}
 		return nil, err
 	}
-	err = m.alter(ctx, tables, noWait)
+	err = m.alter(ctx, tables, pg.NoWait)
 	if !pg.Yielded(err) && !errors.Is(err, ErrVanished) {
 		return nil, err
 	}

@@ -105,7 +105,7 @@ func (s *switchover) finish(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := setup.ReleaseSource(ctx, s.sourceConn, s.sub); err != nil {
+	if err := setup.ReleaseSource(ctx, s.sourceConn, s.sub, s.Observer); err != nil {
 		return err
 	}
 	return s.saveProgress(ctx, nil)

@@ -123,7 +123,7 @@ func (s *switchover) dropReverse(ctx context.Context) error {
 	if err != nil || back == nil || !back.Reserved {
 		return err
 	}
-	if err := setup.ReleaseSource(ctx, s.targetConn, back); err != nil {
+	if err := setup.ReleaseSource(ctx, s.targetConn, back, s.Observer); err != nil {
 		return err
 	}
 	return s.Store.Delete(ctx, s.sourceConn)

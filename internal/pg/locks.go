@@ -8,6 +8,9 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
+// NoWait is the lock_timeout of a statement that takes several locks and has no NOWAIT.
+const NoWait = time.Millisecond
+
 // LockTable is the size of the table in which a server keeps the locks of all its sessions.
 // Whoever fills it makes every other session fail with "out of shared memory".
 type LockTable struct {
@@ -23,8 +26,11 @@ func ReadLockTable(ctx context.Context, db Querier) (table LockTable, err error)
 	return table, err
 }
 
+// Size is how many locks it holds.
+func (t LockTable) Size() int { return t.PerSession * t.Sessions }
+
 // Share is how many locks one transaction of ours may hold. The other half is the application's.
-func (t LockTable) Share() int { return t.PerSession * t.Sessions / 2 }
+func (t LockTable) Share() int { return t.Size() / 2 }
 
 // SettingFor returns the least max_locks_per_transaction whose Share is that many locks.
 func (t LockTable) SettingFor(locks int) int { return (2*locks + t.Sessions - 1) / t.Sessions }

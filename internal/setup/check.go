@@ -57,6 +57,7 @@ func (s *Setup) preflight(ctx context.Context, source, target *pgx.Conn, sub *or
 		}
 		request.Slot, request.Publication, request.Include, request.Exclude = sub.Slot, sub.Publications[0], sub.Include, sub.Exclude
 		request.CreateSchema = false
+		request.SchemaCopied, request.Created = s.CreateSchema && sub.Phase == origin.PhaseSetup, s.created
 	}
 	result, err := preflight(ctx, request)
 	if err == nil && len(result.Blockers) == 0 {

@@ -5,6 +5,8 @@
 //
 // [Setup.Run] goes from nothing to the first position: checks, stored definition, the target's tables,
 // publication, slot, in that order. Stopped anywhere, it carries on from what is stored.
+// The source's schema may change all the while: a table that is dropped before its shape is stored is
+// forgotten, and one that is newer than the dump is left for the run to add.
 //
 // [Drop] removes what pgratchet created, and nothing else.
 package setup

@@ -7,9 +7,9 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/control"
-	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/slot"
+	"github.com/pgratchet/pgratchet/internal/telemetry"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -58,7 +58,7 @@ func (t *teardown) drop(ctx context.Context, source, target *pgx.Conn) error {
 	}
 	// The state goes last: until then, a second Drop knows what is left to do.
 	if source != nil && sub.Phase != origin.PhaseCutOver {
-		if err := ReleaseSource(ctx, source, sub); err != nil {
+		if err := ReleaseSource(ctx, source, sub, t.Observer); err != nil {
 			return err
 		}
 	}
@@ -66,13 +66,13 @@ func (t *teardown) drop(ctx context.Context, source, target *pgx.Conn) error {
 }
 
 // ReleaseSource drops the slots and publications that are the subscription's own. It can be done again.
-func ReleaseSource(ctx context.Context, source *pgx.Conn, sub *origin.Subscription) error {
+func ReleaseSource(ctx context.Context, source *pgx.Conn, sub *origin.Subscription, observer *telemetry.Observer) error {
 	err := slot.Drop(ctx, source, sub.WindowSlot)
 	if sub.OwnsSlot && err == nil {
 		err = slot.Drop(ctx, source, sub.Slot)
 	}
 	if sub.OwnsPublications && err == nil {
-		err = pg.Script(ctx, source, catalog.DropPublicationsSQL(sub.Publications))
+		err = catalog.DropPublications(ctx, source, sub.Publications, observer)
 	}
 	return err
 }

@@ -32,6 +32,8 @@ type Setup struct {
 	Options
 	// Created, if set, is called as soon as the subscription is stored.
 	Created func()
+	// created holds the tables and sequences that Run has given the target, by their OIDs on the source.
+	created map[uint32]pg.Name
 }
 
 func (s *Setup) steps() dump.Steps {

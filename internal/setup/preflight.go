@@ -29,6 +29,9 @@ type checkRequest struct {
 	CreateSchema   bool
 	PGBin          string
 	NoOwner, NoACL bool
+	// SchemaCopied says that set-up has dumped the schema and is not over. Created is what it is known to have created.
+	SchemaCopied bool
+	Created      map[uint32]pg.Name
 	// AllowKeyless accepts tables without a replica identity, for their inserts only.
 	AllowKeyless bool
 	// KeepRows says that the target's rows are to be streamed on or reconciled, and NoCopy that it is the former.
@@ -60,12 +63,13 @@ type checker struct {
 // preflight runs every check. An error means that it could not tell.
 func preflight(ctx context.Context, request checkRequest) (*Findings, error) {
 	c := &checker{checkRequest: request}
-	if c.checkVersions(); len(c.Blockers) > 0 {
+	c.checkVersions()
+	if len(c.Blockers) > 0 {
 		return &c.Findings, nil
 	}
 	for _, check := range []func(context.Context) error{
 		c.checkServers, c.checkSlot, c.checkPublication, c.takeInventory, c.checkSourceTables, c.checkTargetTables,
-		c.checkSequences, c.checkSchemaCopy, c.checkUnstreamed,
+		c.checkSequences, c.checkSchemaCopy, c.checkUnstreamed, c.checkLockTables,
 	} {
 		if err := check(ctx); err != nil {
 			return nil, fmt.Errorf("check the databases: %w", err)
@@ -86,12 +90,15 @@ func (c *checker) warn(object, cause, fix string) {
 func (c *checker) started() bool { return c.Stored != nil && c.Stored.Phase != origin.PhaseSetup }
 
 func (c *checker) takeInventory(ctx context.Context) (err error) {
-	request := catalog.InventoryRequest{Include: c.Include, Exclude: c.Exclude, CreateSchema: c.CreateSchema}
+	request := catalog.InventoryRequest{Include: c.Include, Exclude: c.Exclude, CreateSchema: c.CreateSchema || c.SchemaCopied}
 	if !c.OwnsPublication {
 		request.Publication = c.Publication
 	}
 	if c.Inventory, err = catalog.TakeInventory(ctx, c.Source, c.Target, request); err != nil {
 		return err
+	}
+	if c.SchemaCopied {
+		leaveOutNewcomers(c.Inventory, c.Created)
 	}
 	if !c.started() {
 		c.Blockers = append(c.Blockers, c.Inventory.Selection.Unmatched()...)

@@ -3,6 +3,7 @@ package setup
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -11,7 +12,6 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/schema/dump"
-	"github.com/pgratchet/pgratchet/internal/schema/follow"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -37,7 +37,24 @@ func (s *Setup) Run(ctx context.Context, source, target *pgx.Conn, sub *origin.S
 	if err := s.createTables(ctx, target); err != nil {
 		return nil, err
 	}
-	if checked == nil || checked.Scope != nil {
+	if checked != nil && checked.Scope != nil {
+		// Those checks were of a target without the schema.
+		checked = nil
+	}
+	checked, err = s.chooseTables(ctx, source, target, sub, checked)
+	for errors.Is(err, errRenamed) {
+		checked, err = s.chooseTables(ctx, source, target, sub, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.start(ctx, source, target, sub, s.objectsOf(checked))
+}
+
+// chooseTables decides which tables the subscription starts with, publishes them and stores their shapes.
+// It makes the checks unless it is given their findings.
+func (s *Setup) chooseTables(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription, checked *Findings) (_ *Findings, err error) {
+	if checked == nil {
 		if checked, err = s.requireNoBlocker(ctx, source, target, sub); err != nil {
 			return nil, err
 		}
@@ -48,10 +65,10 @@ func (s *Setup) Run(ctx context.Context, source, target *pgx.Conn, sub *origin.S
 			return nil, err
 		}
 	}
-	if err := follow.Baseline(ctx, source, target, s.Store, sub.Publications, checked.Inventory); err != nil {
+	if err := s.baseline(ctx, source, target, sub, checked.Inventory); err != nil {
 		return nil, err
 	}
-	return s.start(ctx, source, target, sub, s.objectsOf(checked))
+	return checked, s.forgetStrays(ctx, source, target, checked.Inventory)
 }
 
 // create checks and stores the subscription. The first of its tables are created in the
@@ -71,6 +88,7 @@ func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*Findings
 			return nil, err
 		}
 	}
+	s.created = plan.Created
 	for _, title := range plan.Omitted {
 		s.Observer.Log.Warn("not created on the target, since it needs a table that is left out", "object", title)
 	}
@@ -78,16 +96,21 @@ func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*Findings
 	if err != nil {
 		return nil, err
 	}
+	fit, err := dump.StepsThatFit(ctx, target)
+	if err != nil {
+		return nil, err
+	}
 	return checked, pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
 		if err := origin.Migrate(ctx, tx); err != nil {
 			return err
 		}
-		if err := s.Store.Create(ctx, tx, origin.Definition{
+		definition := origin.Definition{
 			SourceSystem: identity.System, SourceDatabase: identity.Database,
 			Slot: cmp.Or(s.Slot, s.Name), OwnsSlot: checked.OwnsSlot,
 			Publications: []string{cmp.Or(s.Publication, s.Name)}, OwnsPublications: checked.OwnsPublication,
 			Include: s.Include, Exclude: s.Exclude, NoOwner: s.NoOwner, NoACL: s.NoACL, Reserved: s.Reserved,
-		}); err != nil {
+		}
+		if err := s.Store.Create(ctx, tx, definition); err != nil {
 			return err
 		}
 		if err := s.steps().Save(ctx, tx, plan.Steps); err != nil {
@@ -97,7 +120,7 @@ func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*Findings
 		if err != nil {
 			return err
 		}
-		return s.steps().Run(ctx, tx, steps[:min(len(steps), dump.PerTransaction)])
+		return s.steps().Run(ctx, tx, steps[:min(len(steps), fit)])
 	})
 }
 
@@ -106,14 +129,19 @@ func (s *Setup) createTables(ctx context.Context, target *pgx.Conn) error {
 	if err != nil {
 		return err
 	}
-	for some := range slices.Chunk(steps, dump.PerTransaction) {
-		if err := pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
+	fit, err := dump.StepsThatFit(ctx, target)
+	if err != nil {
+		return err
+	}
+	for some := range slices.Chunk(steps, fit) {
+		err := pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
 			// Another subscription may be creating the same types and functions.
 			if err := origin.LockSchema(ctx, tx); err != nil {
 				return err
 			}
 			return s.steps().Run(ctx, tx, some)
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 	}

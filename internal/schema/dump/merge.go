@@ -199,6 +199,9 @@ func (s *schema) tablesOf(e *entry) (tables []uint32) {
 
 func (e *entry) address() Address { return Address{e.class, e.oid} }
 
+// name is the title without the kind.
+func (e *entry) name() string { return e.title[len(e.kind)+1:] }
+
 func (e *entry) ofSchema() bool {
 	return e.kind == "SCHEMA" || strings.HasPrefix(e.title, "acl SCHEMA ")
 }

@@ -21,6 +21,8 @@ type Plan struct {
 	Steps []origin.Step
 	// Omitted names what is not created because it needs a table that is left out.
 	Omitted []string
+	// Created holds the tables and sequences that the steps create, by their OIDs on the source.
+	Created map[uint32]pg.Name
 }
 
 // planner decides, entry by entry, whether and when each is run.
@@ -43,7 +45,10 @@ type planner struct {
 }
 
 func newPlanner(s *schema) *planner {
-	return &planner{schema: s, omitted: map[int]bool{}, existing: map[uint32]bool{}, flattened: map[uint32]bool{}, replicatedAs: map[uint32]uint32{}}
+	return &planner{
+		Plan: Plan{Created: map[uint32]pg.Name{}}, schema: s,
+		omitted: map[int]bool{}, existing: map[uint32]bool{}, flattened: map[uint32]bool{}, replicatedAs: map[uint32]uint32{},
+	}
 }
 
 // NewPlan dumps the source's schema and arranges the part in scope into steps.
@@ -170,6 +175,10 @@ func (p *planner) addStep(e *entry, step origin.Step) {
 		step.SQL = strings.TrimSuffix(step.SQL, ";") + " NOT VALID;"
 	}
 	p.Steps = append(p.Steps, step)
+	r := p.relationAt(e.address())
+	if r != nil && (r.isTable() || r.isSequence()) && r.name.Schema+"."+r.name.Name == e.name() {
+		p.Created[r.oid] = r.name
+	}
 	if slow && (e.kind == "FK CONSTRAINT" || e.kind == "MATERIALIZED VIEW") {
 		p.Steps = append(p.Steps, origin.Step{
 			Stage: origin.StageScans, Title: e.title, SQL: followUp, Optional: step.Optional || e.kind == "MATERIALIZED VIEW", Relations: e.tables,
