@@ -18,6 +18,8 @@ import (
 // quietPeriod is how long a source without a fence is watched for a writer that was not stopped.
 const quietPeriod = 500 * time.Millisecond
 
+const sequencesPerRead = 1000
+
 // requireNothingAfter looks for open writers before it drains again, so that one which commits in between is seen.
 func (s *switchover) requireNothingAfter(ctx context.Context, before map[string]int64) error {
 	late := func(cause string) error {
@@ -64,23 +66,35 @@ func openWriters(ctx context.Context, source pg.Querier, tables []uint32) ([]str
 }
 
 // sequenceValues returns the last value of each sequence that has handed any out, to tell whether one has moved.
-func sequenceValues(ctx context.Context, source pg.Querier, oids []uint32) (map[string]int64, error) {
+func sequenceValues(ctx context.Context, source *pgx.Conn, oids []uint32) (map[string]int64, error) {
+	locks, err := pg.ReadLockTable(ctx, source)
+	if err != nil {
+		return nil, err
+	}
 	values := map[string]int64{}
-	// Each read holds a lock until its statement ends.
-	for some := range slices.Chunk(oids, 1000) {
-		var (
-			name string
-			last *int64
-		)
-		rows, _ := source.Query(ctx, "SELECT seqrelid::regclass::text, pg_sequence_last_value(seqrelid) FROM pg_sequence WHERE seqrelid = ANY ($1)", some)
-		if _, err := pgx.ForEachRow(rows, []any{&name, &last}, func() error {
-			if last != nil {
-				values[name] = *last
-			}
-			return nil
-		}); err != nil {
-			return nil, err
+	// Each read holds a lock until its transaction ends, so none may wait for the next.
+	for some := range slices.Chunk(oids, min(sequencesPerRead, locks.Share()/2)) {
+		err := pg.RetryYielded(ctx, func() error {
+			return pg.WithLockTimeout(ctx, source, pg.NoWait, func(tx pgx.Tx) error { return readLastValues(ctx, tx, some, values) })
+		})
+		if err != nil {
+			return nil, fmt.Errorf("read the source's sequences: %w", err)
 		}
 	}
 	return values, nil
+}
+
+func readLastValues(ctx context.Context, source pg.Querier, oids []uint32, values map[string]int64) error {
+	var (
+		name string
+		last *int64
+	)
+	rows, _ := source.Query(ctx, "SELECT seqrelid::regclass::text, pg_sequence_last_value(seqrelid) FROM pg_sequence WHERE seqrelid = ANY ($1)", oids)
+	_, err := pgx.ForEachRow(rows, []any{&name, &last}, func() error {
+		if last != nil {
+			values[name] = *last
+		}
+		return nil
+	})
+	return err
 }

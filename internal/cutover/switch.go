@@ -1,6 +1,7 @@
 package cutover
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -43,14 +44,15 @@ func (s *switchover) stopWrites(ctx context.Context) (started time.Time, err err
 		return started, err
 	}
 	defer pg.Close(locker)
-	done := s.Observer.WaitIfSlow("VACUUM or DDL on the source's tables")
-	pause, err := preparePause(ctx, locker, s.tables())
-	if done(); err != nil {
-		return started, fmt.Errorf("wait for VACUUM and DDL on the source's tables: %w", err)
+	grace := min(pauseGrace, s.options.Timeout/4)
+	pause := &writePause{conn: locker, observer: s.Observer, oids: s.tables()}
+	paused, err := pause.begin(ctx, grace)
+	started = cmp.Or(pause.started, time.Now())
+	if err != nil {
+		return started, err
 	}
-	started = time.Now()
-	if pause != nil {
-		if err := s.drainPaused(ctx, pause); err != nil {
+	if paused {
+		if err := s.drainPaused(ctx, grace); err != nil {
 			return started, err
 		}
 	}
@@ -61,14 +63,9 @@ func (s *switchover) stopWrites(ctx context.Context) (started time.Time, err err
 }
 
 // drainPaused tries to complete the target while the source's writers merely wait.
-func (s *switchover) drainPaused(ctx context.Context, pause *writePause) error {
-	grace := min(pauseGrace, s.options.Timeout/4)
+func (s *switchover) drainPaused(ctx context.Context, grace time.Duration) error {
 	told := s.Observer.Waiter()
 	defer told.Set("")
-	told.Set("open transactions that write on the source")
-	if paused, err := pause.begin(ctx, time.Now().Add(grace)); !paused {
-		return err
-	}
 	// The grace is watched between queries, since a context that ends in one breaks its connection.
 	w, position, moved := control.NewWaiter(s.Link, drainPoll), pg.LSN(0), time.Now()
 	err := await.Poll(ctx, drainPoll, func() (bool, error) {
@@ -157,7 +154,8 @@ func (s *switchover) handOver(ctx context.Context) error {
 	}
 	done := s.Observer.WaitIfSlow("unlogged tables and large objects are being carried over")
 	carried, err := s.cargo.carry(ctx, s.sourceConn, s.targetConn)
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return err
 	}
 	s.report.Carried = append(s.report.Carried, carried...)
