@@ -3,18 +3,17 @@ package apply
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
-
-// lackingValues means that the stream lacks part of what happened to a table, so only a new copy can make it right.
-type lackingValues struct{ oid uint32 }
-
-func (*lackingValues) Error() string { return "a row lacks values that the source no longer has" }
 
 // requirePartitions refuses a change from a partition whose rows no longer belong to its root.
 func (w *writer) requirePartitions(changes []change.Change) error {
@@ -23,12 +22,12 @@ func (w *writer) requirePartitions(changes []change.Change) error {
 		if c.Partition == 0 {
 			continue
 		}
-		vanished, err := w.config.Vanished(c.Relation.OID, c.Partition, c.Commit)
-		if vanished {
-			err = &lackingValues{c.Relation.OID}
-		}
+		vanished, err := w.config.Schema.Vanished(c)
 		if err != nil {
-			return misfit{err, c}
+			return blame(c, err)
+		}
+		if vanished {
+			return incomplete(c, errors.New("it came from a partition that has since left the table"))
 		}
 	}
 	return nil
@@ -36,26 +35,58 @@ func (w *writer) requirePartitions(changes []change.Change) error {
 
 // completeInserts fills in the large values that an insert lacks when it began as an update,
 // which happens when a row comes to match a row filter.
-func (w *writer) completeInserts(ctx context.Context, changes []change.Change) (err error) {
+func (w *writer) completeInserts(ctx context.Context, changes []change.Change) error {
 	for i := range changes {
-		if c := &changes[i]; c.Op == change.Insert && !c.Whole {
-			if w.after = c.New.Values(w.after); change.Incomplete(w.after) {
-				if c.New, err = w.complete(ctx, c.Relation, c.New.Values(nil)); err != nil {
-					return err
-				}
-			}
+		c := &changes[i]
+		if c.Op != change.Insert || c.Whole {
+			continue
 		}
+		w.after = c.New.Values(w.after)
+		if !change.Incomplete(w.after) {
+			continue
+		}
+		row, err := w.complete(ctx, c, c.New.Values(nil))
+		if err != nil {
+			return err
+		}
+		c.New = row
 	}
 	return nil
 }
 
+var errRowChanged = errors.New("it lacks a large value, and the source's row has changed since")
+
 // complete reads the missing values from the source. It trusts only a row that still has
 // every value that was sent; if it has changed in the missing ones, that change is yet to come.
-func (w *writer) complete(ctx context.Context, relation *change.Relation, values []change.Value) (change.Tuple, error) {
+func (w *writer) complete(ctx context.Context, c *change.Change, values []change.Value) (change.Tuple, error) {
 	source, err := w.sourceConn(ctx)
 	if err != nil {
 		return nil, err
 	}
+	rows, err := readRow(ctx, source, c.Relation, values)
+	switch {
+	case problem.Transient(err) && !pg.Yielded(err) && problem.Code(err) != pgerrcode.QueryCanceled:
+		return nil, err
+	case err != nil:
+		return nil, incomplete(c, fmt.Errorf("it lacks a large value, which cannot be read on the source: %w", err))
+	case len(rows) != 1:
+		return nil, incomplete(c, errRowChanged)
+	}
+	for i, data := range rows[0] {
+		now := change.Value{Kind: change.Text, Data: data}
+		if data == nil {
+			now.Kind = change.Null
+		}
+		if values[i].Kind != change.Unchanged && (values[i].Kind != now.Kind || !bytes.Equal(values[i].Data, now.Data)) {
+			return nil, incomplete(c, errRowChanged)
+		}
+		values[i] = now
+	}
+	return change.NewTuple(values), nil
+}
+
+// readRow returns up to two of the source's rows that have the key among the values.
+func readRow(ctx context.Context, source *pgx.Conn, relation *change.Relation, values []change.Value) ([][][]byte, error) {
 	var (
 		terms     = []string{"true"}
 		arguments [][]byte
@@ -70,21 +101,5 @@ func (w *writer) complete(ctx context.Context, relation *change.Relation, values
 	sql := fmt.Sprintf("SELECT %s FROM %s WHERE %s LIMIT 2",
 		pg.List(relation.Columns, func(c change.Column) string { return pg.Ident(c.Name) }), relation.Name.Quoted(), strings.Join(terms, " AND "))
 	result := source.PgConn().ExecParams(ctx, sql, arguments, types, nil, nil).Read()
-	if problem.Transient(result.Err) {
-		return nil, result.Err
-	}
-	if result.Err != nil || len(result.Rows) != 1 {
-		return nil, &lackingValues{relation.OID}
-	}
-	for i, data := range result.Rows[0] {
-		now := change.Value{Kind: change.Text, Data: data}
-		if data == nil {
-			now.Kind = change.Null
-		}
-		if values[i].Kind != change.Unchanged && (values[i].Kind != now.Kind || !bytes.Equal(values[i].Data, now.Data)) {
-			return nil, &lackingValues{relation.OID}
-		}
-		values[i] = now
-	}
-	return change.NewTuple(values), nil
+	return result.Rows, result.Err
 }

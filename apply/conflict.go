@@ -24,30 +24,10 @@ type Conflict struct {
 	// Commit is the position by which the user can skip it.
 	Commit  pg.LSN
 	Problem *problem.Problem
-	table   uint32
 }
 
 func (c *Conflict) Error() string { return c.Problem.Error() }
 func (c *Conflict) Unwrap() error { return c.Problem }
-
-// misfit is a change whose table or columns the target does not have.
-type misfit struct {
-	error
-	change *change.Change
-}
-
-func (m misfit) Unwrap() error { return m.error }
-
-// Blame returns the source table and the transaction that err is about, or zeros.
-func Blame(err error) (table uint32, commit pg.LSN) {
-	if conflict, ok := errors.AsType[*Conflict](err); ok {
-		return conflict.table, conflict.Commit
-	}
-	if m, ok := errors.AsType[misfit](err); ok {
-		return m.change.Relation.OID, m.change.Commit
-	}
-	return 0, 0
-}
 
 // conflict explains a rejected change, with the ways out.
 func (w *writer) conflict(rejected *rejection) error {
@@ -76,12 +56,12 @@ func (w *writer) conflict(rejected *rejection) error {
 	if resolvable && !w.config.SourceWins {
 		fix += "; or run with --on-conflict source-wins"
 	}
-	return &Conflict{Commit: c.Commit, table: c.Relation.OID, Problem: &problem.Problem{
+	return blame(c, &Conflict{Commit: c.Commit, Problem: &problem.Problem{
 		Object: "table " + p.table.Name.String(),
 		Cause:  fmt.Sprintf("has a conflict with the %s at source LSN %s: %s", what, c.Commit, cause),
 		Err:    rejected.err,
 		Fix:    fmt.Sprintf("%s; or pass over the whole transaction with: pgratchet skip --lsn %s", fix, c.Commit),
-	}}
+	}})
 }
 
 func (p *plan) describeKey(c *change.Change) string {

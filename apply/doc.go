@@ -13,6 +13,11 @@
 //     and finds the one change to blame for a real conflict.
 //  3. With conflicts resolved in the source's favour, if the user asked for that.
 //
+// A change that does not fit may only be ahead of the target's schema. Then the batch waits a
+// moment for that to be followed, and is tried again. If it takes longer, or the transaction is too
+// large to try again, the table is set aside: in the batch's own transaction it goes back to
+// replaying, and its changes to the spool. Any other change that does not fit is a [Conflict].
+//
 // This package serves package subscriber. Programs should use subscriber: only that API is
 // kept stable.
 package apply

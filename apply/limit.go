@@ -10,7 +10,7 @@ import (
 
 // Hold stops the worker exactly at a position or, if that is zero or behind it, after the batch in hand.
 func (w *Worker) Hold(ctx context.Context, at pg.LSN) error {
-	w.stream.Hurry(at)
+	w.config.Stream.Hurry(at)
 	return w.moveLimit(ctx, func() pg.LSN { return max(at, w.Position()) })
 }
 
@@ -20,39 +20,39 @@ func (w *Worker) Release(ctx context.Context) error {
 }
 
 func (w *Worker) moveLimit(ctx context.Context, to func() pg.LSN) error {
-	return w.turn.Do(ctx, func() error {
+	return w.config.Registry.Turn(ctx, func() error {
 		close(w.limitMoved)
 		w.limit, w.limitMoved = to(), make(chan struct{})
 		return nil
 	})
 }
 
-// applyWithinLimit applies a batch, in parts if a hold falls inside it.
-func (w *Worker) applyWithinLimit(ctx context.Context, batch change.Batch) error {
-	for {
-		var moved chan struct{}
-		err := w.turn.Do(ctx, func() error {
-			if w.limit == 0 || endsBy(batch, w.limit) {
-				return w.applyUpToConflict(ctx, batch)
-			}
-			if moved = w.limitMoved; w.limit == w.Position() {
-				return nil
-			}
-			var before change.Batch
-			before, batch = splitAt(batch, w.limit)
-			return w.applyUpToConflict(ctx, before)
-		})
-		if err != nil || moved == nil {
+// held is the error of a batch that a hold keeps from being applied whole. It is closed when the hold changes.
+type held chan struct{}
+
+func (held) Error() string { return "apply is held for a comparison" }
+
+// applyWithinLimit applies as much of a batch as a hold allows. The caller has the turn.
+func (w *Worker) applyWithinLimit(ctx context.Context, batch change.Batch, patient bool) error {
+	if w.limit == 0 || endsBy(batch, w.limit) {
+		return w.applyUpToMisfit(ctx, batch, patient)
+	}
+	if w.limit != w.Position() {
+		before, _ := splitAt(batch, w.limit)
+		if err := w.applyUpToMisfit(ctx, before, patient); err != nil {
 			return err
 		}
-		done := w.config.Observer.WaitIfSlow("apply is held for a comparison")
-		select {
-		case <-moved:
-			done()
-		case <-ctx.Done():
-			done()
-			return ctx.Err()
-		}
+	}
+	return held(w.limitMoved)
+}
+
+func (w *Worker) awaitRelease(ctx context.Context, hold held) error {
+	defer w.config.Observer.WaitIfSlow(hold.Error())()
+	select {
+	case <-hold:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 

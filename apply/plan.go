@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -42,10 +43,12 @@ func newPlan(relation *change.Relation, table *catalog.Table, names []string) *p
 			// It was dropped. Like a generated column, it is not written.
 			column = &catalog.Column{Generated: true}
 		}
-		if p.columns = append(p.columns, column); !column.Generated {
+		p.columns = append(p.columns, column)
+		if !column.Generated {
 			p.written = append(p.written, i)
 		}
-		if p.toBinary = append(p.toBinary, transcode.For(column.BaseOID)); column.Enum {
+		p.toBinary = append(p.toBinary, transcode.For(column.BaseOID))
+		if column.Enum {
 			p.toBinary[i] = transcode.Verbatim
 		}
 		if streamed.Key && names[i] != "" {
@@ -78,17 +81,21 @@ func (p *plan) names(columns []int) string {
 
 // loadPlans makes sure that there is a current plan for each change.
 func (w *writer) loadPlans(ctx context.Context, changes []change.Change) error {
+	if err := w.noteVersion(ctx); err != nil {
+		return err
+	}
 	if time.Since(w.planned) > planLifetime {
 		w.forgetPlans()
 	}
 	var (
 		missing []*change.Change
 		names   []pg.Name
+		noted   = map[*change.Relation]bool{}
 	)
 	for i := range changes {
 		relation := changes[i].Relation
-		if _, known := w.plans[relation]; !known {
-			w.plans[relation] = nil
+		if w.plans[relation] == nil && !noted[relation] {
+			noted[relation] = true
 			missing, names = append(missing, &changes[i]), append(names, w.targetName(relation.OID))
 		}
 	}
@@ -104,27 +111,43 @@ func (w *writer) loadPlans(ctx context.Context, changes []change.Change) error {
 	}
 	byName := catalog.ByName(tables)
 	for i, c := range missing {
-		if w.plans[c.Relation], err = w.plan(ctx, c, byName[names[i]]); err != nil {
-			w.forgetPlans()
-			return misfit{err, c}
+		p, err := w.plan(ctx, c, byName[names[i]])
+		if err != nil {
+			return err
 		}
+		w.plans[c.Relation] = p
 	}
 	return nil
 }
 
+// noteVersion forgets what was worked out before the target's tables last changed. A prepared
+// statement goes too, since its parameters would keep a type whose name another has taken.
+func (w *writer) noteVersion(ctx context.Context) error {
+	version := w.config.Registry.Version()
+	if version == w.version {
+		return nil
+	}
+	w.version = version
+	w.forgetPlans()
+	if err := w.flush(); err != nil {
+		return err
+	}
+	return w.deallocate(ctx)
+}
+
 func (w *writer) plan(ctx context.Context, c *change.Change, table *catalog.Table) (*plan, error) {
-	names, err := w.config.Columns(c.Relation, c.Commit)
+	names, err := w.config.Schema.Columns(c)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, blame(c, err)
 	case names == nil:
-		return nil, &lackingValues{c.Relation.OID}
+		return nil, incomplete(c, errors.New("its columns cannot be told apart"))
 	case table == nil:
-		return nil, catalog.MissingTable(w.targetName(c.Relation.OID))
+		return nil, blame(c, catalog.MissingTable(w.targetName(c.Relation.OID)))
 	}
 	for i, name := range names {
 		if name != "" && table.Column(name) == nil {
-			return nil, catalog.MissingColumn(table.Name, name, w.sourceType(ctx, c.Relation.Columns[i]))
+			return nil, blame(c, catalog.MissingColumn(table.Name, name, w.sourceType(ctx, c.Relation.Columns[i])))
 		}
 	}
 	return newPlan(c.Relation, table, names), nil

@@ -15,7 +15,7 @@ import (
 // resolveWindow is how many changes are tried together while looking for conflicts.
 const resolveWindow = 200
 
-// writeResolving writes changes in order, settling each conflict in the source's favour.
+// writeResolving writes changes in order, resolving each conflict in the source's favour.
 func (w *writer) writeResolving(ctx context.Context, changes []change.Change) error {
 	for window := range slices.Chunk(changes, resolveWindow) {
 		rejected, err := w.attempt(ctx, func() error { return w.writeOrdered(ctx, window) })
@@ -69,8 +69,9 @@ func (w *writer) asInsert(ctx context.Context, update change.Change) (insert cha
 	insert = change.Change{Op: change.Insert, Commit: update.Commit, Relation: update.Relation}
 	values := update.New.Values(nil)
 	fillFromOld(values, update.Old.Values(nil))
-	if insert.New = change.NewTuple(values); change.Incomplete(values) {
-		insert.New, err = w.complete(ctx, update.Relation, values)
+	insert.New = change.NewTuple(values)
+	if change.Incomplete(values) {
+		insert.New, err = w.complete(ctx, &update, values)
 	}
 	return insert, err
 }

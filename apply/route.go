@@ -19,7 +19,7 @@ type routes struct {
 	last pg.LSN
 }
 
-// route drops the changes that a table's copy already holds, and sets aside those of tables that are not ready.
+// route drops the changes that a table's copy already holds, and spools those of tables that are not ready.
 // It also drops those of a table that is not registered: if it comes to be, its copy will hold them.
 func (w *Worker) route(changes []change.Change) (routed routes) {
 	// Usually every change is written, and then nothing is copied.
@@ -29,8 +29,9 @@ func (w *Worker) route(changes []change.Change) (routed routes) {
 	for i, c := range changes {
 		table, known := seen[c.Relation.OID]
 		if !known {
-			table = w.tables[c.Relation.OID]
-			if seen[c.Relation.OID] = table; table != nil && table.State == origin.Ready {
+			table = w.table(c.Relation.OID)
+			seen[c.Relation.OID] = table
+			if table != nil && table.State == origin.Ready {
 				routed.tables = append(routed.tables, table.OID)
 			}
 		}
@@ -48,9 +49,22 @@ func (w *Worker) route(changes []change.Change) (routed routes) {
 		default:
 			routed.discarded++
 		}
-		if allWritten = allWritten && written; wanted {
+		allWritten = allWritten && written
+		if wanted {
 			routed.last = c.Commit
 		}
 	}
 	return routed
+}
+
+// table returns a table as the open transaction will leave it, or nil if it is not registered.
+func (w *Worker) table(oid uint32) *origin.Object {
+	table, registered := w.config.Registry.Object(oid)
+	if !registered {
+		return nil
+	}
+	if w.aside[oid] != nil {
+		table.State = origin.Replaying
+	}
+	return &table
 }

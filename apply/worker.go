@@ -1,12 +1,10 @@
 package apply
 
 import (
+	"cmp"
 	"context"
-	"slices"
-	"sync/atomic"
+	"errors"
 	"time"
-
-	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/change"
@@ -31,60 +29,57 @@ type Sequences interface {
 	Poke()
 }
 
+// Schema follows the source's schema. Its first two methods may return origin.ErrUnfollowed.
+type Schema interface {
+	// Columns names each of a change's columns on the target, with "" for one that is no longer there.
+	// If it returns nil, the table is repaired.
+	Columns(c *change.Change) ([]string, error)
+	// Vanished reports whether the partition that sent a change has left its root unseen. Then too the table is repaired.
+	Vanished(c *change.Change) (bool, error)
+	// Explain is an origin.Explainer.
+	Explain(ctx context.Context, misfit origin.Misfit) error
+	// Poke asks for a look at the source's schema now.
+	Poke()
+}
+
 // Config is what a Worker needs.
 type Config struct {
 	Source, Target *pg.Endpoint
 	Store          origin.Store
-	Position       pg.LSN
-	Tables         []origin.Object
+	Registry       *origin.Registry
+	Stream         Stream
+	Sequences      Sequences
+	Schema         Schema
 	// Skip holds the commit positions of transactions to pass over.
 	Skip       []pg.LSN
 	SourceWins bool
-	// Columns names each streamed column on the target, with "" for one that is no longer there.
-	// If it returns nil, the table is synced again.
-	Columns func(relation *change.Relation, commit pg.LSN) ([]string, error)
-	// Vanished reports whether a partition's rows have left its root unseen. Then too the table is synced again.
-	Vanished func(root, partition uint32, commit pg.LSN) (bool, error)
-	Observer *telemetry.Observer
-	Listener Listener
+	Observer   *telemetry.Observer
+	Listener   Listener
 	// Messages says that the listener wants those that an earlier worker left undelivered.
 	Messages bool
 }
 
 // Worker is the apply worker.
 type Worker struct {
-	config    Config
-	stream    Stream
-	sequences Sequences
-	spool     origin.SpoolStore
-	names     map[uint32]pg.Name
-	position  atomic.Uint64
+	config Config
 
-	// turn is held for each target transaction, and guards what follows.
-	turn   await.Lock
+	// The registry's turn is held for each target transaction, and guards what follows.
 	writer *writer
-	tables map[uint32]*origin.Object
+	// aside holds the tables that the open transaction sends back to the spool, with the reason.
+	aside map[uint32]error
 	// limit is the position not to pass, or zero. limitMoved is closed when it changes.
 	limit      pg.LSN
 	limitMoved chan struct{}
 }
 
 // Open connects to the target. The caller must Close the worker.
-func Open(ctx context.Context, config Config, stream Stream, sequences Sequences) (*Worker, error) {
+func Open(ctx context.Context, config Config) (*Worker, error) {
 	conn, err := config.Target.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{
-		config: config, stream: stream, sequences: sequences, spool: config.Store.Spool(),
-		names: map[uint32]pg.Name{}, tables: map[uint32]*origin.Object{}, turn: await.NewLock(),
-		limitMoved: make(chan struct{}),
-	}
-	for _, table := range config.Tables {
-		w.tables[table.OID], w.names[table.OID] = &table, table.Name
-	}
-	w.position.Store(uint64(config.Position))
-	w.writer = newWriter(conn, &w.config, w.targetName)
+	w := &Worker{config: config, aside: map[uint32]error{}, limitMoved: make(chan struct{})}
+	w.writer = newWriter(conn, &w.config)
 	return w, nil
 }
 
@@ -94,137 +89,63 @@ func (w *Worker) Close() {
 	pg.Close(w.writer.conn)
 }
 
-func (w *Worker) targetName(oid uint32) pg.Name { return w.names[oid] }
-
 // Position returns how far the target durably is.
-func (w *Worker) Position() pg.LSN { return pg.LSN(w.position.Load()) }
+func (w *Worker) Position() pg.LSN { return w.config.Registry.Position() }
 
 // AwaitPosition returns once the target has reached the position.
 func (w *Worker) AwaitPosition(ctx context.Context, position pg.LSN) error {
-	w.stream.Hurry(position)
+	w.config.Stream.Hurry(position)
 	return await.Poll(ctx, 20*time.Millisecond, func() (bool, error) { return w.Position() >= position, nil })
-}
-
-// Between runs work between two batches. It may change the target's tables.
-func (w *Worker) Between(ctx context.Context, work func() error) error {
-	return w.turn.Do(ctx, func() error {
-		w.writer.forgetPlans()
-		return work()
-	})
 }
 
 // Run applies the stream until ctx ends or something fails.
 func (w *Worker) Run(ctx context.Context) error {
 	if w.config.Messages {
-		if err := w.turn.Do(ctx, func() error { return w.deliverMessages(ctx) }); err != nil {
+		if err := w.config.Registry.Turn(ctx, func() error { return w.deliverMessages(ctx) }); err != nil {
 			return err
 		}
 	}
 	for {
-		batch, err := w.stream.Take(ctx)
+		batch, err := w.config.Stream.Take(ctx)
 		if err != nil {
 			return err
 		}
-		if err := w.applyWithinLimit(ctx, batch); err != nil {
+		if err := w.applyAll(ctx, batch); err != nil {
 			return err
 		}
 	}
 }
 
-// applyUpToConflict leaves the target right before the transaction that does not fit, if one does not.
-func (w *Worker) applyUpToConflict(ctx context.Context, batch change.Batch) error {
-	err := w.config.Observer.Span(ctx, "apply", func(ctx context.Context) error {
-		return w.apply(ctx, batch)
-	}, attribute.Int("changes", len(batch.Changes)), attribute.Stringer("lsn", batch.End))
-	_, commit := Blame(err)
-	if commit == 0 {
-		return err
-	}
-	if before, _ := splitAt(batch, commit); len(before.Changes) > 0 {
-		if err := w.applyUpToConflict(ctx, before); err != nil {
+// patience is how long all tables wait for a change to one's schema to be followed, so that readers
+// go on seeing whole transactions. After that the one is set aside.
+const patience = 500 * time.Millisecond
+
+// applyAll applies a batch in as many turns as it takes. It waits between turns, since what it waits for needs one.
+func (w *Worker) applyAll(ctx context.Context, batch change.Batch) error {
+	var impatientAt time.Time
+	for {
+		changed := w.config.Registry.Changed()
+		patient := impatientAt.IsZero() || time.Now().Before(impatientAt)
+		err := w.config.Registry.Turn(ctx, func() error { return w.applyWithinLimit(ctx, batch, patient) })
+		if err == nil {
+			return nil
+		}
+		_, batch = splitAt(batch, w.Position())
+		hold, isHeld := errors.AsType[held](err)
+		switch {
+		case isHeld:
+			err = w.awaitRelease(ctx, hold)
+		case needsRepair(err):
+			impatientAt, err = time.Now(), nil
+		case errors.Is(err, origin.ErrUnfollowed) && patient:
+			impatientAt = cmp.Or(impatientAt, time.Now().Add(patience))
+			err = await.Until(ctx, changed, time.Until(impatientAt))
+		case errors.Is(err, origin.ErrUnfollowed):
+			// It is a sequence, which no row may overtake.
+			err = await.Pause(ctx, patience)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	return err
-}
-
-// splitAt divides a batch into the transactions that commit before the position, and the rest.
-func splitAt(batch change.Batch, position pg.LSN) (before, rest change.Batch) {
-	count := slices.IndexFunc(batch.Changes, func(c change.Change) bool { return !origin.Holds(position, c.Commit) })
-	if count < 0 {
-		count = len(batch.Changes)
-	}
-	before, rest = change.Batch{Changes: batch.Changes[:count], End: position}, batch
-	rest.Changes = batch.Changes[count:]
-	return before, rest
-}
-
-// apply commits one batch. The order is the promise: rows before sequences would let the target
-// hand out an id that is taken, and acknowledging before the commit would lose rows in a crash.
-func (w *Worker) apply(ctx context.Context, batch change.Batch) error {
-	routed := w.route(batch.Changes)
-	if err := w.advanceSequences(ctx, batch, routed); err != nil {
-		return err
-	}
-	if err := w.writer.transaction(ctx, func() (err error) {
-		batch, err = w.writeWithPosition(ctx, batch, routed)
-		return err
-	}); err != nil {
-		return err
-	}
-	from := pg.LSN(w.position.Swap(uint64(batch.End)))
-	w.stream.Acknowledge(batch.End)
-	if batch.Barrier {
-		w.sequences.Poke()
-	}
-	return w.report(ctx, from, batch)
-}
-
-func (w *Worker) advanceSequences(ctx context.Context, batch change.Batch, routed routes) error {
-	switch {
-	case batch.End == 0:
-		// The pieces to come may write any table, and by then our own locks could block a sequence.
-		return w.sequences.Cover(ctx, batch.Changes[0].Commit, nil)
-	case len(routed.written) > 0:
-		return w.sequences.Cover(ctx, routed.written[len(routed.written)-1].Commit, routed.tables)
-	}
-	return nil
-}
-
-// writeWithPosition writes a batch and, if it is a piece, all that follow up to its commit.
-// It returns the last.
-func (w *Worker) writeWithPosition(ctx context.Context, batch change.Batch, routed routes) (change.Batch, error) {
-	for position := w.Position(); ; {
-		// The position goes first, so that a second writer stops here and not at a row it takes for a conflict.
-		sql, arguments := w.config.Store.Position().Move(position, max(position, batch.End), batch.CommitTime, routed.last)
-		if err := w.writer.queue(ctx, sql, arguments, nil, expectation{rows: 1, otherwise: origin.ErrOvertaken}); err != nil {
-			return batch, err
-		}
-		if err := w.write(ctx, routed); err != nil || batch.End != 0 {
-			return batch, err
-		}
-		var err error
-		if batch, err = w.stream.Take(ctx); err != nil {
-			return batch, err
-		}
-		routed = w.route(batch.Changes)
-	}
-}
-
-func (w *Worker) write(ctx context.Context, routed routes) error {
-	defer w.config.Observer.WaitIfSlow("the target is writing a batch")()
-	w.writer.tally.spooled += len(routed.spooled)
-	w.writer.tally.discarded += routed.discarded
-	if err := w.keepMessages(ctx, routed.messages); err != nil {
-		return err
-	}
-	if len(routed.spooled) > 0 {
-		if err := w.writer.flush(); err != nil {
-			return err
-		}
-		if err := w.spool.Append(ctx, w.writer.conn, routed.spooled); err != nil {
-			return err
-		}
-	}
-	return w.writer.write(ctx, routed.written)
 }

@@ -1,8 +1,10 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,23 +12,26 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/origin"
 )
 
 // beginSQL also steers the planner: every statement here finds rows by key, and its plan is
 // kept while the table grows from nothing.
 var beginSQL = []string{"BEGIN", "SET LOCAL enable_seqscan = off", "SET LOCAL plan_cache_mode = force_generic_plan"}
 
+// sourceSettings keep a read of one row from holding up the application, or the other tables, for long.
+var sourceSettings = pg.YieldingSQL + "; SET statement_timeout = '500ms'"
+
 // writer writes changes over one connection to the target.
 type writer struct {
 	*pipeline
-	config     *Config
-	targetName func(sourceOID uint32) pg.Name
+	config *Config
 	// source is opened when a change first turns out to need it.
 	source *pgx.Conn
 
 	plans   map[*change.Relation]*plan
 	planned time.Time
+	// version is the registry's as of the plans.
+	version uint64
 	// unreleased saves a round trip: the next attempt or the commit releases the last savepoint.
 	unreleased bool
 	tally      tally
@@ -38,8 +43,13 @@ type writer struct {
 	bound         [][]byte
 }
 
-func newWriter(conn *pgx.Conn, config *Config, targetName func(uint32) pg.Name) *writer {
-	return &writer{pipeline: newPipeline(conn), config: config, targetName: targetName}
+func newWriter(conn *pgx.Conn, config *Config) *writer {
+	return &writer{pipeline: newPipeline(conn), config: config}
+}
+
+func (w *writer) targetName(oid uint32) pg.Name {
+	table, _ := w.config.Registry.Object(oid)
+	return table.Name
 }
 
 // close releases what the writer opened itself.
@@ -51,7 +61,7 @@ func (w *writer) close() {
 
 func (w *writer) sourceConn(ctx context.Context) (_ *pgx.Conn, err error) {
 	if w.source == nil {
-		w.source, err = w.config.Source.Connect(ctx)
+		w.source, err = w.config.Source.WithSetup(sourceSettings).Connect(ctx)
 	}
 	return w.source, err
 }
@@ -67,27 +77,49 @@ func (w *writer) transaction(ctx context.Context, work func() error) error {
 		// Every count is checked before the commit is sent.
 		err = w.flush()
 	}
-	if err == nil {
-		if err = pg.Script(ctx, w.conn, "COMMIT"); err == nil {
-			w.tally.count(w.config.Observer)
-		}
+	if err != nil {
+		// If either fails for a reason of its own, so does the next use of the connection.
+		_ = w.flush()
+		_ = pg.Script(ctx, w.conn, "ROLLBACK")
 		return err
 	}
-	// If either fails for a reason of its own, so does the next use of the connection.
-	_ = w.flush()
-	_ = pg.Script(ctx, w.conn, "ROLLBACK")
-	if lacking, ok := errors.AsType[*lackingValues](err); ok {
-		w.config.Observer.Log.Warn("syncing a table again: a change to it cannot be pieced together", "table", w.targetName(lacking.oid))
-		if err := w.config.Store.Objects().RequestRepair(ctx, w.conn, lacking.oid); err != nil {
-			return err
-		}
-		return origin.ErrResync
+	if err := pg.Script(ctx, w.conn, "COMMIT"); err != nil {
+		return err
+	}
+	w.tally.count(w.config.Observer)
+	return nil
+}
+
+// undoable runs work in a savepoint of the open transaction, and undoes it if it fails.
+func (w *writer) undoable(ctx context.Context, work func() error) error {
+	w.command(ctx, "SAVEPOINT undoable")
+	if err := w.flush(); err != nil {
+		return err
+	}
+	before := w.tally
+	// Releasing an attempt from before the savepoint would release that too.
+	w.unreleased = false
+	err := work()
+	err = cmp.Or(err, w.flush())
+	w.unreleased = false
+	if err == nil {
+		w.command(ctx, "RELEASE undoable")
+		return nil
+	}
+	w.tally = before
+	if undoErr := pg.Script(ctx, w.conn, "ROLLBACK TO undoable; RELEASE undoable"); undoErr != nil {
+		return fmt.Errorf("undo a write that failed (%s): %w", err.Error(), undoErr)
 	}
 	return err
 }
 
-// write applies changes inside the open transaction, in the fastest way that works.
+// write applies changes inside the open transaction. A change that does not fit gives a *misfit.
 func (w *writer) write(ctx context.Context, changes []change.Change) error {
+	return w.explain(ctx, w.writeFastest(ctx, changes))
+}
+
+// writeFastest tries one way of writing after another.
+func (w *writer) writeFastest(ctx context.Context, changes []change.Change) error {
 	w.tally.written += len(changes)
 	if err := w.requirePartitions(changes); err != nil {
 		return err
@@ -103,7 +135,8 @@ func (w *writer) write(ctx context.Context, changes []change.Change) error {
 		return err
 	}
 	if !slices.ContainsFunc(changes, func(c change.Change) bool { return w.plans[c.Relation].table.ReactsToReplicas }) {
-		if rejected, err := w.attempt(ctx, func() error { return w.writeSets(ctx, changes) }); rejected == nil {
+		rejected, err := w.attempt(ctx, func() error { return w.writeSets(ctx, changes) })
+		if rejected == nil {
 			return err
 		}
 		// The target's tables may have changed under the plans.
@@ -138,8 +171,8 @@ func (w *writer) attempt(ctx context.Context, work func() error) (*rejection, er
 		w.unreleased = true
 		return nil, err
 	}
-	if pg.Script(ctx, w.conn, "ROLLBACK TO attempt; RELEASE attempt") != nil {
-		return nil, err
+	if err := pg.Script(ctx, w.conn, "ROLLBACK TO attempt; RELEASE attempt"); err != nil {
+		return nil, fmt.Errorf("undo a write that was rejected (%s): %w", rejected.Error(), err)
 	}
 	return rejected, nil
 }

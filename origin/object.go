@@ -19,6 +19,7 @@ const (
 type State string
 
 // A table passes through all of these; a sequence goes from Registered straight to Ready.
+// A ready table goes back to Replaying while it is set aside, and to Registered for a resync.
 const (
 	Registered State = "registered"
 	Copying    State = "copying"
@@ -52,7 +53,7 @@ type Object struct {
 	RowsCopied int64
 	// Bytes is about the size of the source table, and BytesCopied how much of that is on the target.
 	Bytes, BytesCopied int64
-	// Layout identifies the source file and columns that the copied ranges came from.
+	// Layout is the relfilenode of the source table that the copied ranges came from.
 	Layout string
 	// InsertsOnly marks a table without a replica identity, whose updates and deletes are not streamed.
 	InsertsOnly bool
@@ -60,10 +61,13 @@ type Object struct {
 	Ahead bool
 }
 
+// Syncing reports whether it is a table whose changes go to the spool.
+func (o Object) Syncing() bool { return o.Kind == Table && o.State != Ready }
+
 // Skips reports whether the object's copy already holds the transaction whose commit record
 // starts at commit. A record that starts exactly at LSN2 ends after it, so it is applied.
 // An ordinary snapshot, unlike a slot's, can also miss some transactions from before LSN2.
-func (o *Object) Skips(commit pg.LSN, xid uint32) bool {
+func (o Object) Skips(commit pg.LSN, xid uint32) bool {
 	return Holds(o.LSN2, commit) && (o.Snapshot == nil || o.Snapshot.Sees(xid))
 }
 

@@ -15,9 +15,6 @@ import (
 // what is stored cures it.
 var ErrOvertaken = problem.Retry(errors.New("another writer has moved the subscription on"))
 
-// ErrResync asks for the workers to start again at once, from a state that has changed under them.
-var ErrResync = problem.Retry(errors.New("starting the workers again"))
-
 // StreamPosition is how far the stream has been applied.
 type StreamPosition struct {
 	// Position is zero until set-up has finished.

@@ -47,7 +47,8 @@ func (s SpoolStore) Append(ctx context.Context, db pg.Querier, changes []change.
 type SpoolPage struct {
 	Changes []change.Change
 	// Last is the id of its last entry, or zero for an empty page.
-	Last int64
+	Last    int64
+	entries int
 	// Full says that more may follow.
 	Full bool
 }
@@ -55,27 +56,48 @@ type SpoolPage struct {
 // Read returns the table's entries after the one with the given id, as many as fit a page.
 func (s SpoolStore) Read(ctx context.Context, db pg.Querier, oid uint32, after int64) (SpoolPage, error) {
 	var (
-		page           SpoolPage
-		packed         []byte
-		entries, bytes int
+		page   SpoolPage
+		packed []byte
+		bytes  int
 	)
 	rows, _ := db.Query(ctx, `SELECT id, changes FROM (
 			SELECT id, changes, sum(octet_length(changes)) OVER (ORDER BY id) - octet_length(changes) AS before
 			FROM pgratchet.spool WHERE subscription = $1 AND source_oid = $2 AND id > $3 ORDER BY id LIMIT $4
 		) page WHERE before < $5 ORDER BY id`, s.Name, oid, after, pageEntries, pageBytes)
 	_, err := pgx.ForEachRow(rows, []any{&page.Last, &packed}, func() (err error) {
-		entries, bytes = entries+1, bytes+len(packed)
+		page.entries++
+		bytes += len(packed)
 		page.Changes, err = change.Unpack(page.Changes, packed)
 		packed = nil
 		return err
 	})
-	page.Full = entries == pageEntries || bytes >= pageBytes
+	page.Full = page.entries == pageEntries || bytes >= pageBytes
 	return page, err
 }
 
-// Delete removes the table's entries after one id, up to and including another.
-func (s SpoolStore) Delete(ctx context.Context, db pg.Querier, oid uint32, after, last int64) error {
-	_, err := db.Exec(ctx, "DELETE FROM pgratchet.spool WHERE subscription = $1 AND source_oid = $2 AND id > $3 AND id <= $4",
-		s.Name, oid, after, last)
+// Delete removes a page that was read after the given entry. It fails if someone else has applied any of it.
+func (s SpoolStore) Delete(ctx context.Context, db pg.Querier, oid uint32, after int64, page SpoolPage) error {
+	tag, err := db.Exec(ctx, "DELETE FROM pgratchet.spool WHERE subscription = $1 AND source_oid = $2 AND id > $3 AND id <= $4",
+		s.Name, oid, after, page.Last)
+	if err == nil && tag.RowsAffected() != int64(page.entries) {
+		return ErrOvertaken
+	}
 	return err
+}
+
+// Each calls visit with a table's changes in order, until it returns false.
+func (s SpoolStore) Each(ctx context.Context, db pg.Querier, oid uint32, visit func(change.Change) (more bool, err error)) error {
+	for page := (SpoolPage{Full: true}); page.Full; {
+		var err error
+		if page, err = s.Read(ctx, db, oid, page.Last); err != nil {
+			return err
+		}
+		for _, c := range page.Changes {
+			more, err := visit(c)
+			if err != nil || !more {
+				return err
+			}
+		}
+	}
+	return nil
 }

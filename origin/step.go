@@ -75,13 +75,14 @@ func (s StepStore) Tables(ctx context.Context, db pg.Querier) ([]uint32, error) 
 	return pg.Collect(ctx, db, pgx.RowTo[uint32], "SELECT DISTINCT unnest(relations) FROM pgratchet.schema_step WHERE subscription = $1", s.Name)
 }
 
-// Delete forgets steps, in the transaction that has run them.
+// Delete forgets steps, in the transaction that has run them. One that has taken the place of any meanwhile stays.
 func (s StepStore) Delete(ctx context.Context, tx pgx.Tx, steps []Step) error {
-	places := make([]int32, len(steps))
+	places, statements := make([]int32, len(steps)), make([]string, len(steps))
 	for i, step := range steps {
-		places[i] = step.Place
+		places[i], statements[i] = step.Place, step.SQL
 	}
-	_, err := tx.Exec(ctx, "DELETE FROM pgratchet.schema_step WHERE subscription = $1 AND place = ANY ($2)", s.Name, places)
+	_, err := tx.Exec(ctx, "DELETE FROM pgratchet.schema_step WHERE subscription = $1 AND place = ANY ($2) AND statement = ANY ($3)",
+		s.Name, places, statements)
 	return err
 }
 

@@ -2,6 +2,7 @@ package seqsync
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
+	"github.com/pgratchet/pgratchet/origin"
 )
 
 const (
@@ -66,17 +68,32 @@ func (s *Syncer) advanceOne(ctx context.Context, m move, durable bool) (err erro
 	switch problem.Code(err) {
 	case pgerrcode.LockNotAvailable:
 		// Its users may have taken it past the source by now, so look again next time.
-		m.blocked, m.onTarget = "an open transaction on the target", nil
+		m.blocked, m.onTarget = "is locked by an open transaction on the target", nil
 		return nil
 	case pgerrcode.NumericValueOutOfRange, pgerrcode.SequenceGeneratorLimitExceeded:
-		return outOfBounds(m.Name, m.source.last)
+		err = outOfBounds(m.Name, m.source.last, err)
 	}
-	return problem.Explain(err, "sequence "+m.Name.String(), "cannot be advanced on the target",
-		"it must exist there, and the target's role must own it or have SELECT and UPDATE on it")
+	if err == nil || problem.Transient(err) {
+		return err
+	}
+	return s.blockIfUnfollowed(ctx, m.sequence, problem.Explain(err, "sequence "+m.Name.String(), "cannot be advanced on the target",
+		"it must exist there, and the target's role must own it or have SELECT and UPDATE on it"))
+}
+
+// blockIfUnfollowed returns a sequence's failure, unless following the source's schema will cure it.
+func (s *Syncer) blockIfUnfollowed(ctx context.Context, member *sequence, failure error) error {
+	// No edit can have come since the failure: this is the sequence turn.
+	err := s.Explain(ctx, origin.Misfit{OID: member.OID, Version: s.Registry.Version(), Err: failure})
+	if !errors.Is(err, origin.ErrUnfollowed) {
+		return err
+	}
+	member.blocked, member.unfollowed = "has a new definition on the source", true
+	member.definition, member.onTarget = nil, nil
+	return nil
 }
 
 // outOfBounds is the problem of a source value that the target's sequence cannot hold.
-func outOfBounds(name pg.Name, last int64) *problem.Problem {
+func outOfBounds(name pg.Name, last int64, cause error) *problem.Problem {
 	bound := "MAXVALUE"
 	if last <= 0 {
 		bound = "MINVALUE"
@@ -84,6 +101,7 @@ func outOfBounds(name pg.Name, last int64) *problem.Problem {
 	return &problem.Problem{
 		Object: "sequence " + name.String(),
 		Cause:  fmt.Sprintf("is at %d on the source, which is outside its bounds on the target", last),
+		Err:    cause,
 		Fix:    fmt.Sprintf("widen it on the target, such as: ALTER SEQUENCE %s AS bigint %s ...;", name.Quoted(), bound),
 	}
 }
@@ -122,7 +140,7 @@ func (s *Syncer) setLocked(ctx context.Context, moves []move, lockTimeout string
 		_ = pg.Script(ctx, s.target, "ROLLBACK") // If this fails, so does the next use of the connection.
 		return err
 	}
-	s.observer.Count(telemetry.SequenceAdvances, advanced)
+	s.Observer.Count(telemetry.SequenceAdvances, advanced)
 	for _, m := range moves {
 		m.onTarget = new(values[m.definition.OID])
 	}
@@ -148,7 +166,7 @@ func (s *Syncer) draw(ctx context.Context, m move) error {
 		if err := pg.Script(ctx, s.target, sql); err != nil {
 			return err
 		}
-		s.observer.Count(telemetry.SequenceAdvances, 1)
+		s.Observer.Count(telemetry.SequenceAdvances, 1)
 		if err := queryValues(ctx, s.target, readSQL, values); err != nil {
 			return err
 		}

@@ -13,6 +13,8 @@
 // batch is skipped; any other is read again and advanced. All are also polled, since nextval
 // alone streams nothing. Advancing only ever moves a sequence in its own direction.
 //
+// The set of sequences is the registry's. Each turn begins by taking over its edits.
+//
 // This package serves package subscriber. Programs should use subscriber: only that API is
 // kept stable.
 package seqsync

@@ -1,7 +1,9 @@
 package seqsync
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -16,6 +18,11 @@ import (
 
 // directReads is how many sequences one statement selects from.
 const directReads = 50
+
+// readAttempts is how often a read is tried when sequences vanish under it, with these codes.
+const readAttempts = 50
+
+var vanishedCodes = []string{pgerrcode.InternalError, pgerrcode.UndefinedTable, pgerrcode.InvalidSchemaName, pgerrcode.SyntaxError}
 
 // reading is the state of some sequences, on either side, at or after a flushed position.
 type reading struct {
@@ -34,9 +41,11 @@ func read(ctx context.Context, conn *pgx.Conn, oids []uint32, exactly func(uncal
 		result, err := readOnce(ctx, conn, oids, exactly)
 		result.locked = locked
 		switch code := problem.Code(err); {
-		case code == pgerrcode.LockNotAvailable:
+		// A timeout that fires just as the lock is granted shows as a cancellation.
+		case code == pgerrcode.LockNotAvailable || (code == pgerrcode.QueryCanceled && attempt < readAttempts):
 			held, err := pg.Collect(ctx, conn, pgx.RowTo[uint32], `SELECT relation FROM pg_catalog.pg_locks
-				WHERE relation = ANY ($1) AND mode IN ('ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')`, oids)
+				WHERE relation = ANY ($1) AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())
+					AND mode IN ('ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')`, oids)
 			if err != nil {
 				return reading{}, err
 			}
@@ -44,7 +53,7 @@ func read(ctx context.Context, conn *pgx.Conn, oids []uint32, exactly func(uncal
 				locked[oid] = true
 			}
 			oids = slices.DeleteFunc(slices.Clone(oids), func(oid uint32) bool { return locked[oid] })
-		case attempt < 3 && (code == pgerrcode.InternalError || code == pgerrcode.UndefinedTable):
+		case attempt < readAttempts && (errors.Is(err, errRenamed) || slices.Contains(vanishedCodes, code)):
 			// One was dropped or renamed under the read.
 		default:
 			return result, err
@@ -60,7 +69,8 @@ func readOnce(ctx context.Context, conn *pgx.Conn, oids []uint32, exactly func([
 		names    = map[uint32]string{}
 	)
 	// The position comes first: the values must be no older than it.
-	batch.Queue("SELECT " + pg.FlushedSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&result.at) })
+	// The read holds the locks of many sequences, so it must not wait for one more.
+	batch.Queue("SELECT " + pg.FlushedSQL + " FROM pg_catalog.set_config('lock_timeout', '1ms', true)").QueryRow(func(row pgx.Row) error { return row.Scan(&result.at) })
 	// The function waits for an ALTER SEQUENCE that is committed but not yet visible. A direct read does not.
 	batch.Queue(`SELECT seqrelid, last, CASE WHEN last IS NULL THEN seqrelid::regclass::text ELSE '' END
 		FROM (SELECT seqrelid, pg_sequence_last_value(seqrelid) AS last FROM pg_catalog.pg_sequence
@@ -93,6 +103,9 @@ func readOnce(ctx context.Context, conn *pgx.Conn, oids []uint32, exactly func([
 	return result, queryValues(ctx, conn, directReadSQL(wanted, names), result.values)
 }
 
+// errRenamed means that a name led to another sequence than the one that was meant.
+var errRenamed = problem.Retry(errors.New("a sequence was renamed while it was being read"))
+
 func everyOne(oids []uint32) []uint32 { return oids }
 
 // directReadSQL selects from the sequences themselves, given their quoted names.
@@ -104,12 +117,12 @@ func directReadSQL(oids []uint32, names map[uint32]string) string {
 		} else if i > 0 {
 			sql.WriteString("; ")
 		}
-		fmt.Fprintf(&sql, "SELECT %d::bigint, last_value, is_called FROM %s", oid, names[oid])
+		fmt.Fprintf(&sql, "SELECT %d::bigint, last_value, is_called, tableoid FROM %s", oid, names[oid])
 	}
 	return sql.String()
 }
 
-// queryValues runs statements whose rows are an OID, a last value and whether it was called.
+// queryValues runs statements whose rows are an OID, a last value, whether it was called, and the OID that was read.
 func queryValues(ctx context.Context, conn *pgx.Conn, sql string, values map[uint32]value) error {
 	results, err := conn.PgConn().Exec(ctx, sql).ReadAll()
 	if err != nil {
@@ -117,6 +130,9 @@ func queryValues(ctx context.Context, conn *pgx.Conn, sql string, values map[uin
 	}
 	for _, result := range results {
 		for _, row := range result.Rows {
+			if !bytes.Equal(row[0], row[3]) {
+				return errRenamed
+			}
 			oid, err := strconv.ParseUint(string(row[0]), 10, 32)
 			if err != nil {
 				return err

@@ -6,13 +6,13 @@ import (
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-// sequence is what the syncer knows of one sequence. The syncer's turn guards all of it.
+// sequence is what the syncer knows of one sequence. The sequence turn guards all of it.
 type sequence struct {
 	origin.Object
 	// tables are the source tables known to draw on it; none means that any might.
 	tables []uint32
 	cycles bool
-	// definition is the target's.
+	// definition is the target's, or nil until it has been read.
 	definition *catalog.Sequence
 
 	// covered is the source position of the last read that the target has been advanced to.
@@ -22,8 +22,9 @@ type sequence struct {
 	followed *value
 	// onTarget is what the target was last seen to hold. It can only have moved forward since.
 	onTarget *value
-	// blocked says who holds it locked, or "".
-	blocked string
+	// blocked says why it could not be covered, or is "". unfollowed says that a change to its definition is the reason.
+	blocked    string
+	unfollowed bool
 }
 
 // skips reports whether the sequence already reflects the transaction that commits at the position.

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -25,10 +26,10 @@ type pass struct {
 }
 
 // syncInTurn reads sequences on the source and advances them on the target.
-// It returns copies of those that a lock on either side kept it from covering.
+// It returns copies of those that it could not cover.
 func (s *Syncer) syncInTurn(ctx context.Context, sequences []*sequence, how pass) (blocked []*sequence, err error) {
 	for group := range slices.Chunk(sequences, readGroup) {
-		if err := s.observer.Span(ctx, "sequence sync", func(ctx context.Context) error {
+		if err := s.Observer.Span(ctx, "sequence sync", func(ctx context.Context) error {
 			return s.syncGroup(ctx, group, how)
 		}, attribute.Int("sequences", len(group))); err != nil {
 			return nil, err
@@ -43,6 +44,10 @@ func (s *Syncer) syncInTurn(ctx context.Context, sequences []*sequence, how pass
 }
 
 func (s *Syncer) syncGroup(ctx context.Context, group []*sequence, how pass) error {
+	group, err := s.fit(ctx, group)
+	if err != nil {
+		return err
+	}
 	oids := make([]uint32, len(group))
 	for i, member := range group {
 		oids[i] = member.OID
@@ -59,7 +64,7 @@ func (s *Syncer) syncGroup(ctx context.Context, group []*sequence, how pass) err
 		state, present := source.values[member.OID]
 		switch {
 		case source.locked[member.OID]:
-			member.blocked = "open DDL on the source"
+			member.blocked = "is locked by open DDL on the source"
 		case present && (member.onTarget == nil || member.follows(*member.onTarget, state)):
 			moves = append(moves, move{member, state})
 		default:
@@ -70,6 +75,27 @@ func (s *Syncer) syncGroup(ctx context.Context, group []*sequence, how pass) err
 		return err
 	}
 	return s.record(ctx, group, source)
+}
+
+// fit returns those of the sequences that are still registered, and that the target has.
+func (s *Syncer) fit(ctx context.Context, group []*sequence) (fit []*sequence, err error) {
+	if err := s.describe(ctx, group); err != nil {
+		return nil, err
+	}
+	for _, member := range group {
+		member.unfollowed = false
+		switch {
+		case s.byOID[member.OID] != member:
+			member.blocked = ""
+		case member.definition != nil:
+			fit = append(fit, member)
+		default:
+			if err := s.blockIfUnfollowed(ctx, member, catalog.MissingSequence(member.Name)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return fit, nil
 }
 
 // lookAtTarget learns, without a lock that anyone would feel, which sequences are behind.
@@ -99,7 +125,8 @@ func (s *Syncer) record(ctx context.Context, group []*sequence, source reading) 
 		if member.blocked != "" {
 			continue
 		}
-		if member.covered = source.at; source.uncalled[member.OID] {
+		member.covered = source.at
+		if source.uncalled[member.OID] {
 			continue
 		}
 		member.exact = source.at
@@ -109,7 +136,7 @@ func (s *Syncer) record(ctx context.Context, group []*sequence, source reading) 
 			member.Ahead = !member.cycles && advances(state, *member.onTarget, member.definition.Increment)
 		}
 		if member.State != origin.Ready {
-			member.State, member.LSN2, member.LSN3 = origin.Ready, source.at, s.position()
+			member.State, member.LSN2, member.LSN3 = origin.Ready, source.at, s.Registry.Position()
 			ready = append(ready, member.Object)
 		}
 		if member.Object != before {
@@ -119,17 +146,16 @@ func (s *Syncer) record(ctx context.Context, group []*sequence, source reading) 
 	if len(changed) == 0 {
 		return nil
 	}
-	if err := s.patiently(ctx, func() error { return s.store.Objects().SaveSequences(ctx, s.target, changed) }); err != nil {
+	if err := s.patiently(ctx, func() error { return s.Store.Objects().SaveSequences(ctx, s.target, changed) }); err != nil {
 		return err
 	}
 	for _, object := range ready {
-		s.ready(object)
+		s.Ready(object)
 	}
 	return nil
 }
 
-// patiently writes state without the short lock timeout of reads. The heartbeat writes the same
-// row, and giving up on it would restart every worker.
+// patiently writes state without the short lock timeout of reads, since giving up would restart every worker.
 func (s *Syncer) patiently(ctx context.Context, write func() error) error {
 	return pgx.BeginTxFunc(ctx, s.target, pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL lock_timeout = '10s'"}, func(pgx.Tx) error { return write() })
 }
@@ -138,5 +164,5 @@ func blockage(blocked []*sequence) string {
 	if len(blocked) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("sequence %s is locked by %s", blocked[0].Name, blocked[0].blocked)
+	return fmt.Sprintf("sequence %s %s", blocked[0].Name, blocked[0].blocked)
 }

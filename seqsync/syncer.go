@@ -6,7 +6,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/await"
-	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
 	"github.com/pgratchet/pgratchet/origin"
@@ -19,9 +18,8 @@ const readSettings = "SET lock_timeout = '20ms'"
 type Config struct {
 	Source, Target *pg.Endpoint
 	Store          origin.Store
-	Sequences      []origin.Object
-	// Position returns where apply stands.
-	Position func() pg.LSN
+	Registry       *origin.Registry
+	Explain        origin.Explainer
 	// Ready is told of each sequence whose first sync has been stored.
 	Ready    func(origin.Object)
 	Observer *telemetry.Observer
@@ -30,35 +28,23 @@ type Config struct {
 // Syncer syncs a subscription's sequences. What it has covered is forgotten with it, since
 // after a reconnect the source may be another server.
 type Syncer struct {
-	store    origin.Store
-	position func() pg.LSN
-	ready    func(origin.Object)
-	observer *telemetry.Observer
-	poke     await.Signal
+	Config
+	// life is the context that Open was given.
+	life context.Context
+	poke await.Signal
 
-	all     []*sequence
-	untied  []*sequence
-	byTable map[uint32][]*sequence
-
-	// turn guards the connections and every sequence's state.
-	turn           await.Lock
+	// The registry's sequence turn guards the connections, the members and each one's state.
 	source, target *pgx.Conn
+	members
 }
 
-// Open connects and reads the sequences' definitions. The caller must Close the syncer.
-func Open(ctx context.Context, config Config) (_ *Syncer, err error) {
-	s := &Syncer{
-		store: config.Store, position: config.Position, ready: config.Ready, observer: config.Observer,
-		poke: await.NewSignal(), turn: await.NewLock(), byTable: map[uint32][]*sequence{},
-	}
-	if s.source, s.target, err = pg.ConnectBoth(ctx, config.Source.WithSetup(readSettings), config.Target.WithSetup(readSettings)); err != nil {
+// Open connects, for as long as ctx lasts. The caller must Close the syncer.
+func Open(ctx context.Context, config Config) (*Syncer, error) {
+	source, target, err := pg.ConnectBoth(ctx, config.Source.WithSetup(readSettings), config.Target.WithSetup(readSettings))
+	if err != nil {
 		return nil, err
 	}
-	if err := s.load(ctx, config.Sequences); err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
+	return &Syncer{Config: config, life: ctx, poke: await.NewSignal(), source: source, target: target, members: members{byOID: map[uint32]*sequence{}}}, nil
 }
 
 // Close closes the connections.
@@ -67,38 +53,13 @@ func (s *Syncer) Close() {
 	pg.Close(s.target)
 }
 
-func (s *Syncer) load(ctx context.Context, objects []origin.Object) error {
-	if len(objects) == 0 {
-		return nil
-	}
-	onSource, err := catalog.Sequences(ctx, s.source)
-	if err != nil {
-		return err
-	}
-	onTarget, err := catalog.Sequences(ctx, s.target)
-	if err != nil {
-		return err
-	}
-	sources := make(map[uint32]*catalog.Sequence, len(onSource))
-	for _, definition := range onSource {
-		sources[definition.OID] = definition
-	}
-	targets := catalog.SequencesByName(onTarget)
-	for _, object := range objects {
-		member := &sequence{Object: object, definition: targets[object.Name]}
-		if member.definition == nil {
-			return catalog.MissingSequence(object.Name)
+// inTurn runs work with the members as the registry now has them. The connections are shared,
+// so work's context is the syncer's own: a sync that is called off must not break them.
+func (s *Syncer) inTurn(ctx context.Context, work func(context.Context) error) error {
+	return s.Registry.SequenceTurn(ctx, func() error {
+		if err := s.takeEdits(s.life); err != nil {
+			return err
 		}
-		if source := sources[object.OID]; source != nil {
-			member.tables, member.cycles = source.Tables, source.Cycle
-		}
-		s.all = append(s.all, member)
-		if len(member.tables) == 0 {
-			s.untied = append(s.untied, member)
-		}
-		for _, table := range member.tables {
-			s.byTable[table] = append(s.byTable[table], member)
-		}
-	}
-	return nil
+		return work(s.life)
+	})
 }

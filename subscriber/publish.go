@@ -16,7 +16,8 @@ import (
 type listener struct{ *runner }
 
 func (l listener) Applied(end pg.LSN, commitTime time.Time, changes int) {
-	if l.vitals.Reach(end); changes > 0 {
+	l.vitals.Reach(end)
+	if changes > 0 {
 		l.emit(BatchApplied{LSN: LSN(end), Changes: changes, CommitTime: commitTime})
 	}
 }

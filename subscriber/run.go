@@ -50,7 +50,8 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer stop()
-	if err = r.persist(ctx, r.lead); errors.Is(err, origin.ErrCutOver) {
+	err = r.persist(ctx, r.lead)
+	if errors.Is(err, origin.ErrCutOver) {
 		r.link.Observer.Log.Info("the subscription has been cut over, so there is nothing more to replicate; `pgratchet drop` removes its state")
 		return nil
 	}
@@ -69,9 +70,6 @@ func (r *runner) persist(ctx context.Context, attempt func(context.Context) erro
 		err := attempt(ctx)
 		if ctx.Err() != nil || !r.worthRetrying(err) {
 			return err
-		}
-		if errors.Is(err, origin.ErrResync) {
-			continue
 		}
 		// An attempt that got somewhere ended the last outage, so this is a new one.
 		if time.Since(started) > slowestRetry || r.streamed.Load() != streamed {
@@ -110,7 +108,7 @@ func (r *runner) lead(ctx context.Context) error {
 	group.Go(func() error {
 		return r.persist(ctx, func(ctx context.Context) error {
 			err := r.session(ctx, held)
-			if ctx.Err() == nil && err != nil && !errors.Is(err, origin.ErrResync) && !errors.Is(err, origin.ErrCutOver) {
+			if ctx.Err() == nil && err != nil && !errors.Is(err, origin.ErrCutOver) {
 				var failed pg.LSN
 				if conflict, ok := errors.AsType[*apply.Conflict](err); ok {
 					failed = conflict.Commit

@@ -15,7 +15,7 @@ import (
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-// session is one life of the workers. They start from what is stored and end together.
+// session is one life of the workers. They start from what is stored, and end together: for an outage, a gap or a failure.
 type session struct {
 	*runner
 	lease *supervise.Lease
@@ -28,9 +28,6 @@ type session struct {
 	guard *supervise.Guard
 	// first is the slot's own snapshot, if this session created it.
 	first *slot.CopyPoint
-
-	follower *follow.Follower
-	columns  *follow.Columns
 }
 
 func (r *runner) session(ctx context.Context, held *supervise.Lease) error {
@@ -40,33 +37,36 @@ func (r *runner) session(ctx context.Context, held *supervise.Lease) error {
 		s.workers = r.link.Target.WithSetup(pg.AsReplica).WithSetup(held.WorkerSQL())
 		s.guard = &supervise.Guard{
 			Link: r.link, State: &s.state, SourceConn: source, TargetConn: target, Lease: held, Vitals: r.vitals,
-			Rebuild:            r.OnSlotLost == SlotLostRecover,
-			AcceptPublications: func(ctx context.Context) error { return s.follower.AcceptPublications(ctx) },
+			Rebuild: r.OnSlotLost == SlotLostRecover,
+			AcceptPublications: func(ctx context.Context) error {
+				return follow.AcceptPublications(ctx, s.followConfig(), source, target)
+			},
 		}
 		defer s.replaceFirst(nil)
 		err := s.run(ctx)
-		if _, tampered := errors.AsType[follow.Tampered](err); tampered || errors.Is(err, stream.ErrPublicationGone) {
-			return s.guard.MarkBroken(ctx, err.Error())
+		_, tampered := errors.AsType[follow.Tampered](err)
+		if tampered || errors.Is(err, stream.ErrPublicationGone) {
+			return s.guard.MarkBroken(ctx, err)
 		}
 		return err
 	})
 }
 
-func (s *session) run(ctx context.Context) (err error) {
+func (s *session) run(ctx context.Context) error {
 	if err := s.prepare(ctx); err != nil {
 		return err
 	}
-	if s.follower, err = s.openFollower(ctx); err != nil {
-		return err
-	}
-	defer s.follower.Close()
 	if err := s.secureSlot(ctx); err != nil {
 		return err
 	}
-	if err := s.followSchema(ctx); err != nil {
-		return err
+	return s.replicate(ctx)
+}
+
+func (s *session) followConfig() follow.Config {
+	return follow.Config{
+		Source: s.link.Source, Target: s.workers, Store: s.link.Store, Definition: s.state.Sub.Definition,
+		AlterTarget: s.Schema == SchemaAuto, FollowDrops: s.OnDrop == DropFollow, PGBin: s.PGBin, Observer: s.link.Observer,
 	}
-	return s.rescue(ctx, s.replicate(ctx))
 }
 
 // prepare loads the subscription, setting it up first if need be.

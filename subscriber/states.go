@@ -3,7 +3,7 @@ package subscriber
 // Phase is how far a subscription as a whole has come.
 type Phase string
 
-// The phases, in order. A resync or a recovery leads back to PhaseCopying.
+// The phases, in order. A new table, a resync or a recovery leads back to PhaseCopying.
 const (
 	// PhaseSetup creates the target's tables, the publication and the slot.
 	PhaseSetup Phase = "setup"
@@ -53,7 +53,7 @@ const (
 	StateCopying ObjectState = "copying"
 	// StateIndexing builds its indexes.
 	StateIndexing ObjectState = "indexing"
-	// StateReplaying applies the changes that were kept.
+	// StateReplaying applies the changes that were kept. A ready table comes back here while a slow change to its schema is followed.
 	StateReplaying ObjectState = "replaying"
 	// StateReady follows the stream.
 	StateReady ObjectState = "ready"

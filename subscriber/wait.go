@@ -8,7 +8,8 @@ import (
 
 // Wait returns once the subscription exists and is healthy, every object is ready, and all that
 // the source committed before the call is on the target, sequences included. It fails early if
-// the run has stopped with an error. If ctx ends first, the error says what was still missing.
+// the run has stopped with an error, or a table has lost its replica identity. If ctx ends first,
+// the error says what was still missing.
 func Wait(ctx context.Context, config Config) error {
 	c, err := newClient(config, sourceRequired)
 	if err != nil {
@@ -21,6 +22,10 @@ func Wait(ctx context.Context, config Config) error {
 	}
 	if err != nil {
 		return public(err)
+	}
+	if len(state.Sub.Withdrawn) > 0 {
+		// Unlike a new table, it is on the target, with rows that look current and are not.
+		return public(state.Sub.Withdrawn[0])
 	}
 	for _, refusal := range state.Sub.Unreplicated {
 		c.link.Observer.Log.Warn(refusal.Object+" "+refusal.Cause, "fix", refusal.Fix)

@@ -3,109 +3,64 @@ package tablesync
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 
-	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/rowcopy"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-// errRewritten means that a table was rewritten, truncated or altered after the snapshot was
-// taken. Under that snapshot it could read as empty.
-var errRewritten = errors.New("the table changed after the snapshot was taken")
-
-// sourceFile is where a source table's rows lie.
-type sourceFile struct {
-	// layout changes whenever rows may have moved, or changed, without being streamed.
-	layout string
-	// blocks is zero for a table that cannot be read by block.
-	blocks int64
-}
-
-// onBothSides runs work with the source table locked under the snapshot, in a target transaction.
-func (r *round) onBothSides(ctx context.Context, j *job, work func(source *pgx.Conn, target pgx.Tx, file sourceFile) error) error {
-	// The rows have drawn on sequences, which must get there first.
-	if err := r.Sequences.Cover(ctx, r.point.LSN-1, []uint32{j.object.OID}); err != nil {
-		return err
-	}
-	err := r.readers.use(ctx, func(source *pgx.Conn) error {
-		if err := r.point.Begin(ctx, source); err != nil {
-			return err
-		}
-		file, err := r.lock(ctx, source, j)
-		if err != nil {
-			return err
-		}
-		if err := r.writers.use(ctx, func(target *pgx.Conn) error {
-			return pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error { return work(source, tx, file) })
-		}); err != nil {
-			return err
-		}
-		return pg.Script(ctx, source, "COMMIT")
-	})
-	if errors.Is(err, errRewritten) {
-		r.Observer.Log.Info("table changed after the snapshot was taken; it will be copied under a new one", "table", j.object.Name)
-		return err
-	}
-	return problem.Explain(err, "table "+j.object.Name.String(), "cannot be copied",
-		"remove the cause and run again: finished tables and ranges are kept")
-}
-
-func (r *round) lock(ctx context.Context, source *pgx.Conn, j *job) (file sourceFile, err error) {
-	defer r.Observer.WaitIfSlow(fmt.Sprintf("table %s is locked on the source", j.Source.Name))()
-	err = pg.Script(ctx, source, "LOCK TABLE "+j.Source.Only()+" IN ACCESS SHARE MODE")
-	if code := problem.Code(err); code == pgerrcode.UndefinedTable || code == pgerrcode.InvalidSchemaName {
-		return file, errRewritten
-	} else if err != nil {
-		return file, err
-	}
-	// The catalog's rows are as the snapshot saw them, while the functions tell the present.
-	var unchanged bool
-	err = source.QueryRow(ctx, `SELECT
-			coalesce(bool_and(c.relfilenode = coalesce(pg_relation_filenode(c.oid), 0)) AND to_regclass($2) = $1, false),
-			coalesce(string_agg(c.relfilenode || '/' || c.relnatts, ' ' ORDER BY c.oid), ''),
-			coalesce(max(pg_relation_size(c.oid)) FILTER (WHERE c.oid = $1 AND m.amname = 'heap'), 0) / current_setting('block_size')::int
-		FROM pg_class c LEFT JOIN pg_am m ON m.oid = c.relam
-		WHERE c.oid = ANY (ARRAY(SELECT relid::oid FROM pg_partition_tree($1::oid)) || $1::oid)`, j.Source.OID, j.Source.Name.Quoted(),
-	).Scan(&unchanged, &file.layout, &file.blocks)
-	if err == nil && !unchanged {
-		err = errRewritten
-	}
-	if j.Target.ReactsToReplicas || len(j.Columns) == 0 {
-		// Triggers in parallel transactions could deadlock, and a patch would fire them twice.
-		file.blocks = 0
-	}
-	file.layout += " " + pg.Idents(j.Columns) + j.Where("")
-	return file, err
-}
-
-// begin makes the target's table right for this round's snapshot, and returns the ranges left to copy.
-func (r *round) begin(ctx context.Context, j *job, source *pgx.Conn, target pgx.Tx, file sourceFile) ([]origin.Range, error) {
-	copied, err := r.resume(ctx, j, source, target, file)
+// write runs work in a target transaction. Unless that commits, the job's state is as it was.
+func (r *round) write(ctx context.Context, j *job, work func(pgx.Tx) error) error {
+	before := j.Object
+	err := r.writers.Use(ctx, func(conn *pgx.Conn) error { return pgx.BeginFunc(ctx, conn, work) })
 	if err != nil {
-		return nil, err
+		j.Object = before
 	}
-	if len(copied) == 0 {
-		if err := clearTable(ctx, target, j); err != nil {
-			return nil, err
-		}
-	}
-	return remaining(copied, file.blocks), r.markCopying(ctx, j, target, file, len(copied) > 0)
+	return err
 }
 
-func (r *round) markCopying(ctx context.Context, j *job, target pgx.Tx, file sourceFile, resumed bool) error {
-	table := j.object
-	table.State, table.LSN2, table.Snapshot, table.Layout = origin.Copying, r.point.LSN, r.point.Inexact, file.layout
-	table.Written, table.Reconcile = true, false
-	table.Bytes = cmp.Or(file.blocks*origin.BlockSize, j.Source.Bytes)
-	return r.Store.Objects().BeginCopy(ctx, target, table, resumed)
+// planRanges makes the target's table right for this round's snapshot, and finds the ranges left to copy.
+func (r *round) planRanges(ctx context.Context, j *job) error {
+	stored, err := r.inspect(ctx, j)
+	if err != nil {
+		return err
+	}
+	var copied []origin.Range
+	err = r.write(ctx, j, func(target pgx.Tx) (err error) {
+		if copied, err = r.resume(ctx, j, target, stored); err != nil {
+			return err
+		}
+		if len(copied) == 0 {
+			if err := clearTable(ctx, target, j); err != nil {
+				return err
+			}
+		}
+		return r.markCopying(ctx, j, target, stored, len(copied) > 0)
+	})
+	j.left, j.planned = remaining(copied, stored.blocks), err == nil
+	return err
+}
+
+func (r *round) markCopying(ctx context.Context, j *job, target pgx.Tx, stored storage, resumed bool) error {
+	j.State, j.LSN2, j.Snapshot, j.Layout = origin.Copying, r.point.LSN, r.point.Inexact, stored.layout
+	j.Written, j.Reconcile = true, false
+	j.Bytes = cmp.Or(stored.blocks*origin.BlockSize, j.Source.Bytes)
+	return r.Store.Objects().BeginCopy(ctx, target, &j.Object, resumed)
+}
+
+// markCopied stores a copy that took one transaction.
+func (r *round) markCopied(ctx context.Context, j *job, target pgx.Tx, stored storage, rows int64) error {
+	if err := r.markCopying(ctx, j, target, stored, false); err != nil {
+		return err
+	}
+	if err := r.Store.Objects().RecordRange(ctx, target, j.OID, whole, rows); err != nil {
+		return err
+	}
+	return r.Store.Objects().Advance(ctx, target, &j.Object, origin.Indexing)
 }
 
 // clearTable removes rows that pgratchet wrote, and refuses anyone else's.
@@ -114,25 +69,53 @@ func clearTable(ctx context.Context, target pgx.Tx, j *job) error {
 	switch {
 	case err != nil || !holds:
 		return err
-	case !j.object.Written && !j.object.Reconcile:
+	case !j.Written && !j.Reconcile:
 		return rowcopy.NotEmpty(j.Target)
 	}
 	return rowcopy.Empty(ctx, target.Conn(), []*catalog.Table{j.Target})
 }
 
-func (r *round) copyWhole(ctx context.Context, j *job, source *pgx.Conn, target pgx.Tx, file sourceFile) error {
-	if _, err := r.begin(ctx, j, source, target, file); err != nil {
-		return err
-	}
-	return r.copyRange(ctx, j, source, target, whole)
-}
-
-func (r *round) copyRange(ctx context.Context, j *job, source *pgx.Conn, target pgx.Tx, blocks origin.Range) error {
-	return r.Observer.Span(ctx, "copy", func(ctx context.Context) error {
-		rows, err := j.Copy(ctx, source, target.Conn(), within(blocks))
+func (r *round) copyWhole(ctx context.Context, j *job) error {
+	return r.write(ctx, j, func(target pgx.Tx) error {
+		// Before the source is locked, since it may wait for the target's readers.
+		if err := clearTable(ctx, target, j); err != nil {
+			return err
+		}
+		rows, stored, err := r.copyRows(ctx, j, target, whole)
 		if err != nil {
 			return err
 		}
-		return r.Store.Objects().RecordRange(ctx, target, j.object.OID, blocks, rows)
-	}, attribute.Stringer("table", j.object.Name), attribute.Int64("first_block", blocks.First))
+		return r.markCopied(ctx, j, target, stored, rows)
+	})
+}
+
+func (r *round) copyRange(ctx context.Context, j *job, blocks origin.Range) error {
+	return r.writers.Use(ctx, func(conn *pgx.Conn) error {
+		return pgx.BeginFunc(ctx, conn, func(target pgx.Tx) error {
+			rows, _, err := r.copyRows(ctx, j, target, blocks)
+			if err != nil {
+				return err
+			}
+			return r.Store.Objects().RecordRange(ctx, target, j.OID, blocks, rows)
+		})
+	})
+}
+
+func (r *round) copyRows(ctx context.Context, j *job, target pgx.Tx, blocks origin.Range) (rows int64, found storage, err error) {
+	if err := lockTarget(ctx, target, j); err != nil {
+		return 0, found, err
+	}
+	err = r.Observer.Span(ctx, "copy", func(ctx context.Context) error {
+		return r.read(ctx, j, func(ctx context.Context, source *pgx.Conn, stored storage) (err error) {
+			found = stored
+			rows, err = j.Copy(ctx, source, target.Conn(), within(blocks))
+			return err
+		})
+	}, attribute.Stringer("table", j.Name), attribute.Int64("first_block", blocks.First))
+	return rows, found, err
+}
+
+// lockTarget comes before the source is locked, so that the source's lock is not held while this one is waited for.
+func lockTarget(ctx context.Context, target pgx.Tx, j *job) error {
+	return pg.Script(ctx, target.Conn(), "LOCK TABLE "+j.Target.Only()+" IN ROW EXCLUSIVE MODE")
 }

@@ -11,53 +11,67 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/rowcopy"
-	"github.com/pgratchet/pgratchet/origin"
 )
 
-// describe reads both sides' definitions of the tables.
-func (r *round) describe(ctx context.Context, tables []*origin.Object) ([]*job, error) {
+// describe reads both sides' definitions of the tables. It gives back those that do not match.
+func (r *round) describe(ctx context.Context, tables []*table) ([]*job, error) {
+	if len(tables) == 0 {
+		return nil, nil
+	}
 	oids, names := make([]uint32, len(tables)), make([]pg.Name, len(tables))
-	for i, table := range tables {
-		oids[i], names[i] = table.OID, table.Name
+	for i, t := range tables {
+		oids[i], names[i] = t.OID, t.Name
 	}
-	var (
-		sources map[uint32]*catalog.SentTable
-		targets []*catalog.Table
-	)
-	if err := r.readers.use(ctx, func(conn *pgx.Conn) (err error) {
-		sources, err = catalog.Published(ctx, conn, r.Publications, oids)
-		return err
-	}); err != nil {
+	sources, err := r.describeSources(ctx, oids)
+	if err != nil {
 		return nil, err
 	}
-	if err := r.writers.use(ctx, func(conn *pgx.Conn) (err error) {
-		targets, err = catalog.TablesNamed(ctx, conn, names)
+	var targets map[pg.Name]*catalog.Table
+	err = r.state.Use(ctx, func(conn *pgx.Conn) error {
+		found, err := catalog.TablesNamed(ctx, conn, names)
+		targets = catalog.ByName(found)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
-	byName := catalog.ByName(targets)
-	jobs := make([]*job, len(tables))
-	for i, table := range tables {
-		source, target := sources[table.OID], byName[table.Name]
-		if source == nil {
-			return nil, &problem.Problem{
-				Object: "table " + table.Name.String(), Cause: "was dropped on the source, or taken out of the publication, before it was copied",
-				Fix: "run `pgratchet drop`, empty the target, and start again",
-			}
-		}
-		if target == nil {
-			return nil, catalog.MissingTable(table.Name)
-		}
-		pair, err := rowcopy.NewPair(source, target)
+	var jobs []*job
+	for _, t := range tables {
+		pair, err := match(t, sources[t.OID], targets[t.Name])
 		if err != nil {
-			return nil, err
+			r.tasks.Go(func() error { return r.giveBack(ctx, t, err) })
+			continue
 		}
-		jobs[i] = &job{Pair: pair, object: table, unpatchable: len(pair.Key) == 0 || !source.Everything}
+		jobs = append(jobs, &job{table: t, Pair: pair, unpatchable: len(pair.Key) == 0 || !pair.Source.Everything})
 	}
 	// Those half done come first, since each round they wait adds to their patch.
-	slices.SortStableFunc(jobs, func(a, b *job) int {
-		return cmp.Or(cmp.Compare(b.object.LSN2, a.object.LSN2), cmp.Compare(b.Source.Bytes, a.Source.Bytes))
+	slices.SortFunc(jobs, func(a, b *job) int {
+		return cmp.Or(cmp.Compare(b.LSN2, a.LSN2), cmp.Compare(b.Source.Bytes, a.Source.Bytes), a.Name.Compare(b.Name))
 	})
 	return jobs, nil
+}
+
+// describeSources tries until it has every row filter, which cannot be read while its table is locked.
+func (r *round) describeSources(ctx context.Context, oids []uint32) (sources map[uint32]*catalog.SentTable, err error) {
+	defer r.Observer.WaitIfSlow("the source's tables are being described")()
+	err = pg.RetryYielded(ctx, func() error {
+		return r.readers.Use(ctx, func(conn *pgx.Conn) (err error) {
+			sources, err = catalog.Published(ctx, conn, r.Publications, oids)
+			return err
+		})
+	})
+	return sources, err
+}
+
+func match(t *table, source *catalog.SentTable, target *catalog.Table) (*rowcopy.Pair, error) {
+	switch {
+	case source == nil:
+		return nil, &problem.Problem{
+			Object: "table " + t.Name.String(), Cause: "was dropped on the source, or taken out of the publication, before it was copied",
+			Fix: "run `pgratchet drop`, empty the target, and start again",
+		}
+	case target == nil:
+		return nil, catalog.MissingTable(t.Name)
+	}
+	return rowcopy.NewPair(source, target)
 }

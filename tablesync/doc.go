@@ -15,6 +15,14 @@
 // unless the table was rewritten, and then it starts afresh. A table whose changes cannot be
 // told apart by key is finished under one snapshot, however long that takes.
 //
+// The syncer lives as long as apply does. It claims each table that the registry has as not ready,
+// and copies those that it has claimed in a round, under a snapshot taken afterwards. An edit revokes
+// a table's claim; the table is then claimed again, and goes on from what is stored. So does one that
+// has to wait for the schema to be followed. A table that apply has set aside comes in at replaying.
+//
+// On the source a sync holds one table's lock at a time, and only while it reads. When the application
+// queues behind it, the range in hand is dropped and the finished ones are kept.
+//
 // This package serves package subscriber. Programs should use subscriber: only that API is
 // kept stable.
 package tablesync

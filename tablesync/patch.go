@@ -22,18 +22,18 @@ var errUnpatchable = errors.New("the copied ranges cannot be patched")
 
 // resume brings the ranges copied under an earlier snapshot up to this one, and returns them.
 // It returns none if the table has to start afresh.
-func (r *round) resume(ctx context.Context, j *job, source *pgx.Conn, target pgx.Tx, file sourceFile) ([]origin.Range, error) {
-	if j.object.State != origin.Copying || j.object.Layout != file.layout || file.blocks == 0 || !j.Source.Everything {
+func (r *round) resume(ctx context.Context, j *job, target pgx.Tx, stored storage) ([]origin.Range, error) {
+	if j.State != origin.Copying || j.Layout != stored.layout || stored.blocks == 0 || !j.Source.Everything {
 		return nil, nil
 	}
-	copied, err := r.Store.Objects().CopiedRanges(ctx, target, j.object.OID)
+	copied, err := r.Store.Objects().CopiedRanges(ctx, target, j.OID)
 	if err != nil || len(copied) == 0 {
 		return nil, err
 	}
 	if err := r.Applier.AwaitPosition(ctx, r.point.LSN); err != nil {
 		return nil, err
 	}
-	err = pgx.BeginFunc(ctx, target, func(savepoint pgx.Tx) error { return r.patch(ctx, j, source, savepoint, within(copied...)) })
+	err = pgx.BeginFunc(ctx, target, func(savepoint pgx.Tx) error { return r.patch(ctx, j, savepoint, within(copied...)) })
 	// A row patched early can collide, in a unique index, with one whose turn is still to come.
 	if errors.Is(err, errUnpatchable) || problem.Code(err) == pgerrcode.UniqueViolation {
 		j.unpatchable = true
@@ -42,32 +42,40 @@ func (r *round) resume(ctx context.Context, j *job, source *pgx.Conn, target pgx
 	return copied, err
 }
 
-func (r *round) patch(ctx context.Context, j *job, source *pgx.Conn, target pgx.Tx, copied string) error {
+// patch replaces the rows that have changed between the table's last snapshot and this one.
+func (r *round) patch(ctx context.Context, j *job, target pgx.Tx, copied string) error {
 	var keys [][]string
-	for page := (origin.SpoolPage{Full: true}); page.Full; {
-		var err error
-		if page, err = r.Store.Spool().Read(ctx, target, j.object.OID, page.Last); err != nil {
-			return err
+	err := r.Store.Spool().Each(ctx, target, j.OID, func(c change.Change) (more bool, err error) {
+		if !origin.Holds(r.point.LSN, c.Commit) {
+			return false, nil
 		}
-		for _, c := range page.Changes {
-			if !origin.Holds(r.point.LSN, c.Commit) {
-				page.Full = false
-				break
-			}
-			if !j.object.Skips(c.Commit, c.XID) {
-				if keys, err = appendKeys(keys, c, j.Key); err != nil {
-					return err
-				}
-			}
+		if j.Skips(c.Commit, c.XID) {
+			return true, nil
 		}
-		if len(keys) >= patchKeys || !page.Full {
-			if err := j.Replace(ctx, source, target.Conn(), keys, copied); err != nil {
-				return err
-			}
-			keys = keys[:0]
+		keys, err = appendKeys(keys, c, j.Key)
+		if err != nil || len(keys) < patchKeys {
+			return true, err
 		}
+		err = r.replace(ctx, j, target, keys, copied)
+		keys = keys[:0]
+		return true, err
+	})
+	if err != nil {
+		return err
 	}
-	return nil
+	return r.replace(ctx, j, target, keys, copied)
+}
+
+func (r *round) replace(ctx context.Context, j *job, target pgx.Tx, keys [][]string, condition string) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	if err := lockTarget(ctx, target, j); err != nil {
+		return err
+	}
+	return r.read(ctx, j, func(ctx context.Context, source *pgx.Conn, _ storage) error {
+		return j.Replace(ctx, source, target.Conn(), keys, condition)
+	})
 }
 
 // appendKeys appends the keys that a change's row had before and has after it.

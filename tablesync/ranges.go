@@ -44,6 +44,19 @@ func remaining(copied []origin.Range, blocks int64) []origin.Range {
 	return ranges
 }
 
+// halve cuts in two each range that has an end and is longer than the shortest.
+func halve(ranges []origin.Range) (halves []origin.Range) {
+	for _, blocks := range ranges {
+		if blocks.End == endless || blocks.End-blocks.First < 2*minRangeBlocks {
+			halves = append(halves, blocks)
+			continue
+		}
+		middle := (blocks.First + blocks.End) / 2
+		halves = append(halves, origin.Range{First: blocks.First, End: middle}, origin.Range{First: middle, End: blocks.End})
+	}
+	return halves
+}
+
 // within returns the SQL condition that a row lies in one of the sorted ranges, or "" if any does.
 func within(ranges ...origin.Range) string {
 	var terms []string

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/rowcopy"
+	"github.com/pgratchet/pgratchet/origin"
 )
 
 // Differences compares a target table with the source's under an exported snapshot, and returns
@@ -15,31 +16,42 @@ type Differences func(ctx context.Context, table pg.Name, snapshot string) (keys
 
 // reconcile makes rows of unknown age right as of the round's snapshot, by replacing those that
 // differ. They hold still meanwhile, since the table's changes go to the spool.
-func (r *round) reconcile(ctx context.Context, j *job, source *pgx.Conn, target pgx.Tx, file sourceFile) error {
-	holds, err := rowcopy.HoldsRows(ctx, target, j.Target)
+func (r *round) reconcile(ctx context.Context, j *job) error {
+	// The comparison goes by name, so that must mean this table on both sides and under the snapshot.
+	if j.Source.Name != j.Name {
+		r.Schema.Poke()
+		return origin.ErrUnfollowed
+	}
+	stored, err := r.inspect(ctx, j)
 	if err != nil {
 		return err
 	}
-	var (
-		keys     [][]string
-		complete bool
-	)
-	if holds {
-		if keys, complete, err = r.Differences(ctx, j.object.Name, r.point.Snapshot()); err != nil {
-			return err
-		}
+	var holds bool
+	err = r.writers.Use(ctx, func(conn *pgx.Conn) (err error) {
+		holds, err = rowcopy.HoldsRows(ctx, conn, j.Target)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if !holds {
+		return r.copyWhole(ctx, j)
+	}
+	// No lock is held here: the comparison's own connections could queue behind whoever queues behind it.
+	keys, complete, err := r.Differences(ctx, j.Name, r.point.Snapshot())
+	if err != nil {
+		return err
 	}
 	if !complete {
-		return r.copyWhole(ctx, j, source, target, file)
+		return r.copyWhole(ctx, j)
 	}
 	if len(keys) > 0 {
-		r.Observer.Log.Info("repairing rows", "table", j.object.Name, "rows", len(keys))
+		r.Observer.Log.Info("repairing rows", "table", j.Name, "rows", len(keys))
 	}
-	if err := j.Replace(ctx, source, target.Conn(), keys, ""); err != nil {
-		return err
-	}
-	if err := r.markCopying(ctx, j, target, file, false); err != nil {
-		return err
-	}
-	return r.Store.Objects().RecordRange(ctx, target, j.object.OID, whole, int64(len(keys)))
+	return r.write(ctx, j, func(target pgx.Tx) error {
+		if err := r.replace(ctx, j, target, keys, ""); err != nil {
+			return err
+		}
+		return r.markCopied(ctx, j, target, stored, int64(len(keys)))
+	})
 }

@@ -6,16 +6,7 @@ import (
 )
 
 // Pause waits for the duration, or until ctx ends.
-func Pause(ctx context.Context, duration time.Duration) error {
-	timer := time.NewTimer(duration)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
+func Pause(ctx context.Context, duration time.Duration) error { return Until(ctx, nil, duration) }
 
 // Poll calls done, ever less often up to slowest, until it says yes or fails.
 func Poll(ctx context.Context, slowest time.Duration, done func() (bool, error)) error {
@@ -26,5 +17,19 @@ func Poll(ctx context.Context, slowest time.Duration, done func() (bool, error))
 		if err := Pause(ctx, pause); err != nil {
 			return err
 		}
+	}
+}
+
+// Until is Pause that also ends when the channel delivers or is closed.
+func Until(ctx context.Context, woken <-chan struct{}, atMost time.Duration) error {
+	timer := time.NewTimer(atMost)
+	defer timer.Stop()
+	select {
+	case <-woken:
+		return nil
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }

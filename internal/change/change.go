@@ -31,7 +31,7 @@ type Change struct {
 	Whole bool
 	// XID is its transaction's id.
 	XID uint32
-	// Partition is set on the first change that a partition sends as its root's, and is not kept in the spool.
+	// Partition is set on the first change that a partition sends as its root's.
 	Partition uint32
 	// Commit is where the commit record of its transaction starts.
 	Commit   pg.LSN

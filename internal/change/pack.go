@@ -10,11 +10,14 @@ import (
 
 // Pack serialises changes that share one Relation. This is a stored format:
 //
-//	length:4 relation-message-body { op:1 commit:8 xid:4 ['O' tuple] ['N' tuple] }...
+//	length:4 relation-message-body { ['P' partition:4] op:1 commit:8 xid:4 ['O' tuple] ['N' tuple] }...
 func Pack(changes []Change) []byte {
 	packed := appendSized(nil, changes[0].Relation.wire)
 	for i := range changes {
 		c := &changes[i]
+		if c.Partition != 0 {
+			packed = binary.BigEndian.AppendUint32(append(packed, 'P'), c.Partition)
+		}
 		packed = binary.BigEndian.AppendUint64(append(packed, byte(c.Op)), uint64(c.Commit))
 		packed = binary.BigEndian.AppendUint32(packed, c.XID)
 		if c.Old != nil {
@@ -36,7 +39,11 @@ func Unpack(changes []Change, packed []byte) ([]Change, error) {
 		relation = changes[len(changes)-1].Relation
 	}
 	for r.failed = r.failed || header.failed; len(r.data) > 0 && !r.failed; {
-		c := Change{Op: Op(r.byte()), Commit: pg.LSN(r.uint64()), XID: r.uint32(), Relation: relation}
+		c := Change{Op: Op(r.byte()), Relation: relation}
+		if c.Op == 'P' {
+			c.Partition, c.Op = r.uint32(), Op(r.byte())
+		}
+		c.Commit, c.XID = pg.LSN(r.uint64()), r.uint32()
 		switch c.Op {
 		case Insert, Update, Delete:
 			r.rows(&c)

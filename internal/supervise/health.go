@@ -6,6 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -18,16 +19,17 @@ func (g *Guard) setHealth(ctx context.Context, health origin.Health, broken stri
 	return err
 }
 
-// MarkBroken records a gap found in the running stream. The next Secure applies the policy.
-func (g *Guard) MarkBroken(ctx context.Context, reason string) error {
+// MarkBroken records a gap found in the running stream. It returns an error that starts the workers
+// again, and the next Secure applies the policy.
+func (g *Guard) MarkBroken(ctx context.Context, gap error) error {
 	if err := g.Lease.Use(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		return g.Store.Health().Set(ctx, conn, origin.Lost, reason)
+		return g.Store.Health().Set(ctx, conn, origin.Lost, gap.Error())
 	}); err != nil {
 		return err
 	}
 	// Not while the lease is in use: a slow handler would stop the heartbeat.
 	g.Vitals.SetHealth(origin.Lost)
-	return origin.ErrResync
+	return problem.Retry(gap)
 }
 
 // BeginProof fixes what the stream that has just been opened must deliver, unless all is well.

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/origin"
@@ -36,8 +38,11 @@ type MonitorConfig struct {
 	// SourceConn and TargetConn serve the monitor and its Proof alone while it runs.
 	SourceConn, TargetConn *pgx.Conn
 	Applier                Applier
-	Proof                  Proof
-	Vitals                 *Vitals
+	Registry               *origin.Registry
+	// Workers is the target as everything that writes to it connects.
+	Workers *pg.Endpoint
+	Proof   Proof
+	Vitals  *Vitals
 	// Measure says that someone reads the vitals that take a query to learn.
 	Measure bool
 }
@@ -46,11 +51,20 @@ type monitor struct {
 	MonitorConfig
 	hold               origin.Hold
 	reported, measured time.Time
+	resyncAsked        await.Signal
 }
 
-// Monitor watches until it fails, or the workers must end: with origin.ErrCutOver or origin.ErrResync.
+// Monitor watches until it fails, or returns origin.ErrCutOver.
 func Monitor(ctx context.Context, config MonitorConfig) error {
-	m := &monitor{MonitorConfig: config, reported: time.Now()}
+	m := &monitor{MonitorConfig: config, reported: time.Now(), resyncAsked: await.NewSignal()}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return m.watch(ctx) })
+	// Apart from the watch, since an edit waits for the batch in hand.
+	group.Go(func() error { return m.serveResyncs(ctx) })
+	return group.Wait()
+}
+
+func (m *monitor) watch(ctx context.Context) error {
 	if err := m.Proof.BeginProof(ctx); err != nil {
 		return err
 	}
@@ -70,24 +84,53 @@ func Monitor(ctx context.Context, config MonitorConfig) error {
 }
 
 func (m *monitor) followState(ctx context.Context) error {
-	phase, resync, err := m.Store.Requests(ctx, m.TargetConn)
+	phase, resyncs, err := m.Store.Requests(ctx, m.TargetConn)
 	if err != nil {
 		return err
 	}
-	switch m.Vitals.SetPhase(phase); {
-	case phase == origin.PhaseCutOver:
+	m.Vitals.SetPhase(phase)
+	if phase == origin.PhaseCutOver {
 		return origin.ErrCutOver
-	case resync && phase == origin.PhaseStreaming:
-		// In any other phase a copy is under way, which is not worth cutting short.
-		return origin.ErrResync
+	}
+	if len(resyncs) > 0 {
+		m.resyncAsked.Wake()
 	}
 	return nil
+}
+
+func (m *monitor) serveResyncs(ctx context.Context) error {
+	for {
+		select {
+		case <-m.resyncAsked:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if err := m.beginResyncs(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (m *monitor) beginResyncs(ctx context.Context) error {
+	conn, err := m.Workers.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer pg.Close(conn)
+	_, oids, err := m.Store.Requests(ctx, conn)
+	if err != nil || len(oids) == 0 {
+		return err
+	}
+	return m.Registry.Edit(ctx, conn, origin.Edit{Objects: oids, Work: func(tx pgx.Tx) error {
+		return m.Store.Objects().BeginResyncs(ctx, tx, oids)
+	}})
 }
 
 func (m *monitor) serveHold(ctx context.Context) error {
 	hold, err := m.Store.Holds().Current(ctx, m.TargetConn)
 	previous := m.hold
-	switch m.hold = hold; {
+	m.hold = hold
+	switch {
 	case err != nil:
 		return err
 	case hold.Holder == "" && previous.Holder != "":
@@ -106,12 +149,14 @@ func (m *monitor) watchSource(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if m.Vitals.SampleSource(flushed); time.Since(m.reported) < progressInterval {
+	m.Vitals.SampleSource(flushed)
+	if time.Since(m.reported) < progressInterval {
 		return nil
 	}
 	unready, _, err := m.Store.Objects().Outstanding(ctx, m.TargetConn)
 	m.reported = time.Now()
-	m.Observer.Log.Info("progress", "ready", len(m.State.Objects)-unready, "of", len(m.State.Objects), "lag_bytes", flushed.BytesAfter(m.Applier.Position()))
+	objects := m.Registry.Count()
+	m.Observer.Log.Info("progress", "ready", objects-unready, "of", objects, "lag_bytes", flushed.BytesAfter(m.Applier.Position()))
 	return err
 }
 

@@ -1,15 +1,8 @@
 package follow
 
 import (
-	"context"
-	"fmt"
+	"cmp"
 	"slices"
-
-	"github.com/jackc/pgx/v5"
-
-	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/problem"
-	"github.com/pgratchet/pgratchet/origin"
 )
 
 // statement is one change to the target's schema.
@@ -33,10 +26,18 @@ type action struct {
 	statements []statement
 	// repair is the reason why the table is to be compared and repaired, or "".
 	repair string
+	// warning is logged when it is performed.
+	warning string
 	// unregister ends its replication.
 	unregister bool
-	// restart says that the workers must not run across it.
-	restart bool
+	// remaps says that the workers must see the object anew, even if no statement runs.
+	remaps bool
+	// vacates leaves the table's rows on the target to the next table of its name.
+	vacates bool
+	// tightens says that it is what an earlier action left until the stream had passed.
+	tightens bool
+	// independent says that it concerns nothing outside the table's family.
+	independent bool
 }
 
 func (a *action) add(statements ...statement) {
@@ -57,77 +58,26 @@ func ordered(actions []action) (statements []statement) {
 	return statements
 }
 
-// perform changes the target and what is stored of it together.
-func (s *survey) perform(ctx context.Context, actions []action) error {
-	return pgx.BeginFunc(ctx, s.target, func(tx pgx.Tx) error {
-		if s.AlterTarget {
-			for _, st := range ordered(actions) {
-				if err := s.execute(ctx, tx, st); err != nil {
-					return err
-				}
-			}
-		}
-		if err := s.outdateSteps(ctx, tx, actions); err != nil {
-			return err
-		}
-		var saved, forgotten []*shape
-		for _, a := range actions {
-			if a.forget {
-				forgotten = append(forgotten, a.shape)
-			} else {
-				saved = append(saved, a.shape)
-			}
-			if err := s.updateObject(ctx, tx, a); err != nil {
-				return err
-			}
-		}
-		return saveShapes(ctx, tx, s.Store, saved, forgotten)
-	})
+// disturbs reports whether an action has to be made between two batches. Any other only stores a shape.
+func (s *survey) disturbs(a action) bool {
+	return a.remaps || a.unregister || a.repair != "" || s.asksUser(a) || (s.AlterTarget && len(a.statements) > 0)
 }
 
-func (s *survey) execute(ctx context.Context, tx pgx.Tx, st statement) error {
-	defer s.Observer.WaitIfSlow("the target is running: " + st.sql)()
-	var first error
-	for _, sql := range append([]string{st.sql}, st.fallbacks...) {
-		err := pgx.BeginFunc(ctx, tx, func(pgx.Tx) error { return pg.Script(ctx, s.target, sql) })
-		if err == nil && first == nil {
-			s.Observer.Log.Info("following the source's schema", "sql", st.sql)
-		} else if err == nil {
-			s.Observer.Log.Info("following the source's schema, after clearing the way", "sql", st.sql, "obstacle", first)
-			s.Observer.Log.Debug("cleared the way", "sql", sql)
-		}
-		if err == nil || problem.Transient(err) {
-			return err
-		}
-		if first == nil {
-			first = err
-		}
-	}
-	if st.optional {
-		s.Observer.Log.Warn("a change to the source's schema was not followed", "sql", st.sql, "error", first)
-		return nil
-	}
-	return &problem.Problem{
-		Object: "a change to the source's schema", Cause: fmt.Sprintf("cannot be followed with %s", st.sql), Err: first,
-		Fix: "remove the cause on the target, or make the change there yourself, and run again",
-	}
-}
+// actionsPerEdit keeps an edit within the target's lock table, and short.
+const actionsPerEdit = 100
 
-func (s *survey) updateObject(ctx context.Context, tx pgx.Tx, a action) error {
-	object := s.objects[a.shape.OID]
-	switch {
-	case object == nil || a.shape.Kind == enum:
-		return nil
-	case a.unregister:
-		return s.Store.Objects().Unregister(ctx, tx, object.OID)
-	case a.repair != "" && object.Kind == origin.Table:
-		s.Observer.Log.Info("syncing a table again", "table", a.shape.Name, "because", a.repair)
-		if err := s.Store.Objects().RequestRepair(ctx, tx, object.OID); err != nil {
-			return err
+// divide splits actions into groups that can be performed one after another. A family stays together.
+func (s *survey) divide(actions []action) (groups [][]action) {
+	if slices.ContainsFunc(actions, func(a action) bool { return !a.independent }) {
+		return [][]action{actions}
+	}
+	root := func(a action) uint32 { return s.stored.root(a.shape.OID) }
+	slices.SortStableFunc(actions, func(a, b action) int { return cmp.Compare(root(a), root(b)) })
+	start := 0
+	for end := 1; end <= len(actions); end++ {
+		if end == len(actions) || (end-start >= actionsPerEdit && root(actions[end]) != root(actions[end-1])) {
+			groups, start = append(groups, actions[start:end]), end
 		}
 	}
-	if object.Name == a.shape.Name {
-		return nil
-	}
-	return s.Store.Objects().Rename(ctx, tx, object.OID, a.shape.Name)
+	return groups
 }

@@ -11,28 +11,29 @@ import (
 
 // findNew sorts what is selected and not yet replicated into the new and the refused.
 func (s *survey) findNew() {
-	refusedTables := map[uint32]bool{}
+	s.newTables, s.newSequences, s.refused = map[uint32]*catalog.SentTable{}, nil, map[uint32]*problem.Problem{}
 	for _, found := range s.Tables {
 		if s.objects[found.OID] != nil || slices.ContainsFunc(found.Ancestors, func(oid uint32) bool { return s.objects[oid] != nil }) {
 			continue
 		}
-		if refusal := s.refusal(found); refusal != nil {
-			s.refused, refusedTables[found.OID] = append(s.refused, refusal), true
+		refusal := s.refusal(found)
+		if refusal != nil {
+			s.refused[found.OID] = refusal
 		} else {
-			s.newTables = append(s.newTables, found)
+			s.newTables[found.OID] = found
 		}
 	}
 	for _, found := range s.Sequences {
 		untied := len(found.Tables) == 0
 		switch {
 		case s.objects[found.OID] != nil:
-		case !untied && !slices.ContainsFunc(found.Tables, func(oid uint32) bool { return !refusedTables[oid] }):
-		case untied && !s.sub.OwnsPublications && !s.AlterTarget && s.TargetSequences[found.Name] == nil:
+		case !untied && !slices.ContainsFunc(found.Tables, func(oid uint32) bool { return s.refused[oid] == nil }):
+		case untied && !s.Definition.OwnsPublications && !s.AlterTarget && s.TargetSequences[found.Name] == nil:
 			// With the user's publication and the user's schema, the target decides, as at set-up.
 		case !found.Readable:
-			s.refused = append(s.refused, &problem.Problem{
+			s.refused[found.OID] = &problem.Problem{
 				Object: "new sequence " + found.Name.String(), Cause: "is not replicated: it cannot be read on the source", Fix: "grant the source's role SELECT on it",
-			})
+			}
 		default:
 			s.newSequences = append(s.newSequences, found)
 		}
@@ -43,19 +44,21 @@ func (s *survey) findNew() {
 func (s *survey) refusal(found *catalog.SentTable) *problem.Problem {
 	var cause, fix string
 	switch {
-	case found.Keyless && s.sub.OwnsPublications:
+	case found.Keyless && s.Definition.OwnsPublications:
 		cause = "it has no replica identity, so publishing it would make UPDATE and DELETE fail"
 		fix = fmt.Sprintf("add a primary key, or on the source: ALTER TABLE %s REPLICA IDENTITY FULL;", found.Name.Quoted())
-	case !found.Owned && s.sub.OwnsPublications:
+		if slices.ContainsFunc(found.Columns, func(c catalog.Column) bool { return c.Virtual }) {
+			fix = fmt.Sprintf("with a virtual generated column only a primary key will do; give it one, and on the source: ALTER TABLE %s REPLICA IDENTITY DEFAULT;", found.Name.Quoted())
+		}
+	case !found.Owned && s.Definition.OwnsPublications:
 		cause, fix = "the source's role does not own it, and so cannot publish it", "on the source, grant that role membership of "+pg.Ident(found.Owner)
 	case !found.Readable || found.HidesRows:
 		cause, fix = "the source's role cannot read all its rows", "grant that role SELECT on it and, for row-level security, BYPASSRLS"
 	default:
 		return nil
 	}
+	if s.withdrawn[found.OID] {
+		return &problem.Problem{Object: "table " + found.Name.String(), Cause: "is no longer replicated: " + cause, Fix: fix}
+	}
 	return &problem.Problem{Object: "new table " + found.Name.String(), Cause: "is not replicated: " + cause, Fix: fix}
-}
-
-func (s *survey) isNewTable(oid uint32) bool {
-	return slices.ContainsFunc(s.newTables, func(t *catalog.SentTable) bool { return t.OID == oid })
 }

@@ -167,7 +167,7 @@ func (c *columnChanges) addColumn(now column) {
 	name := pg.Ident(now.Name)
 	change := "ADD COLUMN " + name + " " + typeSQL(now)
 	switch {
-	case now.Generated != "" && pg.Major(c.Follower.target) < 18:
+	case now.Generated != "" && pg.Major(c.survey.target) < 18:
 		change += " GENERATED ALWAYS AS (" + now.Default + ") STORED"
 	case now.Generated != "":
 		change += " GENERATED ALWAYS AS (" + now.Default + ") " + now.Generated

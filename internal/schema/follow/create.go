@@ -2,39 +2,14 @@ package follow
 
 import (
 	"context"
-	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/schema/dump"
 	"github.com/pgratchet/pgratchet/origin"
 )
-
-// unseen returns the tables and sequences that are to be followed and are not yet.
-func (s *survey) unseen() []*shape {
-	return slices.DeleteFunc(s.present.sorted(""), func(is *shape) bool {
-		if is.Kind == enum {
-			return true
-		}
-		return s.stored[is.key()] != nil && !s.isNewTable(is.OID)
-	})
-}
-
-// lacking returns those of the shapes that the target must be given. A parent that only the
-// source has, or an unlogged table, is not asked of a user who keeps the schema.
-func (s *survey) lacking(unseen []*shape) (wanted []dump.Address) {
-	for _, is := range unseen {
-		replicated := is.Kind == sequence || s.isNewTable(is.OID)
-		if !s.onTarget(is.Kind, is.Name) && (s.AlterTarget || replicated) {
-			wanted = append(wanted, dump.Relation(is.OID))
-		}
-	}
-	return wanted
-}
 
 // lackingTypes returns the types of new and changed columns that the target does not know.
 func (s *survey) lackingTypes(ctx context.Context) (wanted []dump.Address, err error) {
@@ -72,151 +47,132 @@ func (s *survey) lackingTypes(ctx context.Context) (wanted []dump.Address, err e
 	return wanted, err
 }
 
-// planCreation returns the steps that create the wanted objects, with all that they need.
-func (s *survey) planCreation(ctx context.Context, wanted []dump.Address) ([]origin.Step, error) {
-	steps, err := s.planLimited(ctx, wanted)
-	partitions := map[string]*shape{}
-	for _, is := range s.present {
-		if is.Bound != "" {
-			partitions["table attach "+is.Name.Schema+"."+is.Name.Name] = is
-		}
+// createTypes gives the target the types of new and changed columns.
+func (l *look) createTypes(ctx context.Context) (bool, error) {
+	types, err := l.lackingTypes(ctx)
+	if err != nil || len(types) == 0 {
+		return false, err
 	}
-	for i, step := range steps {
-		if partition := partitions[step.Title]; partition != nil {
-			steps[i].SQL = s.beforeAttach(partition) + step.SQL
-		}
-		// An unlogged table has no copy for its indexes to follow.
-		if step.Table != 0 && !s.isNewTable(step.Table) {
-			steps[i].Stage, steps[i].Table = origin.StageLinks, 0
-		}
+	steps, err := l.plan(ctx, types)
+	if err != nil {
+		return false, err
 	}
-	return steps, err
+	if err := l.create(ctx, steps, nil); err != nil {
+		return false, err
+	}
+	left, err := l.lackingTypes(ctx)
+	if err == nil && len(left) > 0 {
+		err = l.follower.retryIfChanged(ctx, l.version,
+			&problem.Problem{Object: "the type of a new column", Cause: "could not be created on the target", Fix: "create it there, and run again"})
+	}
+	return true, err
 }
 
-func (s *survey) planLimited(ctx context.Context, wanted []dump.Address) ([]origin.Step, error) {
+func addressesOf(relations []*shape) []dump.Address {
+	addresses := make([]dump.Address, len(relations))
+	for i, s := range relations {
+		addresses[i] = dump.Relation(s.OID)
+	}
+	return addresses
+}
+
+// plan returns the steps that create the wanted objects, with all that they need.
+func (l *look) plan(ctx context.Context, wanted []dump.Address) (steps []origin.Step, err error) {
 	if len(wanted) == 0 {
 		return nil, nil
 	}
-	tools, err := dump.FindTools(ctx, s.PGBin, pg.Major(s.source), pg.Major(s.target))
-	if err != nil {
-		return nil, err
+	f := l.follower
+	if f.tools == "" {
+		if f.tools, err = dump.FindTools(ctx, l.PGBin, pg.Major(l.source), pg.Major(l.target)); err != nil {
+			return nil, err
+		}
 	}
-	replicated := map[uint32]uint32{}
-	for oid, found := range s.SourceTables {
-		for _, head := range append([]uint32{oid}, found.Ancestors...) {
-			if s.objects[head] != nil || s.isNewTable(head) {
-				replicated[oid] = head
+	defer l.Observer.WaitIfSlow("new tables and types are being dumped")()
+	options := dump.Options{Tools: f.tools, NoOwner: l.Definition.NoOwner, NoACL: l.Definition.NoACL}
+	steps, err = dump.PlanAdditions(ctx, l.Source, l.source, options, l.additions(wanted))
+	if err != nil {
+		return nil, f.retryIfChanged(ctx, l.version, err)
+	}
+	return steps, nil
+}
+
+func (l *look) additions(wanted []dump.Address) dump.Additions {
+	isWanted, replicated := setOf(wanted), map[uint32]uint32{}
+	for oid, found := range l.SourceTables {
+		for _, holder := range append([]uint32{oid}, found.Ancestors...) {
+			if l.objects[holder] != nil || l.newTables[holder] != nil {
+				replicated[oid] = holder
 			}
 		}
 	}
-	return dump.PlanAdditions(ctx, s.Source, s.source, dump.Options{Tools: tools, NoOwner: s.sub.NoOwner, NoACL: s.sub.NoACL}, dump.Additions{
+	onTarget := map[pg.Name]bool{}
+	for _, was := range l.allStored {
+		onTarget[was.Name] = onTarget[was.Name] || (was.Kind != enum && !l.scope[was.OID])
+	}
+	return dump.Additions{
 		Wanted: wanted, Replicated: replicated,
-		OnTarget: func(name pg.Name) bool { return s.TargetTables[name] != nil || s.TargetSequences[name] != nil },
-		Selected: func(oid uint32) bool { return slices.Contains(s.Unlogged, s.SourceTables[oid]) },
-	})
+		OnTarget: func(name pg.Name) bool {
+			return onTarget[name] || l.onTarget(table, name) || l.onTarget(sequence, name)
+		},
+		// A foreign key to a table that is yet to come is planned with that table.
+		Selected: func(oid uint32) bool { return l.allStored.relation(oid) != nil || isWanted[dump.Relation(oid)] },
+	}
 }
 
-// create stores steps and runs those that come before any row.
-func (s *survey) create(ctx context.Context, tx pgx.Tx, steps []origin.Step) error {
-	stored := s.steps()
+// create stores steps with the shapes that they make, and runs those that come before any row.
+// The first of them share that transaction, so that a failure usually leaves nothing.
+func (l *look) create(ctx context.Context, steps []origin.Step, made []*shape) error {
+	var left bool
+	err := pgx.BeginFunc(ctx, l.target, func(tx pgx.Tx) (err error) {
+		if err := l.Store.Steps().Save(ctx, tx, steps); err != nil {
+			return err
+		}
+		if err := saveShapes(ctx, tx, l.Store, made, nil); err != nil {
+			return err
+		}
+		left, err = l.follower.createSome(ctx, tx)
+		return err
+	})
+	if err != nil {
+		return l.follower.retryIfChanged(ctx, l.version, err)
+	}
+	l.follower.showShapes(made, nil)
+	if !left {
+		return nil
+	}
+	return l.follower.createLeftovers(ctx)
+}
+
+// createLeftovers runs all stored steps that come before any row. No look may come before it: it would miss their tables.
+func (f *Follower) createLeftovers(ctx context.Context) error {
+	for left := true; left; {
+		err := pg.RetryYielded(ctx, func() error {
+			return pgx.BeginFunc(ctx, f.target, func(tx pgx.Tx) (err error) {
+				left, err = f.createSome(ctx, tx)
+				return err
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// createSome runs as many of them as one transaction may, and reports whether any are left.
+func (f *Follower) createSome(ctx context.Context, tx pgx.Tx) (left bool, err error) {
+	steps, err := f.steps().Pending(ctx, tx, 0, origin.StageTables)
+	if err != nil || len(steps) == 0 {
+		return false, err
+	}
+	// Another subscription may be creating the same types and functions.
 	if err := origin.LockSchema(ctx, tx); err != nil {
-		return err
+		return false, err
 	}
-	if err := stored.Save(ctx, tx, steps); err != nil {
-		return err
+	// Apply could queue behind a step that waits for a table which is already there.
+	if err := pg.Script(ctx, f.target, lockTimeoutSQL); err != nil {
+		return false, err
 	}
-	first, err := stored.Pending(ctx, tx, 0, origin.StageTables)
-	if err != nil {
-		return err
-	}
-	return stored.Run(ctx, tx, first)
-}
-
-// adopt creates, publishes and registers what is new. From the stream's present position its changes
-// are kept, and its copy is taken later still, so nothing falls between.
-func (s *survey) adopt(ctx context.Context, unseen []*shape) error {
-	steps, err := s.planCreation(ctx, s.lacking(unseen))
-	if err != nil {
-		return err
-	}
-	var (
-		objects     []origin.Object
-		unpublished []*catalog.Table
-		oids        []uint32
-	)
-	for _, found := range s.newTables {
-		objects = append(objects, origin.Object{Kind: origin.Table, OID: found.OID, Name: found.Name, Reconcile: s.vacated[found.Name]})
-		if s.present.relation(found.OID).Membership == "" {
-			unpublished = append(unpublished, found.Table)
-		}
-		s.Observer.Log.Info("replicating a new table", "table", found.Name)
-	}
-	for _, found := range s.newSequences {
-		objects = append(objects, origin.Object{Kind: origin.Sequence, OID: found.OID, Name: found.Name})
-	}
-	if err := s.publish(ctx, unpublished); err != nil {
-		return err
-	}
-	for _, is := range unseen {
-		oids = append(oids, is.OID)
-	}
-	published, err := readShapes(ctx, s.source, s.sub.Publications, oids, nil)
-	if err != nil {
-		return err
-	}
-	for _, is := range unseen {
-		if now := published[is.key()]; now != nil {
-			is.Membership = now.Membership
-			for i := range is.Columns {
-				is.Columns[i].Sent = now.column(is.Columns[i].Number) != nil && now.column(is.Columns[i].Number).Sent
-			}
-		}
-	}
-	return pgx.BeginFunc(ctx, s.target, func(tx pgx.Tx) error {
-		if err := s.create(ctx, tx, steps); err != nil {
-			return err
-		}
-		if err := s.Store.Objects().Register(ctx, tx, objects, s.sub.Position); err != nil {
-			return err
-		}
-		if err := s.Store.Transition(ctx, tx, origin.SyncBegan); err != nil {
-			return err
-		}
-		return saveShapes(ctx, tx, s.Store, unseen, nil)
-	})
-}
-
-func (s *survey) createTypes(ctx context.Context, types []dump.Address) error {
-	steps, err := s.planCreation(ctx, types)
-	if err != nil {
-		return err
-	}
-	if err := pgx.BeginFunc(ctx, s.target, func(tx pgx.Tx) error { return s.create(ctx, tx, steps) }); err != nil {
-		return err
-	}
-	if left, err := s.lackingTypes(ctx); err != nil || len(left) == 0 {
-		return err
-	}
-	return &problem.Problem{Object: "the type of a new column", Cause: "could not be created on the target", Fix: "create it there, and run again"}
-}
-
-// creationSQL is what a user who keeps the schema is asked to run for new relations.
-func (s *survey) creationSQL(ctx context.Context, unseen []*shape, wanted []dump.Address) []string {
-	if s.askedFor.fingerprint == s.fingerprint {
-		return s.askedFor.sql
-	}
-	steps, err := s.planCreation(ctx, wanted)
-	var sql []string
-	for _, step := range steps {
-		if !step.Prerequisite {
-			sql = append(sql, step.SQL)
-		}
-	}
-	if err != nil {
-		for _, is := range unseen {
-			sql = append(sql, "-- create "+strings.ToLower(string(is.Kind))+" "+strings.ReplaceAll(is.Name.String(), "\n", " ")+" as it is on the source")
-		}
-	}
-	s.askedFor.fingerprint, s.askedFor.sql = s.fingerprint, sql
-	return sql
+	count := min(len(steps), dump.PerTransaction)
+	return count < len(steps), f.steps().Run(ctx, tx, steps[:count])
 }

@@ -15,12 +15,13 @@ func (s *survey) followEnums() (actions []action) {
 		}
 		next := *is
 		next.Changed = s.at
-		a := action{shape: &next}
+		a := action{shape: &next, remaps: was != nil}
 		if target != nil {
 			if was == nil {
 				was = &shape{}
 			}
-			if a.add(s.labelStatements(was, is, target)...); reusesLabel(was, is) && !s.asksUser(a) {
+			a.add(s.labelStatements(was, is, target)...)
+			if reusesLabel(was, is) && !s.asksUser(a) {
 				actions = append(actions, s.repairEnumUsers()...)
 			}
 		}
@@ -36,12 +37,13 @@ func reusesLabel(was, is *shape) bool {
 	})
 }
 
-// repairEnumUsers takes in every table with a type of the user's, since an enum can lie deep inside one.
+// repairEnumUsers takes in every table that could hold an enum, in the survey or not.
 func (s *survey) repairEnumUsers() (actions []action) {
-	for _, was := range s.stored.sorted(table) {
+	for _, was := range s.allStored.sorted(table) {
+		next := *was
 		is := s.present[was.key()]
-		if is != nil && !was.Dropped && slices.ContainsFunc(is.Columns, func(c column) bool { return c.TypeOID >= pg.FirstUserOID }) {
-			actions = append(actions, action{shape: was, repair: "an enum value took the name of another", restart: true})
+		if !was.Dropped && (was.hasUserType() || (is != nil && is.hasUserType())) {
+			actions = append(actions, action{shape: &next, repair: "an enum value took the name of another"})
 		}
 	}
 	return actions

@@ -8,7 +8,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
-// followParents detaches a partition at once, and leaves attaching it to settle.
+// followParents detaches a partition at once, and leaves attaching it to tighten.
 func (s *survey) followParents(a *action, was *shape) {
 	is := a.shape
 	if slices.Equal(was.Parents, is.Parents) && was.Bound == is.Bound {

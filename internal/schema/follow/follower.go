@@ -2,20 +2,24 @@ package follow
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/pgratchet/pgratchet/internal/await"
+	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-// Config is what a Follower needs.
+// Config is what following needs.
 type Config struct {
 	Source, Target *pg.Endpoint
 	Store          origin.Store
+	Definition     origin.Definition
 	// Without AlterTarget the schema is the user's, who is told what to run.
 	AlterTarget bool
 	// FollowDrops drops on the target what the source has dropped.
@@ -24,32 +28,71 @@ type Config struct {
 	Observer    *telemetry.Observer
 }
 
-// Follower follows one subscription's schema. It serves one goroutine at a time.
+// connect opens a connection to each side. On the target's path, types print as they do on the source.
+func (c Config) connect(ctx context.Context) (source, target *pgx.Conn, err error) {
+	return pg.ConnectBoth(ctx, c.Source.WithSetup(pg.YieldingSQL), c.Target.WithSetup("SET search_path = pg_catalog"))
+}
+
+// Follower follows one subscription's schema, beside the workers. Only Run changes anything;
+// its other methods are safe to call meanwhile.
 type Follower struct {
 	Config
+	registry *origin.Registry
+	// hurry asks the stream for a position.
+	hurry func(pg.LSN)
+	poke  await.Signal
+	view  atomic.Pointer[view]
+	// publishing keeps a table from being registered while it is being withdrawn.
+	publishing await.Lock
+
+	mutex sync.Mutex
+	// misfits wait for the next look, by object.
+	misfits map[uint32]origin.Misfit
+
+	// The rest belongs to the goroutine that watches.
 	source, target *pgx.Conn
-	poke           await.Signal
-	// vacated holds the target tables whose rows are left to a new table of that name, or to one that is published again.
-	vacated map[pg.Name]bool
-	// stepsOutdated says that the target has changed under the steps that wait for a copy.
-	stepsOutdated bool
-	// settled is the source's fingerprint when nothing was last outstanding, or "".
-	settled string
-	// askedFor caches the SQL for new relations, which takes a pg_dump, by the source's fingerprint.
+	// seen is the source's catalog as of the last look.
+	seen catalogVersion
+	// open holds each object with work left, and a position as of which it was followed.
+	open map[key]pg.LSN
+	// refused are the relations that cannot be replicated. A GRANT can end that, and changes no version.
+	refused  []uint32
+	reported origin.SchemaReport
+	// tools is the directory of pg_dump, once it has been needed.
+	tools string
+	// askedFor caches the SQL for new relations, which takes a pg_dump, by their versions.
 	askedFor struct {
-		fingerprint string
-		sql         []string
+		versions map[uint32]version
+		sql      []string
 	}
 }
 
-// Open connects. The caller must Close the follower.
-func Open(ctx context.Context, config Config) (_ *Follower, err error) {
-	f := &Follower{Config: config, poke: await.NewSignal(), vacated: map[pg.Name]bool{}}
-	// On this path, types print on the target as they do on the source.
-	if f.source, f.target, err = pg.ConnectBoth(ctx, config.Source, config.Target.WithSetup("SET search_path = pg_catalog")); err != nil {
+// Open connects, and reads what is stored. The caller must Close the follower.
+func Open(ctx context.Context, config Config, registry *origin.Registry, hurry func(pg.LSN)) (*Follower, error) {
+	source, target, err := config.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	f := &Follower{
+		Config: config, registry: registry, hurry: hurry, poke: await.NewSignal(), publishing: await.NewLock(),
+		misfits: map[uint32]origin.Misfit{}, open: map[key]pg.LSN{}, source: source, target: target,
+	}
+	if err := f.load(ctx); err != nil {
+		f.Close()
 		return nil, err
 	}
 	return f, nil
+}
+
+func (f *Follower) load(ctx context.Context) error {
+	sub, err := f.Store.Load(ctx, f.target)
+	if err != nil {
+		return err
+	}
+	stored, err := loadShapes(ctx, f.target, f.Store)
+	f.reported = sub.SchemaReport
+	f.view.Store(&view{shapes: stored, linksWait: true})
+	return err
 }
 
 // Close closes the connections.
@@ -58,32 +101,39 @@ func (f *Follower) Close() {
 	pg.Close(f.target)
 }
 
-// Follow does all that can be done now. No worker may be running. It reports whether the
-// tables to replicate, or their definitions, have changed.
-func (f *Follower) Follow(ctx context.Context) (_ *Columns, changed bool, err error) {
-	for {
-		s, err := f.look(ctx)
-		if err != nil {
-			return nil, false, err
-		}
-		w, err := s.next(ctx)
-		if err != nil {
-			return nil, false, err
-		}
-		if w.do == nil {
-			return &Columns{shapes: s.stored, followed: s.at, waiting: w.waiting}, changed, s.report(ctx, w)
-		}
-		if err := w.do(ctx); err != nil {
-			return nil, false, s.unlessOvertaken(ctx, err)
-		}
-		changed = changed || w.restart
+// Run follows the source's schema until ctx ends or something fails.
+func (f *Follower) Run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return f.watch(ctx) })
+	if f.Definition.OwnsPublications {
+		// Apart from the watch, which may be busy with the target for hours.
+		group.Go(func() error { return f.guardPublication(ctx) })
 	}
+	return group.Wait()
 }
 
-// unlessOvertaken makes a failure worth another try if the source's schema has moved on since the survey.
-func (s *survey) unlessOvertaken(ctx context.Context, cause error) error {
-	if now, err := fingerprint(ctx, s.source); err != nil || now != s.fingerprint {
-		return problem.Retry(cause)
+// Poke asks for a look at the source now.
+func (f *Follower) Poke() { f.poke.Wake() }
+
+// Columns implements apply.Schema.
+func (f *Follower) Columns(c *change.Change) ([]string, error) { return f.view.Load().columns(c) }
+
+// Vanished implements apply.Schema.
+func (f *Follower) Vanished(c *change.Change) (bool, error) { return f.view.Load().vanished(c) }
+
+// StepsCurrent implements tablesync.Schema.
+func (f *Follower) StepsCurrent(table uint32) bool {
+	now := f.view.Load()
+	if table == 0 {
+		return !now.linksWait
 	}
-	return cause
+	stored := now.shapes.relation(table)
+	return stored == nil || !stored.StepsOutdated
+}
+
+// updateView replaces the view with a changed copy.
+func (f *Follower) updateView(change func(*view)) {
+	next := *f.view.Load()
+	change(&next)
+	f.view.Store(&next)
 }

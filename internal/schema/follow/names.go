@@ -46,7 +46,7 @@ func (s *survey) followNames() (actions []action) {
 		switch {
 		case was.Dropped && is != nil && is.Membership != "":
 			// It is back in the publication, and will be taken for new.
-			actions = append(actions, action{shape: was, forget: true, unregister: true, restart: true})
+			actions = append(actions, action{shape: was, forget: true, unregister: true, vacates: true})
 		case was.Dropped || is == nil || unpublished:
 			actions = append(actions, s.retire(was, wanted[was.Name] && is == nil)...)
 		case is.Name != was.Name:
@@ -60,12 +60,12 @@ func (s *survey) followNames() (actions []action) {
 // changes from before; displaced says that another now needs its name.
 func (s *survey) retire(was *shape, displaced bool) []action {
 	next := *was
-	a := action{shape: &next, restart: true}
+	a := action{shape: &next, remaps: true}
 	object, target := s.objects[was.OID], s.TargetTables[was.Name]
 	drop := "DROP " + string(was.Kind) + " IF EXISTS " + was.Name.Quoted()
 	switch {
 	case was.Kind != table:
-		a.forget, a.unregister, a.restart = true, true, was.Kind == sequence
+		a.forget, a.unregister, a.remaps = true, was.Kind == sequence, was.Kind == sequence
 		if s.FollowDrops {
 			a.add(statement{sql: drop, optional: true, stage: stageVacate})
 		} else if displaced && was.Kind == enum && s.AlterTarget && s.onTarget(enum, was.Name) {
@@ -80,7 +80,7 @@ func (s *survey) retire(was *shape, displaced bool) []action {
 		a.add(moveAside(&next)...)
 	case displaced:
 		// The user's table is given to the new one, which repairs its rows.
-		a.forget, a.unregister = true, true
+		a.forget, a.unregister, a.vacates = true, true, true
 	case was.Dropped && object != nil && (object.Resync || object.State.Before(origin.Indexing)):
 		// There is nothing left to copy it from.
 		a.unregister = true
@@ -112,8 +112,9 @@ func passingName[ID uint32 | int16](id ID) string { return fmt.Sprintf("pgratche
 func (s *survey) rename(was *shape, to pg.Name, held, reused bool) action {
 	next := *was
 	next.Name = to
-	a := action{shape: &next, restart: true}
-	if done := !s.AlterTarget && s.onTarget(was.Kind, to); done || !s.onTarget(was.Kind, was.Name) {
+	a := action{shape: &next, remaps: true}
+	done := !s.AlterTarget && s.onTarget(was.Kind, to)
+	if done || !s.onTarget(was.Kind, was.Name) {
 		if held || reused {
 			// Both names exist before and after, so nothing shows whether the user has renamed it.
 			a.repair = "it changed names with another table"

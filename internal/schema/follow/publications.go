@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
 // Tampered is the error that someone has changed the publication, so that the stream may have a gap.
@@ -15,12 +16,12 @@ type Tampered string
 
 func (t Tampered) Error() string { return string(t) }
 
-// tampering says how someone has changed the publications, or "".
-func (s *survey) tampering() string {
+// tampering says how someone has changed the publications since a position, or "".
+func (s *survey) tampering(since pg.LSN) string {
 	for _, was := range s.stored.sorted(table) {
 		is := s.present[was.key()]
 		// A partition can enter or leave the user's publication by way of its parent.
-		if s.objects[was.OID] == nil || was.Dropped || is == nil || is.Membership == was.Membership || !slices.Equal(is.Parents, was.Parents) {
+		if s.objects[was.OID] == nil || s.withdrawn[was.OID] || was.Dropped || is == nil || is.Membership == was.Membership || !slices.Equal(is.Parents, was.Parents) {
 			continue
 		}
 		what := "was altered"
@@ -28,56 +29,52 @@ func (s *survey) tampering() string {
 			what = "was dropped, or lost a table"
 		}
 		return fmt.Sprintf("publication %s %s, so changes to %s may have gone unsent since %s or later",
-			pg.Display(s.sub.Publications[0]), what, was.Name, s.sub.Schema)
+			pg.Display(s.Definition.Publications[0]), what, was.Name, since)
 	}
 	return ""
 }
 
 // AcceptPublications takes the publications as they are now, after they were changed, and first
-// puts pgratchet's own back as they should be. Every table has to be repaired afterwards.
-func (f *Follower) AcceptPublications(ctx context.Context) error {
-	s, err := f.look(ctx)
+// puts pgratchet's own back as they should be. No worker may be running, and every table has to be repaired afterwards.
+func AcceptPublications(ctx context.Context, config Config, source, target *pgx.Conn) error {
+	stored, err := loadShapes(ctx, target, config.Store)
 	if err != nil {
 		return err
 	}
-	exists, err := catalog.PublicationExists(ctx, f.source, s.sub.Publications[0])
-	if err != nil || (exists && s.tampering() == "") {
+	names, tables := config.Definition.Publications, stored.sorted(table)
+	s, err := newSurvey(ctx, config, source, target, stored, oidsOf(tables), false)
+	if err != nil {
 		return err
 	}
-	if !s.sub.OwnsPublications && !exists {
-		return catalog.MissingPublication(s.sub.Publications[0])
+	exists, err := catalog.PublicationExists(ctx, source, names[0])
+	if err != nil || (exists && s.tampering(0) == "") {
+		return err
 	}
-	if s.sub.OwnsPublications {
-		var tables []*catalog.SentTable
-		for oid, object := range s.objects {
-			if found := s.SourceTables[oid]; found != nil {
-				tables = append(tables, &catalog.SentTable{Table: found, Keyless: object.InsertsOnly})
-			}
-		}
-		if err := catalog.Republish(ctx, f.source, s.sub.Publications, tables, f.Observer); err != nil {
-			return err
-		}
-		if s, err = f.look(ctx); err != nil {
+	if !config.Definition.OwnsPublications && !exists {
+		return catalog.MissingPublication(names[0])
+	}
+	if config.Definition.OwnsPublications {
+		if err := s.republish(ctx); err != nil {
 			return err
 		}
 	}
-	var actions []action
-	for _, was := range s.stored.sorted(table) {
+	for _, was := range tables {
 		if is := s.present[was.key()]; is != nil {
 			was.Membership = is.Membership
-			actions = append(actions, action{shape: was})
 		}
 	}
-	return s.perform(ctx, actions)
+	return pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error { return saveShapes(ctx, tx, config.Store, tables, nil) })
 }
 
-// publish takes one table's lock at a time, so that it cannot deadlock with a deployment.
-func (s *survey) publish(ctx context.Context, tables []*catalog.Table) error {
-	defer s.Observer.WaitIfSlow("publishing new tables, which waits for VACUUM and DDL on them")()
-	for _, found := range tables {
-		if err := pg.Script(ctx, s.source, "ALTER PUBLICATION "+pg.Ident(s.sub.Publications[0])+" ADD TABLE "+found.Only()); err != nil {
-			return problem.Explain(err, "new table "+found.Name.String(), "cannot be published", "the source's role must own it and the publication")
+func (s *survey) republish(ctx context.Context) error {
+	var tables []*catalog.SentTable
+	for oid, object := range s.objects {
+		if found := s.SourceTables[oid]; found != nil && !s.withdrawn[oid] {
+			tables = append(tables, &catalog.SentTable{Table: found, Keyless: object.InsertsOnly})
 		}
 	}
-	return nil
+	if err := catalog.Republish(ctx, s.source, s.Definition.Publications, tables, s.Observer); err != nil {
+		return err
+	}
+	return s.readPresent(ctx)
 }

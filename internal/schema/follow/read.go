@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"maps"
 
 	"github.com/jackc/pgx/v5"
 
@@ -18,37 +17,15 @@ var tablesSQL string
 const enumsSQL = `SELECT jsonb_build_object('oid', t.oid::bigint, 'kind', 'TYPE', 'name', jsonb_build_object('schema', n.nspname, 'name', t.typname),
 		'labels', (SELECT jsonb_agg(jsonb_build_object('oid', e.oid::bigint, 'text', e.enumlabel, 'version', e.xmin::text) ORDER BY e.enumsortorder)
 			FROM pg_enum e WHERE e.enumtypid = t.oid))
-	FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace WHERE t.typtype = 'e' AND n.nspname !~ '^pg_'`
+	FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace WHERE t.oid >= 16384 AND t.typtype = 'e' AND n.nspname !~ '^pg_'`
 
-// fingerprint changes whenever anything that is followed does. It is far cheaper than reading the shapes.
-func fingerprint(ctx context.Context, source *pgx.Conn) (digest string, err error) {
-	catalogs := []string{
-		"pg_enum", "pg_inherits", "pg_publication", "pg_publication_rel", "pg_type WHERE typtype = 'e'", "pg_namespace WHERE nspname !~ '^pg_'",
-		"pg_rewrite WHERE oid >= 16384",
-	}
-	if pg.Major(source) >= 15 {
-		catalogs = append(catalogs, "pg_publication_namespace")
-	}
-	rows := `SELECT xmin FROM relations
-		UNION ALL SELECT xmin FROM pg_attribute WHERE attnum > 0 AND attrelid IN (SELECT oid FROM relations WHERE relkind <> 'S')
-		UNION ALL SELECT xmin FROM pg_index WHERE indrelid IN (SELECT oid FROM relations)
-		UNION ALL SELECT xmin FROM pg_sequence WHERE seqrelid IN (SELECT oid FROM relations)`
-	for _, name := range catalogs {
-		rows += " UNION ALL SELECT xmin FROM " + name
-	}
-	err = source.QueryRow(ctx, `WITH relations AS (
-			SELECT oid, xmin, relkind FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'S') AND relpersistence <> 't')
-		SELECT concat(count(*), ' ', sum(hashtextextended(xmin::text, 0))) FROM (`+rows+`) AS versions`).Scan(&digest)
-	return digest, err
-}
-
-// readShapes reads the present shapes of some tables and their ancestors, of the sequences, and of every enum.
+// readShapes reads the present shapes of some tables and their ancestors, and of the sequences.
 func readShapes(ctx context.Context, source *pgx.Conn, publications []string, tables []uint32, sequences []*catalog.Sequence) (shapes, error) {
 	all, err := collectShapes(ctx, source, tablesSQL, tables, publications)
 	if err != nil {
 		return nil, fmt.Errorf("read the source's tables: %w", err)
 	}
-	members, err := catalog.Members(ctx, source, publications, nil)
+	members, err := catalog.Members(ctx, source, publications, oidsOf(all.sorted(table)))
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +39,8 @@ func readShapes(ctx context.Context, source *pgx.Conn, publications []string, ta
 	}
 	for _, s := range all {
 		member := published[s.OID]
-		if s.Membership += schemaRows[s.Name.Schema]; member == nil {
+		s.Membership += schemaRows[s.Name.Schema]
+		if member == nil {
 			s.Membership = ""
 			continue
 		}
@@ -73,9 +51,7 @@ func readShapes(ctx context.Context, source *pgx.Conn, publications []string, ta
 	for _, definition := range sequences {
 		all[key{oid: definition.OID}] = &shape{OID: definition.OID, Kind: sequence, Name: definition.Name, Options: definition.OptionsSQL()}
 	}
-	enums, err := collectShapes(ctx, source, enumsSQL)
-	maps.Copy(all, enums)
-	return all, err
+	return all, nil
 }
 
 // publishedSchemas maps each schema that is published as a whole to the rows that say so.

@@ -10,47 +10,68 @@ import (
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-func (f *Follower) steps() dump.Steps {
-	return dump.Steps{StepStore: f.Store.Steps(), Log: f.Observer.Log}
+func (c Config) steps() dump.Steps {
+	return dump.Steps{StepStore: c.Store.Steps(), Log: c.Observer.Log}
 }
 
 // outdateSteps deals with the indexes and constraints that wait for a copy: their SQL may name what
 // the actions change. From now their failure stops nothing, and what is left out shows as drift.
 func (s *survey) outdateSteps(ctx context.Context, tx pgx.Tx, actions []action) error {
-	if !slices.ContainsFunc(actions, func(a action) bool { return len(a.statements) > 0 || a.unregister }) {
+	changed := slices.DeleteFunc(slices.Clone(actions), func(a action) bool { return a.shape.Kind != table || len(a.statements) == 0 })
+	if len(changed) == 0 {
 		return nil
 	}
-	waiting, err := s.steps().MakeOptional(ctx, tx, s.storedTables())
-	s.stepsOutdated = s.stepsOutdated || len(waiting) > 0
+	named, err := s.Store.Steps().MakeOptional(ctx, tx, relationsOf(changed))
+	outdated := setOf(named)
+	for _, a := range changed {
+		// What had to wait for the stream was planned for.
+		if outdated[a.shape.OID] && !a.tightens && !a.shape.Dropped {
+			a.shape.StepsOutdated = true
+		}
+	}
 	return err
 }
 
-// replan renews the waiting indexes and constraints from the source's present schema.
-func (s *survey) replan(ctx context.Context) error {
-	var wanted []dump.Address
-	for _, was := range s.stored.sorted(table) {
-		if !was.Dropped {
-			wanted = append(wanted, dump.Relation(was.OID))
+// replan renews the outdated steps from the source's present schema.
+func (l *look) replan(ctx context.Context) (bool, error) {
+	var outdated []*shape
+	for _, was := range l.stored.sorted(table) {
+		if was.StepsOutdated && l.postponed[was.OID] == nil && len(outdated) < l.groupSize {
+			next := *was
+			next.StepsOutdated = false
+			outdated = append(outdated, &next)
 		}
 	}
-	steps, err := s.planLimited(ctx, wanted)
+	if len(outdated) == 0 {
+		return false, nil
+	}
+	existing := slices.DeleteFunc(slices.Clone(outdated), func(s *shape) bool { return s.Dropped || !l.AlterTarget })
+	steps, err := l.plan(ctx, addressesOf(existing))
+	if mayPass(err) {
+		l.narrowOrPostpone(outdated, err)
+		return true, nil
+	}
 	if err != nil {
-		return err
+		return false, err
 	}
 	steps = slices.DeleteFunc(steps, func(step origin.Step) bool {
-		object := s.objects[step.Table]
-		return step.Stage == origin.StageTables || (step.Table != 0 && (object == nil || !object.State.Before(origin.Replaying)))
+		object := l.objects[step.Table]
+		return step.Attach || step.Stage == origin.StageTables || (step.Table != 0 && (object == nil || !object.State.Before(origin.Replaying)))
 	})
 	for i := range steps {
 		steps[i].Optional = true
 	}
-	s.stepsOutdated = false
-	return pgx.BeginFunc(ctx, s.target, func(tx pgx.Tx) error { return s.steps().Replace(ctx, tx, s.storedTables(), steps) })
-}
-
-func (s *survey) storedTables() (oids []uint32) {
-	for _, was := range s.stored.sorted(table) {
-		oids = append(oids, was.OID)
+	err = pgx.BeginFunc(ctx, l.target, func(tx pgx.Tx) error {
+		if err := l.Store.Steps().Replace(ctx, tx, oidsOf(existing), steps); err != nil {
+			return err
+		}
+		return saveShapes(ctx, tx, l.Store, outdated, nil)
+	})
+	if err != nil {
+		return false, err
 	}
-	return oids
+	// Whoever has read the old steps must read them again.
+	l.registry.Reshaped()
+	l.follower.showShapes(outdated, nil)
+	return true, nil
 }

@@ -1,44 +1,102 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-// report stores what status shows. Once nothing is outstanding, the schema counts as followed.
-func (s *survey) report(ctx context.Context, w work) error {
-	for _, refusal := range s.refused {
-		if !slices.ContainsFunc(s.sub.Unreplicated, func(known *problem.Problem) bool { return *known == *refusal }) {
-			s.Observer.Log.Warn(refusal.Object+" "+refusal.Cause, "fix", refusal.Fix)
+// finish notes what the look has left open, and tells the workers and status.
+func (l *look) finish(ctx context.Context) error {
+	f := l.follower
+	open := l.leftOpen()
+	for at := range open {
+		since, wasOpen := f.open[at]
+		if !wasOpen {
+			since = cmp.Or(f.view.Load().followed, f.reported.Schema)
+		}
+		open[at] = since
+	}
+	f.seen, f.open, f.refused = l.version, open, slices.Sorted(maps.Keys(l.refused))
+
+	waiting := map[uint32]bool{}
+	for at := range l.waiting {
+		waiting[at.oid] = true
+	}
+	linksWait := false
+	for _, was := range l.stored {
+		// A table that has been created and not registered has no rows yet.
+		linksWait = linksWait || was.holdsLinks() || (l.newTables[was.OID] != nil && !l.withdrawn[was.OID])
+		if was.owes() && was.Changed > l.position {
+			f.hurry(was.Changed)
 		}
 	}
-	notes, asked := s.kept(), strings.Join(w.asked, "\n")
-	for _, note := range notes {
-		if !slices.Contains(s.sub.Kept, note) {
-			s.Observer.Log.Warn(note)
-		}
+	f.updateView(func(v *view) { v.linksWait = linksWait })
+	if err := f.advanceView(l.from, waiting); err != nil {
+		return err
 	}
-	if asked != "" && asked != s.sub.NeededSQL {
-		s.Observer.Log.Warn("the source's schema has changed; run this on the target, and replication goes on by itself:\n" + asked)
-	}
-	followed := s.at
-	if !s.complete(w) {
-		followed = s.sub.Schema
-	} else if len(s.refused) == 0 {
-		// A refusal can end with a GRANT, which no fingerprint shows.
-		s.settled = s.fingerprint
-	}
-	return s.Store.Reports().SetSchemaReport(ctx, s.target, origin.SchemaReport{Schema: followed, Unreplicated: s.refused, Kept: notes, NeededSQL: asked})
+	return l.report(ctx)
 }
 
-func (s *survey) complete(w work) bool {
-	return w.do == nil && len(w.asked) == 0 && !slices.ContainsFunc(s.stored.sorted(table), func(was *shape) bool { return was.unsettled() })
+// leftOpen returns the objects that a later look must come back to, changed or not.
+func (l *look) leftOpen() map[key]pg.LSN {
+	open := map[key]pg.LSN{}
+	for at := range l.waiting {
+		open[at] = 0
+	}
+	for _, is := range l.unseen() {
+		open[is.key()] = 0
+	}
+	for at, was := range l.stored {
+		if was.owes() || was.StepsOutdated {
+			open[at] = 0
+		}
+	}
+	return open
+}
+
+// report stores what status shows. The schema counts as followed up to where the oldest open object was.
+func (l *look) report(ctx context.Context) error {
+	f := l.follower
+	report := origin.SchemaReport{Schema: l.from, Kept: l.kept(), NeededSQL: strings.Join(l.asked, "\n")}
+	for _, since := range f.open {
+		report.Schema = min(report.Schema, since)
+	}
+	for _, oid := range f.refused {
+		refusal := l.refused[oid]
+		report.Unreplicated = append(report.Unreplicated, refusal)
+		if l.withdrawn[oid] {
+			report.Withdrawn = append(report.Withdrawn, refusal)
+		}
+	}
+	f.logNews(report)
+	f.reported = report
+	return l.Store.Reports().SetSchemaReport(ctx, l.target, report)
+}
+
+func (f *Follower) logNews(report origin.SchemaReport) {
+	known := setOf(f.reported.Kept)
+	for _, refusal := range f.reported.Unreplicated {
+		known[refusal.Error()] = true
+	}
+	for _, refusal := range report.Unreplicated {
+		if !known[refusal.Error()] {
+			f.Observer.Log.Warn(refusal.Object+" "+refusal.Cause, "fix", refusal.Fix)
+		}
+	}
+	for _, note := range report.Kept {
+		if !known[note] {
+			f.Observer.Log.Warn(note)
+		}
+	}
+	if report.NeededSQL != "" && report.NeededSQL != f.reported.NeededSQL {
+		f.Observer.Log.Warn("the source's schema has changed; run this on the target, and replication goes on by itself:\n" + report.NeededSQL)
+	}
 }
 
 // kept describes what the source has dropped and the target still has.

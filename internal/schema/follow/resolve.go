@@ -1,7 +1,6 @@
 package follow
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/pgratchet/pgratchet/internal/change"
@@ -9,30 +8,40 @@ import (
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-// ErrUnfollowed means that a streamed table has a shape which the target has not been given yet.
-var ErrUnfollowed = errors.New("a table's definition has changed on the source")
-
-// Columns maps streamed rows onto the target's columns, as they were left by one call of Follow.
-type Columns struct {
+// view is what the workers know of the schema at one moment. It never changes.
+type view struct {
+	// shapes are those that are stored.
 	shapes shapes
-	// followed is a position before which every change has been followed, except for the tables in waiting.
+	// Every transaction that committed before followed, and that snapshot sees, has had its changes
+	// to the schema followed, except for the tables in waiting.
 	followed pg.LSN
+	snapshot *pg.Snapshot
 	waiting  map[uint32]bool
+	// linksWait says that foreign keys and triggers cannot be added yet.
+	linksWait bool
 }
 
-// Resolve returns, for each column of a relation as it was in the given transaction, its name on
-// the target, or "" if it is no longer there. It returns nil if that cannot be told.
-func (c *Columns) Resolve(relation *change.Relation, commit pg.LSN) ([]string, error) {
-	s := c.shapes.relation(relation.OID)
+// covers needs the snapshot too, since a commit can be streamed before the catalog shows it.
+func (v *view) covers(c *change.Change) bool {
+	return origin.Holds(v.followed, c.Commit) && (v.snapshot == nil || v.snapshot.Sees(c.XID))
+}
+
+// columns returns, for each column of a change, its name on the target, or "" if it is no longer there.
+// It returns nil if that cannot be told.
+func (v *view) columns(c *change.Change) ([]string, error) {
+	relation := c.Relation
+	s := v.shapes.relation(relation.OID)
 	if s == nil {
-		return nil, ErrUnfollowed
+		return nil, origin.ErrUnfollowed
 	}
 	sent := s.sent()
 	within := epoch{Before: numbers(sent), After: numbers(sent)}
-	if i := slices.IndexFunc(s.Epochs, func(e epoch) bool { return origin.Holds(e.Until, commit) }); i >= 0 {
-		within = s.Epochs[i]
-	} else if !s.Dropped && !matches(relation, sent) && (c.waiting[s.OID] || !origin.Holds(c.followed, commit)) {
-		return nil, ErrUnfollowed
+	first := slices.IndexFunc(s.Epochs, func(e epoch) bool { return origin.Holds(e.Until, c.Commit) })
+	switch {
+	case first >= 0:
+		within = s.Epochs[first]
+	case !s.Dropped && !matches(relation, sent) && (v.waiting[s.OID] || !v.covers(c)):
+		return nil, origin.ErrUnfollowed
 	}
 	streamed, ok := within.numbersOf(len(relation.Columns))
 	if !ok {
@@ -40,29 +49,29 @@ func (c *Columns) Resolve(relation *change.Relation, commit pg.LSN) ([]string, e
 	}
 	names := make([]string, len(streamed))
 	for i, number := range streamed {
-		if present := s.column(number); present != nil {
-			names[i] = present.Name
-		} else if names[i] = s.Retired[number]; names[i] == "" && relation.Columns[i].Key && !relation.FullIdentity {
+		names[i] = s.nameOnTarget(number)
+		if names[i] == "" && relation.Columns[i].Key && !relation.FullIdentity {
 			return nil, nil
 		}
 	}
 	return names, nil
 }
 
-// Vanished reports whether a partition that sent a change as its root's has left again between two
+// vanished reports whether a partition that sent a change as its root's has left again between two
 // looks at the catalog. Nothing else shows that its rows are no longer the root's.
-func (c *Columns) Vanished(root, partition uint32, commit pg.LSN) (bool, error) {
-	s := c.shapes.relation(root)
-	if s == nil || s.Dropped || c.waiting[root] {
+func (v *view) vanished(c *change.Change) (bool, error) {
+	root := c.Relation.OID
+	s := v.shapes.relation(root)
+	if s == nil || s.Dropped || v.waiting[root] {
 		return false, nil
 	}
-	_, present := s.Files[partition]
+	_, present := s.Files[c.Partition]
 	_, plain := s.Files[root]
 	switch {
 	case present || plain:
 		return false, nil
-	case !origin.Holds(c.followed, commit):
-		return false, ErrUnfollowed
+	case !v.covers(c):
+		return false, origin.ErrUnfollowed
 	}
 	return true, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/origin"
 )
 
 func TestNumbersOf(t *testing.T) {
@@ -74,10 +75,10 @@ func TestResolve(t *testing.T) {
 			columnName, isKey := strings.CutSuffix(field, "*")
 			relation.Columns = append(relation.Columns, change.Column{Name: columnName, Key: isKey})
 		}
-		columns := &Columns{shapes: shapes{narrowed.key(): narrowed}, followed: 300, waiting: map[uint32]bool{oid: c.waiting}}
-		got, err := columns.Resolve(relation, c.commit)
+		columns := &view{shapes: shapes{narrowed.key(): narrowed}, followed: 300, waiting: map[uint32]bool{oid: c.waiting}}
+		got, err := columns.columns(&change.Change{Relation: relation, Commit: c.commit})
 		if c.unfollowed {
-			require.ErrorIs(t, err, ErrUnfollowed, name)
+			require.ErrorIs(t, err, origin.ErrUnfollowed, name)
 			continue
 		}
 		require.NoError(t, err, name)

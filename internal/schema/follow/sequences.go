@@ -13,7 +13,8 @@ func (s *survey) followSequences() (actions []action) {
 		if is == nil || is.Options == was.Options {
 			continue
 		}
-		a := action{shape: is, restart: true}
+		next := *is
+		a := action{shape: &next, remaps: true}
 		if target != nil && target.OptionsSQL() == was.Options {
 			a.add(s.alterSequence(is))
 		}

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
@@ -25,7 +26,7 @@ type shape struct {
 	Columns []column `json:"columns,omitempty"`
 	// Highest is the greatest attribute number ever used, by a dropped column too.
 	Highest int16 `json:"highest,omitempty"`
-	// Files maps the table, or each of its partitions, to its file. A rewrite gives it another.
+	// Files maps the table, or each of its partitions, to its relfilenode. A rewrite gives it another.
 	Files map[uint32]uint32 `json:"files,omitempty"`
 	// Parents are those it inherits from or, with a Bound, is a partition of.
 	Parents []uint32 `json:"parents,omitempty"`
@@ -57,16 +58,22 @@ type history struct {
 	Retired map[int16]string `json:"retired,omitempty"`
 	// Replaced names the constraints that were dropped and created again, perhaps more lenient.
 	Replaced []string `json:"replaced,omitempty"`
-	// What is yet to settle: columns' defaults and NOT NULL, and attaching it to its parent.
+	// What is yet to be tightened: columns' defaults and NOT NULL, and attaching it to its parent.
 	OwedDefaults []int16 `json:"owed_defaults,omitempty"`
 	OwedNotNull  []int16 `json:"owed_not_null,omitempty"`
 	OwedAttach   bool    `json:"owed_attach,omitempty"`
+	// StepsOutdated says that it has changed under the indexes and constraints that wait for a copy.
+	StepsOutdated bool `json:"steps_outdated,omitempty"`
 	// Dropped says that the source no longer has or publishes it, and Gone that the stream has passed that.
 	Dropped bool `json:"dropped,omitempty"`
 	Gone    bool `json:"gone,omitempty"`
 }
 
-func (h *history) unsettled() bool {
+// holdsLinks reports whether foreign keys and triggers have to wait for it.
+func (h *history) holdsLinks() bool { return !h.Dropped && (h.OwedAttach || h.StepsOutdated) }
+
+// owes reports whether something waits for the stream to pass Changed.
+func (h *history) owes() bool {
 	return len(h.OwedDefaults)+len(h.OwedNotNull) > 0 || h.OwedAttach || (h.Dropped && !h.Gone)
 }
 
@@ -112,6 +119,19 @@ func (s *shape) column(number int16) *column {
 	return nil
 }
 
+// hasUserType reports whether a column could hold an enum, which can lie deep inside another type.
+func (s *shape) hasUserType() bool {
+	return slices.ContainsFunc(s.Columns, func(c column) bool { return c.TypeOID >= pg.FirstUserOID })
+}
+
+// nameOnTarget returns "" for a column that the target no longer has.
+func (s *shape) nameOnTarget(number int16) string {
+	if present := s.column(number); present != nil {
+		return present.Name
+	}
+	return s.Retired[number]
+}
+
 func (s *shape) sent() []column {
 	return slices.DeleteFunc(slices.Clone(s.Columns), func(c column) bool { return !c.Sent })
 }
@@ -143,6 +163,42 @@ func (all shapes) sorted(only kind) (list []*shape) {
 			list = append(list, s)
 		}
 	}
-	slices.SortFunc(list, func(a, b *shape) int { return int(int64(a.OID) - int64(b.OID)) })
+	slices.SortFunc(list, func(a, b *shape) int { return cmp.Compare(a.OID, b.OID) })
 	return list
+}
+
+// lineage returns a table and all that it inherits from.
+func (all shapes) lineage(oid uint32) []uint32 {
+	oids := []uint32{oid}
+	for i := 0; i < len(oids); i++ {
+		if member := all.relation(oids[i]); member != nil {
+			oids = append(oids, slices.DeleteFunc(slices.Clone(member.Parents), func(parent uint32) bool { return slices.Contains(oids, parent) })...)
+		}
+	}
+	return oids
+}
+
+// root returns the table at the top of a table's lineage.
+func (all shapes) root(oid uint32) uint32 {
+	lineage := all.lineage(oid)
+	return lineage[len(lineage)-1]
+}
+
+// family returns a relation and every table that has the same root.
+func (all shapes) family(oid uint32) []uint32 {
+	root, members := all.root(oid), []uint32{oid}
+	for _, other := range all {
+		if len(other.Parents) > 0 && all.root(other.OID) == root {
+			members = append(members, other.OID)
+		}
+	}
+	return members
+}
+
+func oidsOf(list []*shape) []uint32 {
+	oids := make([]uint32, len(list))
+	for i, s := range list {
+		oids[i] = s.OID
+	}
+	return oids
 }

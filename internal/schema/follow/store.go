@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	"github.com/jackc/pgx/v5"
 
@@ -25,6 +26,11 @@ func Baseline(ctx context.Context, source, target *pgx.Conn, store origin.Store,
 	if err != nil {
 		return err
 	}
+	enums, err := collectShapes(ctx, source, enumsSQL)
+	if err != nil {
+		return err
+	}
+	maps.Copy(present, enums)
 	return pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
 		if err := store.Shapes().Clear(ctx, tx); err != nil {
 			return err

@@ -2,67 +2,88 @@ package follow
 
 import (
 	"context"
-	"errors"
+	"maps"
 	"slices"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
-	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-// survey is both databases and the stored state, as of one look.
+// survey is part of both databases and of the stored state: the objects that may need work, and their kin.
+// The source's side is read once, and the rest again after each piece of work.
 type survey struct {
-	*Follower
-	sub     *origin.Subscription
-	objects map[uint32]*origin.Object
-	*catalog.Inventory
-	targetEnums map[pg.Name]*shape
+	Config
+	source, target *pgx.Conn
 
-	stored, present shapes
-	// The source had the present shapes from before at to after it.
-	at          pg.LSN
-	fingerprint string
+	// scope holds the relations in the survey, and enums says that it has every enum too.
+	scope map[uint32]bool
+	enums bool
+	*catalog.Inventory
+	present shapes
+	// at is a source position past every change that present shows.
+	at pg.LSN
+	// restless holds the tables whose columns changed again before at.
+	restless map[uint32]bool
+
+	// allStored are all the stored shapes, and stored those in scope.
+	allStored, stored shapes
+	objects           map[uint32]*origin.Object
+	vacated           map[pg.Name]bool
+	withdrawn         map[uint32]bool
+	targetEnums       map[pg.Name]*shape
+	// position is apply's.
+	position pg.LSN
 
 	// newTables and newSequences are selected, and not yet replicated. refused cannot be.
-	newTables    []*catalog.SentTable
+	newTables    map[uint32]*catalog.SentTable
 	newSequences []*catalog.Sequence
-	refused      []*problem.Problem
+	refused      map[uint32]*problem.Problem
 }
 
-// look reads until the source's schema has held still from before the read to after a marker.
-// Every transaction before that marker then has its DDL in the survey, and no later one does.
-func (f *Follower) look(ctx context.Context) (*survey, error) {
-	before, err := fingerprint(ctx, f.source)
-	for attempt := 0; err == nil; attempt++ {
-		s := &survey{Follower: f}
-		readErr := s.read(ctx)
-		if problem.Transient(readErr) {
-			return nil, readErr
-		}
-		if s.at, err = slot.SendQuietMarker(ctx, f.source); err != nil {
-			break
-		}
-		if s.fingerprint, err = fingerprint(ctx, f.source); s.fingerprint == before {
-			return s, readErr
-		}
-		if before = s.fingerprint; attempt == restlessLooks {
-			return nil, problem.Retry(errRestless)
+// newSurvey reads some relations and, if asked, the enums. The source's connection should be under one snapshot.
+func newSurvey(ctx context.Context, config Config, source, target *pgx.Conn, stored shapes, oids []uint32, enums bool) (*survey, error) {
+	s := &survey{Config: config, source: source, target: target, scope: map[uint32]bool{}, enums: enums}
+	for _, oid := range oids {
+		for _, kin := range stored.lineage(oid) {
+			s.scope[kin] = true
 		}
 	}
-	return nil, err
+	request := inventoryRequest(config.Definition)
+	request.Within = slices.AppendSeq([]uint32{}, maps.Keys(s.scope))
+	var err error
+	if s.Inventory, err = catalog.TakeInventory(ctx, source, target, request); err != nil {
+		return nil, err
+	}
+	for oid := range s.SourceTables {
+		s.scope[oid] = true
+	}
+	for _, found := range s.SourceSequences {
+		s.scope[found.OID] = true
+	}
+	if err := s.readState(ctx, stored); err != nil {
+		return nil, err
+	}
+	if err := s.readPresent(ctx); err != nil {
+		return nil, err
+	}
+	s.selectStored()
+	return s, s.readTarget(ctx)
 }
 
-const restlessLooks = 50
-
-var errRestless = errors.New("the source's schema is changing too fast to be read")
-
-func (s *survey) read(ctx context.Context) (err error) {
-	if s.sub, err = s.Store.Load(ctx, s.target); err != nil {
+// refresh reads again all but the source's side.
+func (s *survey) refresh(ctx context.Context, stored shapes) error {
+	if err := s.readState(ctx, stored); err != nil {
 		return err
 	}
-	objects, err := s.Store.Objects().All(ctx, s.target)
+	return s.readTarget(ctx)
+}
+
+func (s *survey) readState(ctx context.Context, stored shapes) error {
+	objects, err := s.Store.Objects().Some(ctx, s.target, slices.Collect(maps.Keys(s.scope)))
 	if err != nil {
 		return err
 	}
@@ -70,41 +91,106 @@ func (s *survey) read(ctx context.Context) (err error) {
 	for i := range objects {
 		s.objects[objects[i].OID] = &objects[i]
 	}
-	if s.stored, err = loadShapes(ctx, s.target, s.Store); err != nil {
-		return err
-	}
-	if s.Inventory, err = catalog.TakeInventory(ctx, s.source, s.target, InventoryRequest(s.sub)); err != nil {
-		return err
-	}
-	enums, err := collectShapes(ctx, s.target, enumsSQL)
+	vacated, err := s.Store.Objects().Vacated(ctx, s.target)
 	if err != nil {
 		return err
 	}
-	s.targetEnums = map[pg.Name]*shape{}
-	for _, found := range enums {
-		s.targetEnums[found.Name] = found
-	}
+	withdrawn, err := s.Store.Objects().Withdrawn(ctx, s.target)
+	s.allStored, s.vacated, s.withdrawn = stored, setOf(vacated), setOf(withdrawn)
+	s.selectStored()
 	s.findNew()
-	var tables []uint32
-	for _, known := range s.stored.sorted(table) {
-		tables = append(tables, known.OID)
+	return err
+}
+
+func (s *survey) selectStored() {
+	s.stored = shapes{}
+	for at, was := range s.allStored {
+		if (at.isType && s.enums) || (!at.isType && s.scope[at.oid]) {
+			s.stored[at] = was
+		}
 	}
-	for _, found := range s.newTables {
-		tables = append(tables, found.OID)
-	}
+}
+
+func (s *survey) readPresent(ctx context.Context) (err error) {
+	tables := slices.AppendSeq(oidsOf(s.stored.sorted(table)), maps.Keys(s.newTables))
 	for _, found := range s.Unlogged {
 		tables = append(tables, found.OID)
 	}
-	sequences := slices.DeleteFunc(slices.Clone(s.SourceSequences), func(q *catalog.Sequence) bool { return s.objects[q.OID] == nil })
-	s.present, err = readShapes(ctx, s.source, s.sub.Publications, tables, append(sequences, s.newSequences...))
+	sequences := slices.DeleteFunc(slices.Clone(s.SourceSequences), func(q *catalog.Sequence) bool { return s.objects[q.OID] == nil && s.stored.relation(q.OID) == nil })
+	s.present, err = readShapes(ctx, s.source, s.Definition.Publications, tables, append(sequences, s.newSequences...))
+	if err != nil {
+		return err
+	}
+	for at := range s.present {
+		s.scope[at.oid] = true
+	}
+	if !s.enums {
+		return nil
+	}
+	enums, err := collectShapes(ctx, s.source, enumsSQL)
+	maps.Copy(s.present, enums)
+	return err
+}
+
+// readTarget reads what the target has under any name that the survey knows.
+func (s *survey) readTarget(ctx context.Context) error {
+	names := map[kind][]pg.Name{}
+	for _, known := range slices.Concat(s.stored.sorted(""), s.present.sorted("")) {
+		names[known.Kind] = append(names[known.Kind], known.Name)
+	}
+	for _, found := range s.SourceSequences {
+		names[sequence] = append(names[sequence], found.Name)
+	}
+	tables, err := catalog.TablesNamed(ctx, s.target, names[table])
+	if err != nil {
+		return err
+	}
+	var parents []uint32
+	for _, found := range tables {
+		parents = append(parents, found.Ancestors...)
+	}
+	if len(parents) > 0 {
+		above, err := catalog.TablesWithOIDs(ctx, s.target, parents)
+		if err != nil {
+			return err
+		}
+		tables = append(tables, above...)
+	}
+	sequences, err := catalog.SequencesNamed(ctx, s.target, names[sequence])
+	s.TargetTables, s.TargetSequences, s.targetEnums = catalog.ByName(tables), catalog.SequencesByName(sequences), map[pg.Name]*shape{}
+	if err != nil || !s.enums {
+		return err
+	}
+	enums, err := collectShapes(ctx, s.target, enumsSQL)
+	for _, found := range enums {
+		s.targetEnums[found.Name] = found
+	}
 	return err
 }
 
 // InventoryRequest asks for what a subscription that exists would select now.
 func InventoryRequest(sub *origin.Subscription) catalog.InventoryRequest {
-	request := catalog.InventoryRequest{Include: sub.Include, Exclude: sub.Exclude, CreateSchema: true}
-	if !sub.OwnsPublications {
-		request.Publication = sub.Publications[0]
+	return inventoryRequest(sub.Definition)
+}
+
+func inventoryRequest(definition origin.Definition) catalog.InventoryRequest {
+	request := catalog.InventoryRequest{Include: definition.Include, Exclude: definition.Exclude, CreateSchema: true}
+	if !definition.OwnsPublications {
+		request.Publication = definition.Publications[0]
 	}
 	return request
+}
+
+func setOf[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}
+
+// underSnapshot runs reads in one transaction, so that they agree with each other however the schema changes.
+func underSnapshot(ctx context.Context, source *pgx.Conn, read func() error) error {
+	options := pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
+	return pgx.BeginTxFunc(ctx, source, options, func(pgx.Tx) error { return read() })
 }

@@ -15,28 +15,11 @@ func (s *survey) followTables() (actions []action) {
 		if is == nil || was.Dropped {
 			continue
 		}
-		next := *is
-		next.history = was.history
-		next.Constraints = map[string]uint32{}
-		maps.Copy(next.Constraints, was.Constraints)
-		if maps.Copy(next.Constraints, is.Constraints); len(next.Constraints) == 0 {
-			next.Constraints = nil
-		}
-		for name, oid := range was.Constraints {
-			if next.Constraints[name] != oid && !slices.Contains(next.Replaced, name) {
-				next.Replaced = append(slices.Clone(next.Replaced), name)
-			}
-		}
-		next.Views = slices.Clone(was.Views)
-		for _, view := range is.Views {
-			if !slices.Contains(next.Views, view) {
-				next.Views = append(next.Views, view)
-			}
-		}
-		if reflect.DeepEqual(&next, was) {
+		next := succeeding(was, is)
+		if reflect.DeepEqual(next, was) {
 			continue
 		}
-		a := action{shape: &next, repair: s.whyRepair(was, is)}
+		a := action{shape: next, repair: s.whyRepair(was, is), independent: true}
 		if !reflect.DeepEqual(was.Columns, is.Columns) || was.Links[was.OID] != is.Links[was.OID] {
 			next.Changed = s.at
 		}
@@ -45,27 +28,56 @@ func (s *survey) followTables() (actions []action) {
 			(&columnChanges{survey: s, action: &a, was: was, target: target}).follow()
 		}
 		s.followParents(&a, was)
-		a.restart = a.restart || a.repair != "" || len(a.statements) > 0
 		actions = append(actions, a)
 	}
 	return actions
 }
 
+// succeeding returns a table's present shape, with what must be remembered of the one before.
+func succeeding(was, is *shape) *shape {
+	next := *is
+	next.history = was.history
+	next.Constraints = map[string]uint32{}
+	maps.Copy(next.Constraints, was.Constraints)
+	maps.Copy(next.Constraints, is.Constraints)
+	if len(next.Constraints) == 0 {
+		next.Constraints = nil
+	}
+	for name, oid := range was.Constraints {
+		if next.Constraints[name] != oid && !slices.Contains(next.Replaced, name) {
+			next.Replaced = append(slices.Clone(next.Replaced), name)
+		}
+	}
+	next.Views = slices.Clone(was.Views)
+	for _, view := range is.Views {
+		if !slices.Contains(next.Views, view) {
+			next.Views = append(next.Views, view)
+		}
+	}
+	return &next
+}
+
+// sendsAlike reports whether rows look the same in the stream under both shapes.
+func sendsAlike(was, is *shape) bool {
+	return slices.EqualFunc(was.sent(), is.sent(), func(x, y column) bool {
+		return x.Number == y.Number && x.Name == y.Name && x.TypeOID == y.TypeOID && x.Modifier == y.Modifier
+	})
+}
+
 // noteEpoch remembers a change in what is streamed, and forgets those that the stream has passed.
 func (s *survey) noteEpoch(a *action, was *shape) {
-	before, after := was.sent(), a.shape.sent()
-	if slices.EqualFunc(before, after, func(x, y column) bool { return x.Number == y.Number && x.Name == y.Name && x.Type == y.Type }) {
+	if sendsAlike(was, a.shape) {
 		return
 	}
 	epochs := slices.Clone(was.Epochs)
 	if object := s.objects[was.OID]; object == nil || object.State == origin.Ready {
-		epochs = slices.DeleteFunc(epochs, func(e epoch) bool { return e.Until <= s.sub.Position })
+		epochs = slices.DeleteFunc(epochs, func(e epoch) bool { return e.Until <= s.position })
 	}
-	epochs = append(epochs, epoch{Until: s.at, Before: numbers(before), After: numbers(after)})
-	a.shape.Epochs, a.restart = epochs, true
+	epochs = append(epochs, epoch{Until: s.at, Before: numbers(was.sent()), After: numbers(a.shape.sent())})
+	a.shape.Epochs, a.remaps = epochs, true
 }
 
-// rewritten reports whether any file that the table had has been replaced.
+// rewritten reports whether any relfilenode that the table had has been replaced.
 func rewritten(was, is *shape) bool {
 	for oid, file := range was.Files {
 		if now, present := is.Files[oid]; present && now != file {
@@ -76,7 +88,7 @@ func rewritten(was, is *shape) bool {
 }
 
 // whyRepair says why the stream alone cannot make a changed table right, or "".
-// TRUNCATE and VACUUM FULL replace the file too, but leave the columns as they are.
+// TRUNCATE and VACUUM FULL replace the relfilenode too, but leave the columns as they are.
 func (s *survey) whyRepair(was, is *shape) string {
 	if s.objects[was.OID] == nil {
 		return ""
@@ -89,6 +101,8 @@ func (s *survey) whyRepair(was, is *shape) string {
 	added := is.Highest > was.Highest
 	dropped := len(is.Columns) < len(was.Columns)+int(is.Highest-was.Highest)
 	switch {
+	case s.restless[was.OID]:
+		return "its columns kept changing while they were being read"
 	case (altered || added) && rewritten(was, is):
 		return "it was rewritten, which may have changed its values"
 	case added && dropped:
@@ -96,7 +110,7 @@ func (s *survey) whyRepair(was, is *shape) string {
 	}
 	for oid, link := range was.Links {
 		// pgratchet's own publication holds a partition whether or not it is attached.
-		if now, attached := is.Links[oid]; attached && now != link && (oid != is.OID || !s.sub.OwnsPublications) {
+		if now, attached := is.Links[oid]; attached && now != link && (oid != is.OID || !s.Definition.OwnsPublications) {
 			return "a partition was detached and attached again"
 		}
 	}

@@ -7,7 +7,7 @@ WITH RECURSIVE wanted(oid) AS (
 )
 SELECT jsonb_build_object(
 	'oid', c.oid::bigint, 'kind', 'TABLE', 'name', jsonb_build_object('schema', n.nspname, 'name', c.relname),
-	'highest', c.relnatts, 'files', parts.files, 'bound', pg_get_expr(c.relpartbound, c.oid),
+	'highest', c.relnatts, 'files', parts.files, 'bound', pg_get_expr(c.relpartbound, 0),
 	'parents', (SELECT jsonb_agg(inhparent::bigint ORDER BY inhseqno) FROM pg_inherits WHERE inhrelid = c.oid),
 	'born_attached', parts.born_attached, 'links', parts.links, 'views', kin.views,
 	'columns', (
@@ -16,7 +16,8 @@ SELECT jsonb_build_object(
 			'type_oid', a.atttypid::bigint, 'modifier', a.atttypmod,
 			'collation', CASE WHEN a.attcollation <> t.typcollation THEN a.attcollation::regcollation::text END,
 			'not_null', a.attnotnull, 'generated', CASE a.attgenerated WHEN 's' THEN 'STORED' WHEN 'v' THEN 'VIRTUAL' END,
-			'default', pg_get_expr(d.adbin, d.adrelid), 'identity', a.attidentity <> '',
+			-- Given the table, pg_get_expr locks it. Only a generated column's expression needs it.
+			'default', pg_get_expr(d.adbin, CASE a.attgenerated WHEN '' THEN 0 ELSE d.adrelid END), 'identity', a.attidentity <> '',
 			'missing', missing.values ->> a.attname,
 			'inherited', a.attinhcount > 0, 'version', a.xmin::text) ORDER BY a.attnum)
 		FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid

@@ -2,102 +2,119 @@ package follow
 
 import (
 	"context"
-	"errors"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/origin"
 )
 
 const (
-	watchInterval = time.Second
-	owedInterval  = 100 * time.Millisecond
 	// restFactor keeps watching to a small share of the time, however large the catalog.
-	restFactor  = 30
-	longestRest = 10 * time.Second
+	restFactor   = 100
+	usualRest    = time.Second
+	longestRest  = 10 * time.Second
+	shortestRest = 20 * time.Millisecond
 )
 
-// Poke asks Watch to look now.
-func (f *Follower) Poke() { f.poke.Wake() }
-
-// watcher remembers the source as it was when nothing was outstanding.
-type watcher struct {
-	*Follower
-	between  func(context.Context, func() error) error
-	snapshot string
-	recorded pg.LSN
-}
-
-// Watch looks at the source's schema until ctx ends. It returns origin.ErrResync when the workers
-// must stop for Follow; what they can run across, it does through between.
-func (f *Follower) Watch(ctx context.Context, between func(context.Context, func() error) error) error {
-	w := &watcher{Follower: f, between: between}
-	for {
+// watch looks at the source's schema from time to time, and when poked.
+func (f *Follower) watch(ctx context.Context) error {
+	if err := f.createLeftovers(ctx); err != nil {
+		return err
+	}
+	waiter := f.Observer.Waiter()
+	defer waiter.Set("")
+	for retry := shortestRest; ; {
 		started := time.Now()
-		complete, err := w.check(ctx)
-		if err != nil && !errors.Is(err, errRestless) {
+		looked, err := f.check(ctx)
+		if err != nil && !mayPass(err) {
 			return err
 		}
-		rest := min(max(watchInterval, restFactor*time.Since(started)), longestRest)
-		if !complete {
-			rest = max(owedInterval, 4*time.Since(started))
-		} else if w.settled == "" {
-			rest = watchInterval
+		took := time.Since(started)
+		if err == nil && len(f.open) == 0 {
+			waiter.Set("")
+			retry = shortestRest
+			err = await.Until(ctx, f.poke, f.idleRest(looked, took))
+		} else {
+			waiter.Set(whyWaiting(err, retry))
+			retry = min(2*retry, usualRest)
+			err = await.Until(ctx, f.poke, max(retry, min(took, usualRest)))
 		}
-		select {
-		case <-f.poke:
-		case <-time.After(rest):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err != nil {
+			return err
 		}
 	}
 }
 
-// check reports whether nothing is outstanding. It looks no closer than it must.
-func (w *watcher) check(ctx context.Context) (bool, error) {
-	position, err := pg.Flushed(ctx, w.source)
+func (f *Follower) idleRest(looked bool, took time.Duration) time.Duration {
+	if looked {
+		// Changes come in runs.
+		return usualRest
+	}
+	return min(max(usualRest, restFactor*took), longestRest)
+}
+
+func whyWaiting(err error, waited time.Duration) string {
+	if err == nil || waited <= pg.SourceLockTimeout {
+		return ""
+	}
+	return "a change to the schema is held up: " + err.Error()
+}
+
+// check looks no closer than it must, and reports whether it took a look.
+func (f *Follower) check(ctx context.Context) (looked bool, err error) {
+	misfits := f.takeMisfits()
+	if len(misfits)+len(f.open)+len(f.refused) == 0 && f.seen.relations != nil {
+		same, err := f.checkUnchanged(ctx)
+		if same || err != nil {
+			return false, err
+		}
+	}
+	l, err := f.takeLook(ctx, misfits)
+	if err != nil {
+		return true, err
+	}
+	return true, l.follow(ctx)
+}
+
+// checkUnchanged moves the followed position up to the present, if nothing has changed since the last look.
+func (f *Follower) checkUnchanged(ctx context.Context) (bool, error) {
+	position, err := pg.Flushed(ctx, f.source)
 	if err != nil {
 		return false, err
 	}
-	var snapshot string
-	if err := w.source.QueryRow(ctx, "SELECT pg_current_snapshot()::text").Scan(&snapshot); err != nil {
+	snapshot, err := currentSnapshot(ctx, f.source)
+	if err != nil {
 		return false, err
 	}
-	if snapshot != w.snapshot {
-		current, err := fingerprint(ctx, w.source)
-		if err != nil {
+	if snapshot != f.seen.snapshot {
+		now, err := readFingerprint(ctx, f.source, f.Definition.Publications)
+		if err != nil || now.fingerprint != f.seen.fingerprint {
 			return false, err
 		}
-		if current != w.settled {
-			return w.lookClosely(ctx)
-		}
+		f.seen.snapshot = now.snapshot
 	}
-	if w.snapshot = snapshot; position == w.recorded {
-		return true, nil
+	if err := f.advanceView(position, nil); err != nil || position == f.reported.Schema {
+		return true, err
 	}
-	w.recorded = position
-	return true, w.Store.Reports().SetSchemaLSN(ctx, w.target, position)
+	f.reported.Schema = position
+	return true, f.Store.Reports().SetSchemaLSN(ctx, f.target, position)
 }
 
-func (w *watcher) lookClosely(ctx context.Context) (bool, error) {
-	for w.snapshot, w.settled = "", ""; ; {
-		s, err := w.look(ctx)
-		if err != nil {
-			return false, err
-		}
-		next, err := s.next(ctx)
-		switch {
-		case err != nil:
-			return false, err
-		case next.do != nil && !next.restart:
-			if err := w.between(ctx, func() error { return next.do(ctx) }); err != nil {
-				return false, err
-			}
-			continue
-		case next.do != nil && s.sub.Phase == origin.PhaseStreaming:
-			// In any other phase a copy is under way, which is not worth cutting short.
-			return false, origin.ErrResync
-		}
-		return s.complete(next), s.report(ctx, next)
+func currentSnapshot(ctx context.Context, source *pgx.Conn) (snapshot string, err error) {
+	err = source.QueryRow(ctx, "SELECT pg_current_snapshot()::text").Scan(&snapshot)
+	return snapshot, err
+}
+
+// advanceView tells the workers that all but some tables have been followed, as of a position and the last snapshot.
+func (f *Follower) advanceView(followed pg.LSN, waiting map[uint32]bool) error {
+	var snapshot pg.Snapshot
+	if err := snapshot.ScanText(pgtype.Text{String: f.seen.snapshot, Valid: true}); err != nil {
+		return err
 	}
+	f.updateView(func(v *view) { v.followed, v.snapshot, v.waiting = followed, &snapshot, waiting })
+	f.registry.Announce()
+	return nil
 }

@@ -2,85 +2,119 @@ package follow
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
+
+	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
-// work is the next thing to do about a survey.
-type work struct {
-	// do is nil if there is nothing that can be done now.
-	do func(context.Context) error
-	// restart says that the workers must not run across it.
-	restart bool
-	// asked is the SQL that the user must run, and waiting the tables whose changes cannot go on without it.
-	asked   []string
-	waiting map[uint32]bool
-	// pauses says that some of it is about what is already replicated.
-	pauses bool
-}
-
-// next goes through the passes in order, each of which relies on those before it having been done.
-func (s *survey) next(ctx context.Context) (w work, err error) {
-	if reason := s.tampering(); reason != "" {
-		return w, Tampered(reason)
-	}
-	w.waiting = map[uint32]bool{}
-	if s.offer(&w, s.followNames()); w.do != nil || w.pauses {
-		for _, was := range s.stored {
-			w.waiting[was.OID] = w.pauses
+// follow does all that can be done now, and reports what is left. It returns why anything was postponed.
+func (l *look) follow(ctx context.Context) error {
+	for {
+		l.position = l.registry.Position()
+		l.asked, l.waiting = nil, map[key]bool{}
+		worked, err := l.step(ctx)
+		if err != nil {
+			return err
 		}
-		return w, nil
-	}
-	if s.offer(&w, s.followEnums()); w.do != nil {
-		return w, nil
-	}
-	types, err := s.lackingTypes(ctx)
-	if err != nil || len(types) > 0 {
-		w.do, w.restart = func(ctx context.Context) error { return s.createTypes(ctx, types) }, true
-		return w, err
-	}
-	if s.offer(&w, slices.Concat(s.followTables(), s.followSequences())); w.do != nil {
-		return w, nil
-	}
-	if unseen := s.unseen(); len(unseen) > 0 {
-		if wanted := s.lacking(unseen); !s.AlterTarget && len(wanted) > 0 {
-			w.asked = append(w.asked, s.creationSQL(ctx, unseen, wanted)...)
-		} else {
-			w.do, w.restart = func(ctx context.Context) error { return s.adopt(ctx, unseen) }, true
-			return w, nil
+		if !worked {
+			break
+		}
+		if err := l.refresh(ctx, l.follower.view.Load().shapes); err != nil {
+			return err
 		}
 	}
-	if s.stepsOutdated && s.AlterTarget {
-		w.do, w.restart = s.replan, true
-		return w, nil
+	if err := l.finish(ctx); err != nil {
+		return err
 	}
-	s.offer(&w, s.settle())
-	return w, nil
+	for _, oid := range slices.Sorted(maps.Keys(l.postponed)) {
+		return l.postponed[oid]
+	}
+	return nil
 }
 
-// offer makes work of the actions that can be performed, and asks the user for the others.
-func (s *survey) offer(w *work, actions []action) {
+// pass does one kind of work, and reports whether there was any.
+type pass func(context.Context) (worked bool, err error)
+
+// step runs the first pass that has work. Each relies on those before it having been done.
+func (l *look) step(ctx context.Context) (bool, error) {
+	if reason := l.tampering(l.follower.reported.Schema); reason != "" {
+		return false, Tampered(reason)
+	}
+	worked, err := firstOf(ctx, l.performing(l.unregisterWithdrawn), l.performing(l.followNames))
+	if worked || err != nil {
+		return worked, err
+	}
+	if len(l.waiting) > 0 {
+		// Until the user has made the names agree, nothing else in the survey can be matched up.
+		for _, known := range slices.Concat(l.stored.sorted(""), l.present.sorted("")) {
+			l.waiting[known.key()] = true
+		}
+		return false, nil
+	}
+	return firstOf(ctx,
+		l.performing(l.followEnums), l.createTypes, l.performing(l.followSequences), l.performing(l.followTables),
+		l.cureMisfits, l.adopt, l.replan, l.performing(func() []action { return l.tighten(l.registry.Unready()) }))
+}
+
+func firstOf(ctx context.Context, passes ...pass) (bool, error) {
+	for _, next := range passes {
+		worked, err := next(ctx)
+		if worked || err != nil {
+			return worked, err
+		}
+	}
+	return false, nil
+}
+
+func (l *look) performing(plan func() []action) pass {
+	return func(ctx context.Context) (bool, error) { return l.offer(ctx, plan()) }
+}
+
+// offer performs the actions that can be, and asks the user for the others.
+func (l *look) offer(ctx context.Context, actions []action) (worked bool, err error) {
 	var possible, blocked []action
 	for _, a := range actions {
-		if s.asksUser(a) {
-			blocked, w.waiting[a.shape.OID], w.pauses = append(blocked, a), true, true
+		if l.asksUser(a) {
+			blocked = append(blocked, a)
+			l.waiting[a.shape.key()] = true
 		} else {
-			possible, w.restart = append(possible, a), w.restart || a.restart
+			possible = append(possible, a)
 		}
 	}
 	for _, st := range ordered(blocked) {
 		if !st.optional {
-			w.asked = append(w.asked, st.sql+";")
+			l.asked = append(l.asked, st.sql+";")
 		}
 	}
-	if len(possible) == 0 {
-		return
-	}
-	w.do = func(ctx context.Context) error {
-		for _, a := range possible {
-			if a.forget && a.shape.Kind == table && (!s.AlterTarget || s.present[a.shape.key()] != nil) {
-				s.vacated[a.shape.Name] = true
-			}
+	for _, group := range l.divide(possible) {
+		if err := l.perform(ctx, group); err != nil {
+			return false, l.retryIfRedefined(ctx, group, err)
 		}
-		return s.perform(ctx, possible)
 	}
+	return len(possible) > 0, nil
+}
+
+// retryIfRedefined marks a failure as errOvertaken if the objects of its actions have changed again.
+func (l *look) retryIfRedefined(ctx context.Context, actions []action, failure error) error {
+	if problem.Transient(failure) {
+		return failure
+	}
+	var oids []uint32
+	for _, a := range actions {
+		if a.shape.Kind != table {
+			return l.follower.retryIfChanged(ctx, l.version, failure)
+		}
+		oids = append(oids, a.shape.OID)
+	}
+	changed, err := l.redefined(ctx, oids)
+	switch {
+	case err != nil:
+		return problem.Retry(errors.Join(failure, err))
+	case len(changed) > 0:
+		return fmt.Errorf("%w: %w", errOvertaken, failure)
+	}
+	return failure
 }

@@ -1,0 +1,95 @@
+package follow
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+// stageAttach comes after every table's columns have been tightened.
+const stageAttach = 1
+
+// tighten does what had to wait until the stream was past a change, and the table's family had its rows.
+func (s *survey) tighten(unready []uint32) (actions []action) {
+	busy := map[uint32]bool{}
+	for oid, object := range s.objects {
+		if object.Resync {
+			unready = append(unready, oid)
+		}
+	}
+	for _, oid := range append(unready, oidsOf(s.unseen())...) {
+		for _, kin := range append(s.allStored.lineage(oid), s.present.lineage(oid)...) {
+			busy[kin] = true
+		}
+	}
+	for _, was := range s.stored.sorted(table) {
+		if !was.owes() || s.position < was.Changed || slices.ContainsFunc(s.stored.lineage(was.OID), func(oid uint32) bool { return busy[oid] }) {
+			continue
+		}
+		next := *was
+		next.OwedDefaults, next.OwedNotNull, next.OwedAttach = nil, nil, false
+		a := action{shape: &next, tightens: true, independent: true}
+		target := s.TargetTables[was.Name]
+		switch {
+		case was.Dropped:
+			s.finishDrop(&a, target)
+		case target != nil:
+			a.add(tightenColumns(was)...)
+			a.add(s.attach(was, target)...)
+		}
+		actions = append(actions, a)
+	}
+	return actions
+}
+
+// finishDrop ends the replication of a table whose last changes have arrived.
+func (s *survey) finishDrop(a *action, target *catalog.Table) {
+	a.shape.Gone, a.unregister = true, true
+	switch {
+	case s.present[a.shape.key()] != nil:
+		// It has only left the publication.
+	case s.FollowDrops && s.AlterTarget:
+		a.forget = true
+		a.add(statement{sql: "DROP TABLE IF EXISTS " + a.shape.Name.Quoted() + " CASCADE"})
+	case target != nil:
+		a.add(dropForeignKeys(target.OID))
+	}
+}
+
+func (s *survey) attach(partition *shape, target *catalog.Table) []statement {
+	if !partition.OwedAttach || len(target.Ancestors) > 0 {
+		return nil
+	}
+	parent := s.stored.relation(partition.Parents[0])
+	if parent == nil {
+		return nil
+	}
+	sql := "ALTER TABLE " + parent.Name.Quoted() + " ATTACH PARTITION " + partition.Name.Quoted() + " " + partition.Bound
+	return []statement{{sql: sql, fallbacks: []string{s.beforeAttach(partition) + sql}, stage: stageAttach}}
+}
+
+// dropForeignKeys keeps a table that is only kept from refusing deletes elsewhere after a cutover.
+func dropForeignKeys(kept uint32) statement {
+	return statement{optional: true, sql: fmt.Sprintf("DO $$ DECLARE name text; BEGIN "+
+		"FOR name IN SELECT conname FROM pg_constraint WHERE conrelid = %d AND contype = 'f' AND conparentid = 0 "+
+		"LOOP EXECUTE format('ALTER TABLE %%s DROP CONSTRAINT %%I', %[1]d::regclass, name); END LOOP; END $$", kept)}
+}
+
+// tightenColumns is optional work: a default may call a function that the target lacks, and then drift says so.
+func tightenColumns(of *shape) (statements []statement) {
+	for _, c := range of.Columns {
+		alter := " ALTER COLUMN " + pg.Ident(c.Name)
+		if slices.Contains(of.OwedDefaults, c.Number) {
+			statements = append(statements, statement{sql: "ALTER TABLE ONLY " + of.Name.Quoted() + alter + " DROP DEFAULT", optional: true})
+			if c.Default != "" {
+				statements = append(statements, statement{sql: "ALTER TABLE ONLY " + of.Name.Quoted() + alter + " SET DEFAULT " + c.Default, optional: true})
+			}
+		}
+		if slices.Contains(of.OwedNotNull, c.Number) && c.NotNull {
+			statements = append(statements, statement{sql: "ALTER TABLE " + of.Name.Quoted() + alter + " SET NOT NULL", optional: true})
+		}
+	}
+	return statements
+}

@@ -1,0 +1,85 @@
+package tablesync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pgratchet/pgratchet/internal/await"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/rowcopy"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// A table that has to wait is tried again after a pause that doubles between these.
+const (
+	shortestPause = 20 * time.Millisecond
+	longestPause  = time.Second
+)
+
+func nextPause(last time.Duration) time.Duration {
+	return min(max(2*last, shortestPause), longestPause)
+}
+
+// errExpired means that the round's snapshot is too old to begin more ranges under.
+var errExpired = errors.New("the snapshot has expired")
+
+// giveBack ends a claim whose work has failed. It returns the error if trying again, by this table alone, cannot help.
+func (s *Syncer) giveBack(ctx context.Context, t *table, failure error) error {
+	defer t.claim.Release()
+	if !mayPass(failure) && !problem.Transient(failure) {
+		cause := failure
+		failure = t.claim.Do(ctx, func(ctx context.Context) error {
+			return s.Schema.Explain(ctx, origin.Misfit{OID: t.OID, Version: t.version, Err: cause})
+		})
+	}
+	switch {
+	case !mayPass(failure):
+		return failure
+	case errors.Is(failure, origin.ErrRevoked) || errors.Is(failure, errExpired):
+		return nil
+	}
+	// An edit ends the pause, since that is most likely what the table waits for.
+	_ = t.claim.Do(ctx, func(ctx context.Context) error { return s.pause(ctx, t, failure) })
+	return nil
+}
+
+func mayPass(err error) bool {
+	passing := []error{origin.ErrRevoked, origin.ErrUnfollowed, errExpired, rowcopy.ErrStale}
+	return pg.Yielded(err) || slices.ContainsFunc(passing, func(kind error) bool { return errors.Is(err, kind) })
+}
+
+// pause waits before a table's next attempt, and says why.
+func (s *Syncer) pause(ctx context.Context, t *table, reason error) error {
+	s.mutex.Lock()
+	pause := nextPause(s.pauses[t.OID])
+	s.pauses[t.OID] = pause
+	s.mutex.Unlock()
+	if gaveWay, ok := errors.AsType[*pg.GaveWay](reason); ok {
+		s.Observer.Log.Info("a copy "+gaveWay.Error(), "table", t.Name)
+	}
+	// A brief wait is not worth a word.
+	if pause > pg.SourceLockTimeout {
+		defer s.Observer.Wait(whyWaiting(t, reason))()
+	}
+	return await.Pause(ctx, pause)
+}
+
+func whyWaiting(t *table, reason error) string {
+	if pg.Yielded(reason) {
+		return fmt.Sprintf("table %s is locked on the source", t.Name)
+	}
+	if errors.Is(reason, origin.ErrUnfollowed) {
+		reason = origin.ErrUnfollowed
+	}
+	return fmt.Sprintf("table %s: %v", t.Name, reason)
+}
+
+func (s *Syncer) resetPause(t *table) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	delete(s.pauses, t.OID)
+}
