@@ -1,5 +1,6 @@
 // Package origin records where the target stands, in the target's own pgratchet schema:
-// the stream position, and each object's state and three positions.
+// the stream position, and each object's state and three positions. All stored state and all its
+// SQL is here, the spool, the shapes and the schema steps too, each behind its own part of a [Store].
 //
 //	        table                                sequence
 //	LSN1    from here its changes are kept       the same
@@ -11,6 +12,9 @@
 //
 // The position says that every transaction whose commit record starts before it is on the
 // target. It is written in the transaction that it describes.
+//
+// While workers run, they share a [Registry] of the objects. An [Edit] changes it between two
+// batches, and a [Claim] keeps a table's sync from running across one.
 //
 // This package serves package subscriber and its workers. Programs should use subscriber:
 // only that API is kept stable.
