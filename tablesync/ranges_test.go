@@ -39,3 +39,8 @@ func TestWithinJoinsNeighbours(t *testing.T) {
 	require.Equal(t, "(ctid >= '(0,0)' AND ctid < '(8,0)') OR (ctid >= '(9,0)' AND ctid < '(12,0)')",
 		within(origin.Range{First: 0, End: 4}, origin.Range{First: 4, End: 8}, origin.Range{First: 9, End: 12}))
 }
+
+func TestHalvesCoverTheSameBlocks(t *testing.T) {
+	ranges := []origin.Range{{First: 0, End: 513}, {First: 600, End: 1111}, {First: 2000, End: endless}}
+	require.Equal(t, []origin.Range{{First: 0, End: 256}, {First: 256, End: 513}, ranges[1], ranges[2]}, halve(ranges))
+}

@@ -37,6 +37,7 @@ func (c sqlCase) migrate(p *pair, backlog bool) {
 	}
 	p.writeEverywhere()
 	p.waitFor(run)
+	requireOneLife(run)
 }
 
 // definitionsSQL describes all that is followed, in words that are the same on every version.

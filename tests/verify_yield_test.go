@@ -91,7 +91,8 @@ func TestVerifyFollowsTablesThatAreDroppedOrRenamedMeanwhile(t *testing.T) {
 func TestATableThatIsAlwaysTruncatedKeepsNoOtherFromItsRepair(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
-	p.onBoth(twoTables)
+	p.source.Exec(twoTables)
+	p.replicate()
 	p.target.Exec("DELETE FROM z WHERE id = 5")
 	defer keepDoing(t, p.source.URL, 20*time.Millisecond, func(conn *pgx.Conn) error { return pg.Script(t.Context(), conn, "TRUNCATE a") })()
 	p.cli("verify", "--repair")
