@@ -15,7 +15,7 @@ CONFORMANCE_RUNS := conformance-18-live conformance-18-backlog conformance-14-li
 # The commit that was released with stored format 1.
 RELEASED := d5e390a92af1296f13258831b858d938a9df1d50
 GO_TEST := go test -count=1 -parallel $(TEST_PARALLEL) -timeout $(TEST_TIMEOUT)
-RACE_PACKAGES := ./apply/... ./tablesync ./seqsync ./subscriber ./compare/... ./cmd/... \
+RACE_PACKAGES := ./apply ./tablesync ./seqsync ./subscriber ./compare/... ./cmd/... \
 	./internal/await ./internal/pg ./internal/stream/... ./internal/supervise ./internal/telemetry
 RACE_TESTS := TestSchemaChanges$$/(add-columns|renames|partitions$$)/streaming TestSchemaChangesDuringTheFirstCopy \
 	TestResync TestKilledInEveryPhase TestRestartKeepsFinishedTablesAndRanges TestBulkFetchingSurvives \

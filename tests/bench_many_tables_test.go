@@ -7,8 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 )
 
@@ -37,21 +39,23 @@ func BenchmarkManyTables(b *testing.B) {
 	stopTraffic := startTraffic(b, p.source, "--client=2", fmt.Sprint("--rate=", steadyRate), "--file", tempFile(b, fmt.Sprintf(manyTablesScript, manyTables)))
 	// Each table's first change costs both ends a look at the catalog.
 	time.Sleep(3 * aftermath)
+	target := p.target.Connect()
 	spans := []span{
 		during("before", func() { time.Sleep(aftermath) }),
 		during("create-table", func() {
 			p.source.Exec("CREATE TABLE added (id serial PRIMARY KEY); INSERT INTO added DEFAULT VALUES")
-			awaitStreamed(p, "added")
+			awaitStreamed(b, target, "added")
 		}),
 		during("add-column", func() {
 			p.source.Exec("ALTER TABLE t1 ADD note text; INSERT INTO t1 (note) VALUES ('new')")
-			p.target.Await("SELECT count(note) > 0 FROM t1")
+			awaitTrue(b, target, "SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = 't1'::regclass AND attname = 'note')")
+			awaitTrue(b, target, "SELECT count(note) > 0 FROM t1")
 		}),
 		during("resync", func() {
 			p.target.Exec("INSERT INTO t2 VALUES (-1)")
 			p.cli("resync", "t2").requireExit(0)
-			p.target.Await("SELECT min(id) > 0 FROM t2")
-			awaitStreamed(p, "t2")
+			awaitTrue(b, target, "SELECT NOT EXISTS (SELECT FROM t2 WHERE id < 0)")
+			awaitStreamed(b, target, "t2")
 		}),
 	}
 	stopTraffic()
@@ -72,8 +76,8 @@ func BenchmarkManyTables(b *testing.B) {
 }
 
 // awaitStreamed waits until the table is ready. Polling the status of every table would add to the lag.
-func awaitStreamed(p *pair, table string) {
-	p.target.Await("SELECT state = 'ready' FROM pgratchet.object WHERE name = $1", table)
+func awaitStreamed(b *testing.B, target *pgx.Conn, table string) {
+	awaitTrue(b, target, "SELECT EXISTS (SELECT FROM pgratchet.object WHERE state = 'ready' AND name = "+pg.Literal(table)+")")
 }
 
 // span is the time from a change until the end of its aftermath.
