@@ -11,6 +11,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/schema/dump"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -66,7 +67,11 @@ func (s *Syncer) complete(ctx context.Context, conn *pgx.Conn) error {
 		})
 	}
 	scans := slices.DeleteFunc(slices.Clone(steps), func(step origin.Step) bool { return step.Stage != origin.StageScans })
-	for links := range slices.Chunk(steps[:len(steps)-len(scans)], linksPerTurn) {
+	fit, err := dump.StepsThatFit(ctx, conn)
+	if err != nil {
+		return err
+	}
+	for links := range slices.Chunk(steps[:len(steps)-len(scans)], min(linksPerTurn, fit)) {
 		err := whileReady(func(tx pgx.Tx) error {
 			version = s.Registry.Reshaped()
 			return s.link(ctx, tx, links)

@@ -14,7 +14,7 @@ import (
 func TestFirstCopyGivesWayAndKeepsItsRanges(t *testing.T) {
 	t.Parallel()
 	for name, migrate := range map[string]func(*pair){
-		"lock":             func(p *pair) { p.asPatientApplication("LOCK big") },
+		"lock":             func(p *pair) { p.asPatientApplication("BEGIN; LOCK big; COMMIT") },
 		"concurrent index": func(p *pair) { p.source.Exec("CREATE INDEX CONCURRENTLY ON big (id)") },
 		"new column": func(p *pair) {
 			p.asPatientApplication("ALTER TABLE big ADD level int")

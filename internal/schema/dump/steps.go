@@ -13,16 +13,16 @@ import (
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-// PerTransaction keeps the locks of one transaction within a server's default lock table.
-const PerTransaction = 400
+// perTransaction keeps the locks of one transaction within a server's default lock table.
+const perTransaction = 400
 
 // locksPerStep is about what CREATE TABLE takes, with a TOAST table and some types and schemas.
 const locksPerStep = 8
 
-// StepsThatFit is PerTransaction, or fewer for a server with a small lock table.
+// StepsThatFit is perTransaction, or fewer for a server with a small lock table.
 func StepsThatFit(ctx context.Context, target pg.Querier) (int, error) {
 	locks, err := pg.ReadLockTable(ctx, target)
-	return max(1, min(PerTransaction, locks.Share()/locksPerStep)), err
+	return max(1, min(perTransaction, locks.Share()/locksPerStep)), err
 }
 
 // Steps runs the stored steps of one subscription.

@@ -173,6 +173,10 @@ func (f *Follower) createSome(ctx context.Context, tx pgx.Tx) (left bool, err er
 	if err := pg.Script(ctx, f.target, lockTimeoutSQL); err != nil {
 		return false, err
 	}
-	count := min(len(steps), dump.PerTransaction)
+	fit, err := dump.StepsThatFit(ctx, tx)
+	if err != nil {
+		return false, err
+	}
+	count := min(len(steps), fit)
 	return count < len(steps), f.steps().Run(ctx, tx, steps[:count])
 }
