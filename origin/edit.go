@@ -85,6 +85,7 @@ func (r *Registry) commit(ctx context.Context, conn *pgx.Conn, edit Edit) error 
 		r.setIncomplete(true)
 	}
 	r.install(edit.Objects, objects)
+	r.Announce(edit.Objects...)
 	return nil
 }
 

@@ -44,6 +44,7 @@ func NewRegistry(store Store, sub *Subscription, objects []Object) *Registry {
 	}
 	r.position.Store(uint64(sub.Position))
 	r.install(OIDs(objects), objects)
+	r.Announce(OIDs(objects)...)
 	return r
 }
 
@@ -157,7 +158,6 @@ func (r *Registry) install(oids []uint32, objects []Object) {
 		delete(r.objects, oid)
 		delete(r.unready, oid)
 		delete(r.unclaimed, oid)
-		r.edited[oid] = true
 	}
 	for _, object := range objects {
 		r.objects[object.OID] = object

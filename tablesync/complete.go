@@ -26,9 +26,14 @@ var errInterrupted = errors.New("the schema cannot be completed yet")
 
 // completeSchema runs the steps that need every table whenever all are ready, and then stores that only the stream is left.
 func (s *Syncer) completeSchema(ctx context.Context) error {
-	for {
-		changed := s.Registry.Changed()
-		if s.Registry.Completable() {
+	for wasCompletable := false; ; {
+		changed, completable := s.Registry.Changed(), s.Registry.Completable()
+		if completable && !wasCompletable {
+			// What had to wait for the rows, such as attaching a partition, can now be done.
+			s.Schema.Poke()
+		}
+		wasCompletable = completable
+		if completable {
 			err := s.builders.Use(ctx, func(conn *pgx.Conn) error { return s.complete(ctx, conn) })
 			switch {
 			case err == nil:

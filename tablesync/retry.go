@@ -18,11 +18,10 @@ import (
 const (
 	shortestPause = 20 * time.Millisecond
 	longestPause  = time.Second
+	// A user may take hours to change the schema, and each attempt at a copy takes a slot.
+	longestSchemaPause = 5 * time.Second
 )
 
-func nextPause(last time.Duration) time.Duration {
-	return min(max(2*last, shortestPause), longestPause)
-}
 
 // errExpired means that the round's snapshot is too old to begin more ranges under.
 var errExpired = errors.New("the snapshot has expired")
@@ -54,8 +53,12 @@ func mayPass(err error) bool {
 
 // pause waits before a table's next attempt, and says why.
 func (s *Syncer) pause(ctx context.Context, t *table, reason error) error {
+	unfollowed, longest := errors.Is(reason, origin.ErrUnfollowed), longestPause
+	if unfollowed {
+		longest = longestSchemaPause
+	}
 	s.mutex.Lock()
-	pause := nextPause(s.pauses[t.OID])
+	pause := min(max(2*s.pauses[t.OID], shortestPause), longest)
 	s.pauses[t.OID] = pause
 	s.mutex.Unlock()
 	if gaveWay, ok := errors.AsType[*pg.GaveWay](reason); ok {
@@ -65,7 +68,24 @@ func (s *Syncer) pause(ctx context.Context, t *table, reason error) error {
 	if pause > pg.SourceLockTimeout {
 		defer s.Observer.Wait(whyWaiting(t, reason))()
 	}
+	if unfollowed {
+		return s.awaitReshaping(ctx, t.version, pause)
+	}
 	return await.Pause(ctx, pause)
+}
+
+// awaitReshaping is a pause that ends early once the registry has left a version.
+func (s *Syncer) awaitReshaping(ctx context.Context, version uint64, atMost time.Duration) error {
+	for end := time.Now().Add(atMost); time.Now().Before(end); {
+		changed := s.Registry.Changed()
+		if s.Registry.Version() != version {
+			return nil
+		}
+		if err := await.Until(ctx, changed, time.Until(end)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func whyWaiting(t *table, reason error) string {

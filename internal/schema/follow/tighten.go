@@ -41,6 +41,11 @@ func (s *survey) tighten(unready []uint32) (actions []action) {
 		}
 		actions = append(actions, a)
 	}
+	// Drops go by themselves: they must be made between two batches, while the rest may scan a table.
+	drops := slices.DeleteFunc(slices.Clone(actions), func(a action) bool { return !a.unregister })
+	if len(drops) > 0 {
+		return drops
+	}
 	return actions
 }
 

@@ -29,10 +29,11 @@ func (l *look) follow(ctx context.Context) error {
 	if err := l.finish(ctx); err != nil {
 		return err
 	}
-	for _, oid := range slices.Sorted(maps.Keys(l.postponed)) {
-		return l.postponed[oid]
+	if len(l.postponed) == 0 {
+		return nil
 	}
-	return nil
+	oldest := slices.Min(slices.Collect(maps.Keys(l.postponed)))
+	return l.postponed[oldest]
 }
 
 // pass does one kind of work, and reports whether there was any.
