@@ -104,7 +104,8 @@ func (p *plan) updateSQL(s *statement, r row) string {
 			continue
 		}
 		value := s.bind(false, i, column.BaseType)
-		if values[column.Name] = value; how == renumber {
+		values[column.Name] = value
+		if how == renumber {
 			sameNumber = append(sameNumber, column.Of("t")+" "+column.Equals+" "+value)
 		} else {
 			assignments = append(assignments, pg.Ident(column.Name)+" = "+value)

@@ -86,7 +86,8 @@ func (r Row) write(text *strings.Builder, keyColumns []string) {
 		if value == "" || strings.ContainsFunc(value, unicode.IsControl) {
 			value = strconv.Quote(value)
 		}
-		if parts[i] = value; i < len(keyColumns) {
+		parts[i] = value
+		if i < len(keyColumns) {
 			parts[i] = pg.Display(keyColumns[i]) + "=" + value
 		}
 	}

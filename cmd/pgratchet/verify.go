@@ -23,7 +23,8 @@ compares two quiet databases. Exits with 0 if they are equal, 3 if not, and 1 if
 		RunE: func(command *cobra.Command, _ []string) error {
 			stop := a.showProgress()
 			result, err := subscriber.Verify(command.Context(), a.config, options)
-			if stop(); err != nil {
+			stop()
+			if err != nil {
 				return err
 			}
 			if err := report(a, result, func() { a.printVerify(result) }); err != nil || result.Equal {

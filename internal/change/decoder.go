@@ -65,7 +65,8 @@ func (d *Decoder) Decode(message []byte, sink Sink) error {
 	case 'C':
 		r.take(1 + 8)
 		end, at := pg.LSN(r.uint64()), int64(r.uint64())
-		if r.failed = r.failed || !d.InTransaction() || end <= d.commit; !r.failed {
+		r.failed = r.failed || !d.InTransaction() || end <= d.commit
+		if !r.failed {
 			d.commit = 0
 			sink.Commit(end, time.UnixMicro(epochMicroseconds+at))
 		}

@@ -73,7 +73,8 @@ func Abort(ctx context.Context, l *control.Link) (aborted bool, err error) {
 					"SET default_transaction_read_only = off; ALTER DATABASE ... RESET default_transaction_read_only;",
 			}
 		}
-		if aborted = s.sub.Cutover != nil; !aborted {
+		aborted = s.sub.Cutover != nil
+		if !aborted {
 			return nil
 		}
 		return s.undo(ctx)

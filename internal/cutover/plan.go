@@ -20,7 +20,8 @@ func (s *switchover) cutOver(ctx context.Context) error {
 		return err
 	}
 	for _, step := range steps {
-		if s.report.Steps = append(s.report.Steps, step.title); s.options.DryRun {
+		s.report.Steps = append(s.report.Steps, step.title)
+		if s.options.DryRun {
 			continue
 		}
 		s.Observer.Log.Info("cutover: " + step.title)

@@ -89,7 +89,8 @@ func (s *switchover) reverseOptions(ctx context.Context) (setup.Options, error) 
 	}
 	replicated := map[pg.Name]bool{}
 	for _, object := range s.objects {
-		if replicated[object.Name] = true; object.InsertsOnly {
+		replicated[object.Name] = true
+		if object.InsertsOnly {
 			options.AllowKeyless = true
 		}
 	}

@@ -35,7 +35,8 @@ func (u connURL) join() string {
 	if u.user+u.password != "" {
 		text += u.user + u.password + "@"
 	}
-	if text += u.hosts + u.path; len(u.query) > 0 {
+	text += u.hosts + u.path
+	if len(u.query) > 0 {
 		text += "?" + strings.Join(u.query, "&")
 	}
 	return text

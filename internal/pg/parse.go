@@ -59,7 +59,8 @@ func ParseEndpoint(side Side, connString string) (*Endpoint, error) {
 }
 
 func (e *Endpoint) parse() (err error) {
-	if e.config, err = pgx.ParseConfig(e.connString); err == nil && !spillsPassword(e.connString) {
+	e.config, err = pgx.ParseConfig(e.connString)
+	if err == nil && !spillsPassword(e.connString) {
 		return nil
 	}
 	invalid := e.refusal("is not valid", "write it as postgresql://user:password@host:5432/database (percent-encode special "+

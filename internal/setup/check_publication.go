@@ -12,7 +12,8 @@ func (c *checker) checkPublication(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.OwnsPublication = !exists || !c.NamedPublication; c.Stored != nil {
+	c.OwnsPublication = !exists || !c.NamedPublication
+	if c.Stored != nil {
 		c.OwnsPublication = c.Stored.OwnsPublications
 	}
 	object := "publication " + pg.Display(c.Publication)
@@ -40,7 +41,8 @@ func (c *checker) checkPublication(ctx context.Context) error {
 			"name a publication that is older than the slot with --publication, or use --copy reconcile")
 	}
 	companion := catalog.InsertsPublication(c.Publication)
-	if exists, err = catalog.PublicationExists(ctx, c.Source, companion); exists {
+	exists, err = catalog.PublicationExists(ctx, c.Source, companion)
+	if exists {
 		c.block("publication "+pg.Display(companion), "already exists on the source, and does not belong to this target", "choose another --name")
 	}
 	return err

@@ -20,7 +20,8 @@ func (c *checker) checkSlot(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.OwnsSlot = existing == nil || !c.NamedSlot; c.Stored != nil {
+	c.OwnsSlot = existing == nil || !c.NamedSlot
+	if c.Stored != nil {
 		c.OwnsSlot = c.Stored.OwnsSlot
 	}
 	if c.started() {

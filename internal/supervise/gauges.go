@@ -21,7 +21,8 @@ func (v *Vitals) Gauges() map[telemetry.Gauge]float64 {
 		g[telemetry.CopiedRows], g[telemetry.CopiedBytes], g[telemetry.CopySize] = float64(o.RowsCopied), float64(o.BytesCopied), float64(o.Bytes)
 	}
 	if r.Slot != nil {
-		if g[telemetry.RetainedWAL] = float64(r.Slot.RetainedBytes); r.Slot.SafeBytes != nil {
+		g[telemetry.RetainedWAL] = float64(r.Slot.RetainedBytes)
+		if r.Slot.SafeBytes != nil {
 			g[telemetry.SafeWAL] = float64(*r.Slot.SafeBytes)
 		}
 	}

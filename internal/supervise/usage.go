@@ -36,7 +36,8 @@ func MeasureSlot(ctx context.Context, source pg.Querier, sub *origin.Subscriptio
 		// It is the older of the two that keeps WAL, and is given up first.
 		usage.WindowBytes, current = applied.BytesAfter(window.Confirmed), window
 	}
-	if usage.SafeBytes = current.SafeBytes; current.Restart != 0 {
+	usage.SafeBytes = current.SafeBytes
+	if current.Restart != 0 {
 		usage.RetainedBytes = flushed.BytesAfter(current.Restart)
 	}
 	return usage, nil

@@ -50,7 +50,8 @@ func (v *Vitals) locked(work func()) {
 // Read returns the present values.
 func (v *Vitals) Read() (reading Reading) {
 	v.locked(func() {
-		if reading = v.now; v.lag != nil {
+		reading = v.now
+		if v.lag != nil {
 			reading.LagBytes, reading.LagAge = v.lag.Bytes(), new(v.lag.Age(time.Now()))
 		}
 	})
@@ -60,7 +61,8 @@ func (v *Vitals) Read() (reading Reading) {
 // Resume takes up what is stored, and the lag where the last run left it. It comes before Reach and SampleSource.
 func (v *Vitals) Resume(sub *origin.Subscription) {
 	v.locked(func() {
-		if v.now.Phase = sub.Phase; v.lag == nil {
+		v.now.Phase = sub.Phase
+		if v.lag == nil {
 			v.lag = telemetry.NewLag(sub.Position, time.Now().Add(-sub.SinceCurrent))
 		}
 		v.lag.Reach(sub.Position)

@@ -57,7 +57,8 @@ func (o *Observer) Waiter() *Waiter { return &Waiter{observer: o, done: func() {
 // Set replaces the reason.
 func (w *Waiter) Set(reason string) {
 	previous := w.done
-	if w.done = func() {}; reason != "" {
+	w.done = func() {}
+	if reason != "" {
 		w.done = w.observer.Wait(reason)
 	}
 	previous()

@@ -59,7 +59,8 @@ func parseScript(script string, listed map[string]bool, afterRows bool) []entry 
 			return
 		}
 		last := &entries[len(entries)-1]
-		if last.sql = strings.TrimSpace(body); last.kind == "TABLE" || last.kind == "MATERIALIZED VIEW" {
+		last.sql = strings.TrimSpace(body)
+		if last.kind == "TABLE" || last.kind == "MATERIALIZED VIEW" {
 			last.sql = applying + last.sql
 		}
 	}

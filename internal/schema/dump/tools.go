@@ -42,7 +42,8 @@ func FindTools(ctx context.Context, given string, sourceMajor, targetMajor int) 
 		newest = max(newest, major)
 		if major >= sourceMajor && (best == "" || suitsBetter(major, bestMajor, targetMajor)) &&
 			majorOf(ctx, filepath.Join(directory, "pg_restore")) == major {
-			if best, bestMajor = directory, major; major == targetMajor {
+			best, bestMajor = directory, major
+			if major == targetMajor {
 				break
 			}
 		}

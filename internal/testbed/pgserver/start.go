@@ -85,7 +85,8 @@ func (s *Server) launchOnPort(ctx context.Context, requested string) (err error)
 			continue
 		}
 		probe.Close()
-		if err = s.launch(ctx); !errors.Is(err, errPortTaken) {
+		err = s.launch(ctx)
+		if !errors.Is(err, errPortTaken) {
 			return err
 		}
 	}
