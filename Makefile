@@ -15,11 +15,12 @@ CONFORMANCE_RUNS := conformance-18-live conformance-18-backlog conformance-14-li
 # The commit that was released with stored format 1.
 RELEASED := d5e390a92af1296f13258831b858d938a9df1d50
 GO_TEST := go test -count=1 -parallel $(TEST_PARALLEL) -timeout $(TEST_TIMEOUT)
-RACE_PACKAGES := ./apply ./tablesync ./seqsync ./subscriber ./compare/... ./cmd/... \
+RACE_PACKAGES := ./apply ./origin ./tablesync ./seqsync ./subscriber ./compare/... ./cmd/... \
 	./internal/await ./internal/pg ./internal/stream/... ./internal/supervise ./internal/telemetry
 RACE_TESTS := TestSchemaChanges$$/(add-columns|renames|partitions$$)/streaming TestSchemaChangesDuringTheFirstCopy \
 	TestResync TestKilledInEveryPhase TestRestartKeepsFinishedTablesAndRanges TestBulkFetchingSurvives \
 	TestStreamedRowsComeAfterTheirSequences/few TestSequenceReadAhead TestSequenceInUse/owner \
+	TestFirstCopyGivesWay TestLargeTransactionGoesOn TestNewTableAndResyncPass \
 	TestCutoverHandsOver TestCutoverCarries TestEventsComeInOrder TestRunLeavesNoGoroutine
 LOCATE := go run ./internal/testbed/pgserver/locate
 
