@@ -40,3 +40,12 @@ func (s ObjectStore) BeginResyncs(ctx context.Context, tx pgx.Tx, oids []uint32)
 		DELETE FROM pgratchet.spool WHERE subscription = $1 AND source_oid IN (TABLE begun)`, s.Name, oids, Registered)
 	return err
 }
+
+// BeginResyncs begins every resync that has been asked for.
+func (r *Registry) BeginResyncs(ctx context.Context, conn *pgx.Conn) error {
+	_, oids, err := r.store.Requests(ctx, conn)
+	if err != nil || len(oids) == 0 {
+		return err
+	}
+	return r.Edit(ctx, conn, Edit{Objects: oids, Work: func(tx pgx.Tx) error { return r.store.Objects().BeginResyncs(ctx, tx, oids) }})
+}

@@ -108,10 +108,12 @@ func (s *session) reload(ctx context.Context) (err error) {
 
 func (s *session) secureSlot(ctx context.Context) error {
 	point, err := s.guard.Secure(ctx)
-	if point == nil {
+	if err != nil {
 		return err
 	}
-	s.replaceFirst(point)
+	if point != nil {
+		s.replaceFirst(point)
+	}
 	return s.reload(ctx)
 }
 

@@ -43,6 +43,10 @@ func (s *session) replicate(ctx context.Context) error {
 func (s *session) runWorkers(ctx context.Context, changes *stream.Stream, window supervise.Window) error {
 	group, ctx := errgroup.WithContext(ctx)
 	registry := origin.NewRegistry(s.link.Store, s.state.Sub, s.state.Objects)
+	// Before the first batch: a resync may be what the user has done about a conflict in it.
+	if err := registry.BeginResyncs(ctx, s.targetConn); err != nil {
+		return err
+	}
 	follower, err := follow.Open(ctx, s.followConfig(), registry, changes.Hurry)
 	if err != nil {
 		return err

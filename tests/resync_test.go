@@ -33,3 +33,16 @@ func TestResyncCopiesAgainWhileTheRestStreams(t *testing.T) {
 	p.wait()
 	require.Equal(t, object(after, "item"), object(p.status(), "item"))
 }
+
+func TestResyncGetsAStoppedRunPastItsConflict(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec(itemTable + ";" + someItems)
+	run := p.replicate()
+	p.target.Exec("DELETE FROM item WHERE id = 1")
+	p.source.Exec(editItems)
+	require.Contains(t, run.requireExit(1).stderr.String(), "has a conflict")
+	p.cli("resync", "item").requireExit(0)
+	p.replicate()
+	p.requireEqual()
+}

@@ -117,13 +117,7 @@ func (m *monitor) beginResyncs(ctx context.Context) error {
 		return err
 	}
 	defer pg.Close(conn)
-	_, oids, err := m.Store.Requests(ctx, conn)
-	if err != nil || len(oids) == 0 {
-		return err
-	}
-	return m.Registry.Edit(ctx, conn, origin.Edit{Objects: oids, Work: func(tx pgx.Tx) error {
-		return m.Store.Objects().BeginResyncs(ctx, tx, oids)
-	}})
+	return m.Registry.BeginResyncs(ctx, conn)
 }
 
 func (m *monitor) serveHold(ctx context.Context) error {

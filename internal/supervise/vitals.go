@@ -87,7 +87,8 @@ func (v *Vitals) SetPhase(phase origin.Phase) { v.locked(func() { v.now.Phase = 
 // SetHealth notes the health. If that has changed, it takes as long as the user's handler does.
 func (v *Vitals) SetHealth(health origin.Health) {
 	var changed bool
-	if v.locked(func() { changed, v.now.Health = v.now.Health != health, health }); changed {
+	v.locked(func() { changed, v.now.Health = v.now.Health != health, health })
+	if changed {
 		v.healthChanged(health)
 	}
 }
