@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -26,6 +27,10 @@ func differingKeys(table compare.Table) (keys [][]string, complete bool) {
 	}
 	var listed int64
 	for _, row := range table.Differences {
+		// That is how a NULL prints, which a target that lacks the constraint can hold in its key. No key finds that row.
+		if slices.Contains(row.Key, "NULL") {
+			return nil, false
+		}
 		keys, listed = append(keys, row.Key), listed+row.Count
 	}
 	return keys, len(table.KeyColumns) > 0 && !table.Stale && table.Problem == "" && listed >= table.Missing+table.Extra+table.Different
