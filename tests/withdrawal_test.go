@@ -22,7 +22,8 @@ func TestTableThatLosesItsIdentityStopsFailingWrites(t *testing.T) {
 			t.Parallel()
 			p := newPairSince(t, c.since, nil)
 			p.source.Exec(createItems + "CREATE TABLE note (id int PRIMARY KEY, text text); INSERT INTO note VALUES (1, 'a'), (2, 'b')")
-			run := p.replicate()
+			tools := []string{"--pg-bin", p.source.Server.Install().BinDir}
+			run := p.replicate(tools...)
 			p.source.Exec(c.lose)
 			p.source.Await("WITH edited AS (UPDATE note SET text = 'edited' WHERE id = 1 RETURNING 1) SELECT count(*) = 1 FROM edited")
 			requireRefusal(t, p.cli("wait", "--timeout", "2m"), 1, "public.note is no longer replicated", "REPLICA IDENTITY")
@@ -32,7 +33,7 @@ func TestTableThatLosesItsIdentityStopsFailingWrites(t *testing.T) {
 
 			run.kill()
 			p.source.Exec("DELETE FROM note WHERE id = 2; " + c.gain)
-			p.replicate()
+			p.replicate(tools...)
 			require.Equal(t, []string{"1|edited"}, p.target.Texts("SELECT id, text FROM note"))
 			require.Empty(t, p.status().Unreplicated)
 		})

@@ -40,6 +40,16 @@ func (s *survey) findNew() {
 	}
 }
 
+// publishesNewRoot reports whether a new partitioned table is to be published as one, because the target has it unpartitioned.
+func (s *survey) publishesNewRoot() bool {
+	for _, found := range s.newTables {
+		if found.Partitioned && s.Definition.OwnsPublications {
+			return true
+		}
+	}
+	return false
+}
+
 // refusal says why a new table cannot be replicated. That holds up a cutover, never the application.
 func (s *survey) refusal(found *catalog.SentTable) *problem.Problem {
 	var cause, fix string

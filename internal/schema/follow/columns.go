@@ -74,6 +74,7 @@ func (c *columnChanges) retireColumn(old column) {
 	case onTarget == nil:
 		return
 	case c.FollowDrops && c.AlterTarget:
+		c.add(c.releaseSequences(c.target, old.Name)...)
 		c.alter(old, stageDropColumn, "DROP COLUMN "+pg.Ident(old.Name)+" CASCADE")
 		delete(c.names, old.Name)
 		return

@@ -16,15 +16,21 @@ func (s *survey) followParents(a *action, was *shape) {
 	}
 	a.add(s.detach(was)...)
 	is.OwedAttach, is.Changed = is.Bound != "", s.at
-	inherit := func(child, other *shape, verb string, stage int) {
-		for _, oid := range child.Parents {
-			if parent := s.present.relation(oid); parent != nil && child.Bound == "" && !slices.Contains(other.Parents, oid) {
-				a.add(statement{sql: "ALTER TABLE " + is.Name.Quoted() + verb + parent.Name.Quoted(), optional: true, stage: stage})
-			}
+	for _, oid := range was.Parents {
+		// The source may have dropped the parent since.
+		if parent := s.stored.relation(oid); parent != nil && was.Bound == "" && !slices.Contains(is.Parents, oid) {
+			a.add(inherit(is, " NO INHERIT ", parent, stageDetach))
 		}
 	}
-	inherit(was, is, " NO INHERIT ", stageDetach)
-	inherit(is, was, " INHERIT ", stageInherit)
+	for _, oid := range is.Parents {
+		if parent := s.present.relation(oid); parent != nil && is.Bound == "" && !slices.Contains(was.Parents, oid) {
+			a.add(inherit(is, " INHERIT ", parent, stageInherit))
+		}
+	}
+}
+
+func inherit(child *shape, verb string, parent *shape, stage int) statement {
+	return statement{sql: "ALTER TABLE " + child.Name.Quoted() + verb + parent.Name.Quoted(), optional: true, stage: stage}
 }
 
 // detach takes a partition out of its parent on the target, if it is in one there.

@@ -31,7 +31,7 @@ func (s *survey) onTarget(of kind, name pg.Name) bool {
 
 // followNames deals with what was dropped or renamed, so that from then on names agree.
 func (s *survey) followNames() (actions []action) {
-	wanted, held := map[pg.Name]bool{}, map[pg.Name]bool{}
+	wanted, held, released := map[pg.Name]bool{}, map[pg.Name]bool{}, map[uint32]bool{}
 	for _, is := range s.present {
 		if was := s.stored[is.key()]; was == nil || !was.Dropped {
 			wanted[is.Name] = true
@@ -48,7 +48,7 @@ func (s *survey) followNames() (actions []action) {
 			// It is back in the publication, and will be taken for new.
 			actions = append(actions, action{shape: was, forget: true, unregister: true, vacates: true})
 		case was.Dropped || is == nil || unpublished:
-			actions = append(actions, s.retire(was, wanted[was.Name] && is == nil)...)
+			actions = append(actions, s.retire(was, wanted[was.Name] && is == nil, released)...)
 		case is.Name != was.Name:
 			actions = append(actions, s.rename(was, is.Name, held[is.Name], wanted[was.Name]))
 		}
@@ -58,7 +58,7 @@ func (s *survey) followNames() (actions []action) {
 
 // retire deals with an object that the source no longer has. A table goes on taking the
 // changes from before; displaced says that another now needs its name.
-func (s *survey) retire(was *shape, displaced bool) []action {
+func (s *survey) retire(was *shape, displaced bool, released map[uint32]bool) []action {
 	next := *was
 	a := action{shape: &next, remaps: true}
 	object, target := s.objects[was.OID], s.TargetTables[was.Name]
@@ -75,8 +75,11 @@ func (s *survey) retire(was *shape, displaced bool) []action {
 		a.forget, a.unregister = true, true
 	case displaced && s.AlterTarget && s.FollowDrops:
 		a.forget, a.unregister = true, true
+		a.add(s.releaseChildren(was, released)...)
+		a.add(s.releaseSequences(target, "")...)
 		a.add(statement{sql: drop + " CASCADE", stage: stageClear})
 	case displaced && s.AlterTarget:
+		a.add(s.releaseSequences(target, "")...)
 		a.add(moveAside(&next)...)
 	case displaced:
 		// The user's table is given to the new one, which repairs its rows.

@@ -108,6 +108,8 @@ func (s *survey) kept() []string {
 		case target == nil:
 		case was.Dropped && s.present[was.key()] != nil:
 			notes = append(notes, "table "+was.Name.String()+" has left the publication, and is no longer replicated")
+		case was.Dropped && s.FollowDrops && s.AlterTarget:
+			// It is dropped once its last changes have arrived.
 		case was.Dropped:
 			notes = append(notes, "table "+was.Name.String()+" was dropped on the source, and is kept on the target")
 		default:

@@ -35,6 +35,8 @@ type survey struct {
 	vacated           map[pg.Name]bool
 	withdrawn         map[uint32]bool
 	targetEnums       map[pg.Name]*shape
+	// tiedOnTarget maps a target table to the replicated sequences that it owns or draws on there.
+	tiedOnTarget map[uint32][]*shape
 	// position is apply's.
 	position pg.LSN
 
@@ -156,6 +158,9 @@ func (s *survey) readTarget(ctx context.Context) error {
 		}
 		tables = append(tables, above...)
 	}
+	if err := s.readTies(ctx, tables); err != nil {
+		return err
+	}
 	sequences, err := catalog.SequencesNamed(ctx, s.target, names[sequence])
 	s.TargetTables, s.TargetSequences, s.targetEnums = catalog.ByName(tables), catalog.SequencesByName(sequences), map[pg.Name]*shape{}
 	if err != nil || !s.enums {
@@ -164,6 +169,20 @@ func (s *survey) readTarget(ctx context.Context) error {
 	enums, err := collectShapes(ctx, s.target, enumsSQL)
 	for _, found := range enums {
 		s.targetEnums[found.Name] = found
+	}
+	return err
+}
+
+func (s *survey) readTies(ctx context.Context, tables []*catalog.Table) error {
+	tied, err := catalog.SequencesOf(ctx, s.target, slices.Collect(maps.Keys(catalog.ByOID(tables))))
+	byName := catalog.SequencesByName(tied)
+	s.tiedOnTarget = map[uint32][]*shape{}
+	for _, was := range s.allStored {
+		if found := byName[was.Name]; found != nil && was.Kind == sequence {
+			for _, oid := range found.Tables {
+				s.tiedOnTarget[oid] = append(s.tiedOnTarget[oid], was)
+			}
+		}
 	}
 	return err
 }

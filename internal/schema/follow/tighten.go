@@ -57,6 +57,9 @@ func (s *survey) finishDrop(a *action, target *catalog.Table) {
 		// It has only left the publication.
 	case s.FollowDrops && s.AlterTarget:
 		a.forget = true
+		if target != nil {
+			a.add(s.releaseSequences(target, "")...)
+		}
 		a.add(statement{sql: "DROP TABLE IF EXISTS " + a.shape.Name.Quoted() + " CASCADE"})
 	case target != nil:
 		a.add(dropForeignKeys(target.OID))

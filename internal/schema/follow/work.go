@@ -45,6 +45,10 @@ func (l *look) step(ctx context.Context) (bool, error) {
 		return false, Tampered(reason)
 	}
 	worked, err := firstOf(ctx, l.performing(l.unregisterWithdrawn), l.performing(l.followNames))
+	if worked && err == nil && l.publishesNewRoot() {
+		// That was chosen by the target's names, which have just changed.
+		return false, errOvertaken
+	}
 	if worked || err != nil {
 		return worked, err
 	}
