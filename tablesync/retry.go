@@ -22,7 +22,6 @@ const (
 	longestSchemaPause = 5 * time.Second
 )
 
-
 // errExpired means that the round's snapshot is too old to begin more ranges under.
 var errExpired = errors.New("the snapshot has expired")
 

@@ -145,3 +145,17 @@ func TestWaitingIndexesFollowARenameAcrossAKill(t *testing.T) {
 	p.replicate()
 	p.cli("verify").requireExit(0)
 }
+
+func TestKeyIsRetypedWhileItsTableIsBehindThoseThatPointAtIt(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec(createItems + "CREATE TABLE owner (id int PRIMARY KEY); CREATE TABLE pet (id int PRIMARY KEY, owner int REFERENCES owner)")
+	run := p.replicate()
+	release := hold(t, p.target, "TABLE owner")
+	p.source.Exec("ALTER TABLE owner ALTER id TYPE bigint; INSERT INTO owner VALUES (1); INSERT INTO pet VALUES (1, 1)")
+	p.target.Await("SELECT EXISTS (TABLE pet)")
+	release()
+	p.requireEqual()
+	require.True(t, p.target.Bool("SELECT convalidated FROM pg_constraint WHERE conname = 'pet_owner_fkey'"))
+	requireOneLife(run)
+}

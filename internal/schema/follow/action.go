@@ -28,6 +28,8 @@ type action struct {
 	repair string
 	// warning is logged when it is performed.
 	warning string
+	// retyped holds the numbers, on the target, of the columns that get another type.
+	retyped []int16
 	// unregister ends its replication.
 	unregister bool
 	// remaps says that the workers must see the object anew, even if no statement runs.

@@ -234,5 +234,8 @@ func (c *columnChanges) alterColumn(old, now column, onTarget *catalog.Column) {
 	renamedType := old.TypeOID >= pg.FirstUserOID && onTarget.TypeOID >= pg.FirstUserOID && onTarget.Type != now.Type
 	if (onTarget.Type == old.Type || renamedType) && (old.Type != now.Type || c.AlterTarget) {
 		c.changeType(now)
+		if c.AlterTarget && (old.TypeOID != now.TypeOID || rewritten(c.was, c.shape)) {
+			c.retyped = append(c.retyped, onTarget.Number)
+		}
 	}
 }

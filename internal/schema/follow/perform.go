@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -138,7 +139,7 @@ func (s *survey) executeAll(ctx context.Context, tx pgx.Tx, actions []action, li
 
 func (s *survey) execute(ctx context.Context, tx pgx.Tx, st statement) error {
 	defer s.Observer.WaitIfSlow("the target is running: " + st.sql)()
-	var first error
+	var first, last error
 	for _, sql := range append([]string{st.sql}, st.fallbacks...) {
 		err := pgx.BeginFunc(ctx, tx, func(pgx.Tx) error { return pg.Script(ctx, s.target, sql) })
 		if err == nil && first == nil {
@@ -150,9 +151,10 @@ func (s *survey) execute(ctx context.Context, tx pgx.Tx, st statement) error {
 		if err == nil || problem.Transient(err) {
 			return err
 		}
-		if first == nil {
-			first = err
-		}
+		first, last = cmp.Or(first, err), err
+	}
+	if len(st.fallbacks) > 0 {
+		first = fmt.Errorf("%w; and after clearing the way: %w", first, last)
 	}
 	if st.optional {
 		s.Observer.Log.Warn("a change to the source's schema was not followed", "sql", st.sql, "error", first)

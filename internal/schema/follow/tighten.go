@@ -19,13 +19,17 @@ func (s *survey) tighten(unready []uint32) (actions []action) {
 			unready = append(unready, oid)
 		}
 	}
-	for _, oid := range append(unready, oidsOf(s.unseen())...) {
+	for _, oid := range slices.Concat(unready, oidsOf(s.unseen())) {
 		for _, kin := range append(s.allStored.lineage(oid), s.present.lineage(oid)...) {
 			busy[kin] = true
 		}
 	}
 	for _, was := range s.stored.sorted(table) {
 		if !was.owes() || s.position < was.Changed || slices.ContainsFunc(s.stored.lineage(was.OID), func(oid uint32) bool { return busy[oid] }) {
+			continue
+		}
+		// Attaching checks the parent's foreign keys, whose other ends may be anywhere.
+		if was.OwedAttach && len(unready) > 0 {
 			continue
 		}
 		next := *was

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/jackc/pgerrcode"
+
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
@@ -60,7 +62,7 @@ func (l *look) step(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	return firstOf(ctx,
-		l.performing(l.followEnums), l.createTypes, l.performing(l.followSequences), l.performing(l.followTables),
+		l.performing(l.followEnums), l.createTypes, l.performing(l.followSequences), l.reshapeTables,
 		l.cureMisfits, l.adopt, l.replan, l.performing(func() []action { return l.tighten(l.registry.Unready()) }))
 }
 
@@ -106,6 +108,10 @@ func (l *look) offer(ctx context.Context, actions []action) (worked bool, err er
 func (l *look) retryIfRedefined(ctx context.Context, actions []action, failure error) error {
 	if problem.Transient(failure) {
 		return failure
+	}
+	if problem.Code(failure) == pgerrcode.ForeignKeyViolation && len(l.registry.Unready()) > 0 {
+		// A foreign key holds only between tables that are ready.
+		return fmt.Errorf("%w: %w", errOvertaken, failure)
 	}
 	var oids []uint32
 	for _, a := range actions {
