@@ -77,8 +77,10 @@ func (l *look) read(ctx context.Context) (err error) {
 	}
 	stored, enums := f.view.Load().shapes, l.version.enums != f.seen.enums
 	for at, was := range stored {
+		// One that no finished look has seen may be gone without a change in the versions.
+		_, seen := f.seen.relations[at.oid]
 		// What the target has kept may be in the way of something new, and is reported for as long as it is there.
-		if !at.isType && (f.seen.relations == nil || was.Dropped || len(was.Retired) > 0) {
+		if !at.isType && (!seen || was.Dropped || len(was.Retired) > 0) {
 			oids = append(oids, at.oid)
 		}
 	}

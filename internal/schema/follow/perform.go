@@ -191,6 +191,9 @@ func (s *survey) updateObject(ctx context.Context, tx pgx.Tx, a action) error {
 	switch {
 	case a.shape.Kind == enum:
 		return nil
+	case a.unregister && s.withdrawn[a.shape.OID]:
+		// Until the look has reported it, whoever waits must not take its absence for readiness.
+		return errors.Join(s.Store.Reports().SetSchemaLSN(ctx, tx, 0), objects.Unregister(ctx, tx, a.shape.OID))
 	case a.unregister:
 		return objects.Unregister(ctx, tx, a.shape.OID)
 	case a.repair != "" && a.shape.Kind == table:

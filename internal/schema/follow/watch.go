@@ -28,7 +28,7 @@ func (f *Follower) watch(ctx context.Context) error {
 	defer waiter.Set("")
 	for retry := shortestRest; ; {
 		started := time.Now()
-		looked, err := f.check(ctx)
+		changed, err := f.check(ctx)
 		if err != nil && !mayPass(err) {
 			return err
 		}
@@ -36,7 +36,7 @@ func (f *Follower) watch(ctx context.Context) error {
 		if err == nil && len(f.open) == 0 {
 			waiter.Set("")
 			retry = shortestRest
-			err = await.Until(ctx, f.poke, f.idleRest(looked, took))
+			err = await.Until(ctx, f.poke, f.idleRest(changed, took))
 		} else {
 			waiter.Set(whyWaiting(err, retry))
 			retry = min(2*retry, usualRest)
@@ -48,8 +48,8 @@ func (f *Follower) watch(ctx context.Context) error {
 	}
 }
 
-func (f *Follower) idleRest(looked bool, took time.Duration) time.Duration {
-	if looked {
+func (f *Follower) idleRest(changed bool, took time.Duration) time.Duration {
+	if changed {
 		// Changes come in runs.
 		return usualRest
 	}
@@ -63,10 +63,10 @@ func whyWaiting(err error, waited time.Duration) string {
 	return "a change to the schema is held up: " + err.Error()
 }
 
-// check looks no closer than it must, and reports whether it took a look.
-func (f *Follower) check(ctx context.Context) (looked bool, err error) {
+// check looks no closer than it must, and reports whether the source's schema had changed.
+func (f *Follower) check(ctx context.Context) (changed bool, err error) {
 	misfits := f.takeMisfits()
-	if len(misfits)+len(f.open)+len(f.refused) == 0 && f.seen.relations != nil {
+	if len(misfits)+len(f.open)+len(f.refused) == 0 && f.seen.fingerprint != "" {
 		same, err := f.checkUnchanged(ctx)
 		if same || err != nil {
 			return false, err
@@ -76,7 +76,10 @@ func (f *Follower) check(ctx context.Context) (looked bool, err error) {
 	if err != nil {
 		return true, err
 	}
-	return true, l.follow(ctx)
+	changed = l.version.fingerprint != f.seen.fingerprint
+	// If the look does not finish, it may still have stored something, so the next check must not take the short way.
+	f.seen.fingerprint = ""
+	return changed, l.follow(ctx)
 }
 
 // checkUnchanged moves the followed position up to the present, if nothing has changed since the last look.
