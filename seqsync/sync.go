@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -157,7 +159,7 @@ func (s *Syncer) record(ctx context.Context, group []*sequence, source reading) 
 
 // patiently writes state without the short lock timeout of reads, since giving up would restart every worker.
 func (s *Syncer) patiently(ctx context.Context, write func() error) error {
-	return pgx.BeginTxFunc(ctx, s.target, pgx.TxOptions{BeginQuery: "BEGIN; SET LOCAL lock_timeout = '10s'"}, func(pgx.Tx) error { return write() })
+	return pg.WithLockTimeout(ctx, s.target, 10*time.Second, func(pgx.Tx) error { return write() })
 }
 
 func blockage(blocked []*sequence) string {

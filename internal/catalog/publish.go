@@ -200,7 +200,7 @@ func (m membership) alter(ctx context.Context, tables []*Table, lockTimeout time
 
 // statement returns the SQL for those of the tables that are not yet as wanted, or "".
 func (m membership) statement(ctx context.Context, db pg.Querier, tables []*Table) (string, error) {
-	listed, err := pg.Collect(ctx, db, pgx.RowTo[uint32], listedSQL+" AND r.prrelid = ANY ($2)", m.publication, oidsOfTables(tables))
+	listed, err := pg.Collect(ctx, db, pgx.RowTo[uint32], listedSQL+" AND r.prrelid = ANY ($2)", m.publication, oidsOf(tables))
 	if err != nil {
 		return "", err
 	}
@@ -216,7 +216,7 @@ func (m membership) statement(ctx context.Context, db pg.Querier, tables []*Tabl
 }
 
 func requireSameNames(ctx context.Context, db pg.Querier, tables []*Table) error {
-	present, err := presentNames(ctx, db, oidsOfTables(tables))
+	present, err := presentNames(ctx, db, oidsOf(tables))
 	if err != nil {
 		return err
 	}
@@ -237,12 +237,4 @@ func presentNames(ctx context.Context, db pg.Querier, oids []uint32) ([]*Table, 
 		return &t, row.Scan(&t.OID, &t.Name.Schema, &t.Name.Name, &t.Partitioned)
 	}, `SELECT c.oid, n.nspname, c.relname, c.relkind = 'p' FROM pg_catalog.pg_class c
 		JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = ANY ($1) ORDER BY c.oid`, oids)
-}
-
-func oidsOfTables(tables []*Table) []uint32 {
-	oids := make([]uint32, len(tables))
-	for i, table := range tables {
-		oids[i] = table.OID
-	}
-	return oids
 }

@@ -17,7 +17,7 @@ func (s *switchover) survey(ctx context.Context) (err error) {
 	if s.objects, err = s.Store.Objects().All(ctx, s.targetConn); err != nil {
 		return err
 	}
-	inv, err := catalog.TakeInventory(ctx, s.sourceConn, s.targetConn, follow.InventoryRequest(s.sub))
+	inv, err := catalog.TakeInventory(ctx, s.sourceConn, s.targetConn, follow.InventoryRequest(s.sub.Definition))
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ func newSurvey(ctx context.Context, config Config, source, target *pgx.Conn, sto
 			s.scope[kin] = true
 		}
 	}
-	request := inventoryRequest(config.Definition)
+	request := InventoryRequest(config.Definition)
 	request.Within = slices.AppendSeq([]uint32{}, maps.Keys(s.scope))
 	var err error
 	if s.Inventory, err = catalog.TakeInventory(ctx, source, target, request); err != nil {
@@ -188,11 +188,7 @@ func (s *survey) readTies(ctx context.Context, tables []*catalog.Table) error {
 }
 
 // InventoryRequest asks for what a subscription that exists would select now.
-func InventoryRequest(sub *origin.Subscription) catalog.InventoryRequest {
-	return inventoryRequest(sub.Definition)
-}
-
-func inventoryRequest(definition origin.Definition) catalog.InventoryRequest {
+func InventoryRequest(definition origin.Definition) catalog.InventoryRequest {
 	request := catalog.InventoryRequest{Include: definition.Include, Exclude: definition.Exclude, CreateSchema: true}
 	if !definition.OwnsPublications {
 		request.Publication = definition.Publications[0]
