@@ -1,0 +1,47 @@
+package schema
+
+// The OIDs of some catalogs, which are the same in every version.
+const (
+	PGType      = 1247
+	PGClass     = 1259
+	PGExtension = 3079
+)
+
+// Address is an object's place in one database's catalog.
+type Address struct{ Class, OID uint32 }
+
+// Relation is the address of a table, view or sequence.
+func Relation(oid uint32) Address { return Address{Class: PGClass, OID: oid} }
+
+// Entry is one item of a dump, as pg_dump wrote it.
+type Entry struct {
+	// Kind, Schema and Tag are pg_dump's, such as "FK CONSTRAINT", "public" and "orders orders_customer_fkey".
+	Kind, Schema, Tag string
+	// Address is zero for grants, comments and the like.
+	Address Address
+	// Owner and AccessMethod are unquoted names, or "". SQL sets neither.
+	Owner, AccessMethod string
+	SQL, Drop           string
+	// AfterRows says that it is in the dump's post-data section.
+	AfterRows bool
+	// Needs are the entries that it depends on. That of a grant, comment or label starts with its subject, if that is dumped.
+	Needs []*Entry
+	// Relation is the table, view or sequence of which it is a part, as an index, trigger, comment or
+	// place in a publication is. It is nil for a relation itself, and for what merely uses one.
+	Relation *Entry
+
+	// Version and DefaultVersion are an extension's, which a dump leaves out.
+	Version, DefaultVersion string
+	// Populated says that a materialized view has been filled.
+	Populated bool
+}
+
+// Dump is what a reader found in one database.
+type Dump struct {
+	// Major is the server's version.
+	Major int
+	// Entries come after all that they need.
+	Entries []*Entry
+	// Unread holds the relations that could not be read just now, by OID, with the reason. Their entries are old, or absent.
+	Unread map[uint32]error
+}

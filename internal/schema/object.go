@@ -1,0 +1,31 @@
+package schema
+
+// Key names an object alike in both databases. Each field narrows those before it.
+type Key struct {
+	// Class, Schema and Name are the kind and the unquoted name of what stands by itself, such as a table or a function.
+	Class  string `json:"class"`
+	Schema string `json:"schema,omitempty"`
+	Name   string `json:"name"`
+	// Column or Part is set for what belongs to that. A part has its kind in front, as in "INDEX by_email".
+	Column string `json:"column,omitempty"`
+	Part   string `json:"part,omitempty"`
+	// Facet is set for a property, such as "DEFAULT", "OWNER", "COMMENT" or one role's grant.
+	Facet string `json:"facet,omitempty"`
+}
+
+// Object is the least thing that can be made, changed or removed.
+type Object struct {
+	Key Key
+	// Kind is pg_dump's where it has one, such as "INDEX" or "CHECK CONSTRAINT", and otherwise one of this package's.
+	Kind string
+	// Entry is the one that it was cut from. Address is zero unless it is that entry's main object.
+	Entry   *Entry
+	Address Address
+	// Whole is what it is a part or a facet of, or nil.
+	Whole *Object
+	// Needs includes Whole.
+	Needs []*Object
+	// SQL is what is compared. It also makes the object, unless that is a table, a column or a sequence.
+	// Drop removes it, and is "" where no statement does.
+	SQL, Drop string
+}
