@@ -11,7 +11,7 @@ import (
 // ownTablesSQL lists those of pgratchet's tables that the stored format has, each with the column that names a subscription.
 const ownTablesSQL = `SELECT tablename, CASE WHEN tablename = 'subscription' OR tablename = ANY ($1) THEN 'name' ELSE 'subscription' END
 	FROM pg_catalog.pg_tables WHERE schemaname = 'pgratchet' AND (tablename = ANY ($1) OR tablename IN (
-		'subscription', 'position', 'object', 'copied_range', 'spool', 'schema_step', 'shape', 'vacated', 'withdrawal', 'message', 'hold', 'conflict'))`
+		'subscription', 'position', 'object', 'copied_range', 'spool', 'schema_step', 'shape', 'ledger', 'vacated', 'withdrawal', 'message', 'hold', 'conflict'))`
 
 type ownTable struct{ Name, Key string }
 

@@ -73,6 +73,19 @@ func (s ReportStore) SetSchemaLSN(ctx context.Context, db pg.Querier, followed p
 	return err
 }
 
+// SetConverged is SetSchemaLSN for all that does not shape rows. Load gives the older of the two.
+func (s ReportStore) SetConverged(ctx context.Context, db pg.Querier, followed pg.LSN) error {
+	_, err := db.Exec(ctx, "UPDATE pgratchet.convergence SET converged_lsn = $2::text::pg_lsn WHERE name = $1", s.Name, followed.String())
+	return err
+}
+
+// SetConverges records whether the run will call SetConverged, so that those who wait for the schema wait for that too.
+func (s ReportStore) SetConverges(ctx context.Context, db pg.Querier, converges bool) error {
+	_, err := db.Exec(ctx, "UPDATE pgratchet.convergence SET converged_lsn = CASE WHEN $2 THEN coalesce(converged_lsn, '0/0') END WHERE name = $1",
+		s.Name, converges)
+	return err
+}
+
 // SetSchemaReport is SetSchemaLSN with what status shows of the schema.
 func (s ReportStore) SetSchemaReport(ctx context.Context, db pg.Querier, report SchemaReport) error {
 	_, err := db.Exec(ctx, `UPDATE pgratchet.schema_report
@@ -82,7 +95,8 @@ func (s ReportStore) SetSchemaReport(ctx context.Context, db pg.Querier, report 
 }
 
 const forgetReadingsSQL = `WITH sequences AS (UPDATE pgratchet.sequence_report SET sequences_lsn = NULL WHERE name = $1),
-		schema AS (UPDATE pgratchet.schema_report SET schema_lsn = NULL WHERE name = $1)
+		schema AS (UPDATE pgratchet.schema_report SET schema_lsn = NULL WHERE name = $1),
+		converged AS (UPDATE pgratchet.convergence SET converged_lsn = '0/0' WHERE name = $1 AND converged_lsn IS NOT NULL)
 	UPDATE pgratchet.heartbeat SET source_lsn = NULL WHERE name = $1`
 
 // ForgetReadings drops the source positions that were read ahead of the stream. A new timeline may

@@ -6,6 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema"
 )
 
 // Stage says when a step runs.
@@ -34,6 +35,8 @@ type Step struct {
 	Title, SQL string
 	// Optional steps are reported when they fail, and stop nothing.
 	Optional bool
+	// Makes is what the ledger is to be told if it succeeds.
+	Makes []schema.Record
 	// Relations are the source OIDs of the tables that its SQL names. They are not read back.
 	Relations []uint32 `db:"-"`
 	// Prerequisite marks what the target probably has already. It is not stored.
@@ -51,15 +54,15 @@ func (s StepStore) Save(ctx context.Context, tx pgx.Tx, steps []Step) error {
 	}
 	var batch pgx.Batch
 	for place, step := range steps {
-		batch.Queue("INSERT INTO pgratchet.schema_step VALUES ($1, $2, $3, $4, $5, $6, $7, coalesce($8, '{}'::oid[]))",
-			s.Name, first+place, step.Stage, step.Table, step.Title, step.SQL, step.Optional, step.Relations)
+		batch.Queue("INSERT INTO pgratchet.schema_step VALUES ($1, $2, $3, $4, $5, $6, $7, coalesce($8, '{}'::oid[]), $9)",
+			s.Name, first+place, step.Stage, step.Table, step.Title, step.SQL, step.Optional, step.Relations, step.Makes)
 	}
 	return tx.SendBatch(ctx, &batch).Close()
 }
 
 // Pending returns the steps yet to run in the given stages, for one table or, with zero, for none.
 func (s StepStore) Pending(ctx context.Context, db pg.Querier, table uint32, stages ...Stage) ([]Step, error) {
-	return pg.Collect(ctx, db, pgx.RowToStructByPos[Step], `SELECT place, stage, source_oid, title, statement, optional
+	return pg.Collect(ctx, db, pgx.RowToStructByPos[Step], `SELECT place, stage, source_oid, title, statement, optional, makes
 		FROM pgratchet.schema_step WHERE subscription = $1 AND source_oid = $2 AND stage = ANY ($3)
 		ORDER BY array_position($3, stage), place`, s.Name, table, stages)
 }

@@ -16,6 +16,8 @@ type (
 	StepStore Store
 	// ShapeStore keeps the source's definitions, as far as the target has followed them.
 	ShapeStore Store
+	// LedgerStore keeps which objects of the target's schema came from the source.
+	LedgerStore Store
 	// HealthStore keeps whether the stream can be trusted, and its slots.
 	HealthStore Store
 	// ReportStore keeps what a run tells other commands of itself.
@@ -44,6 +46,9 @@ func (s Store) Steps() StepStore { return StepStore(s) }
 
 // Shapes returns the [ShapeStore].
 func (s Store) Shapes() ShapeStore { return ShapeStore(s) }
+
+// Ledger returns the [LedgerStore].
+func (s Store) Ledger() LedgerStore { return LedgerStore(s) }
 
 // Health returns the [HealthStore].
 func (s Store) Health() HealthStore { return HealthStore(s) }

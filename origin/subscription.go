@@ -24,7 +24,9 @@ type Definition struct {
 	// What pgratchet owns it created, or was about to, and drops in the end.
 	OwnsSlot, OwnsPublications bool
 	Include, Exclude           []string
-	NoOwner, NoACL             bool
+	// ExcludeObjects are as schema.ParseExclusions reads them.
+	ExcludeObjects []string
+	NoOwner, NoACL bool
 	// Reserved keeps a run from starting until a cutover has finished.
 	Reserved bool
 }
@@ -40,6 +42,8 @@ type Subscription struct {
 	SchemaReport
 	// Sequences is a source position as of which every sequence has been advanced.
 	Sequences pg.LSN
+	// Converges says that the run follows the whole schema, and not only what shapes rows.
+	Converges bool
 }
 
 // Lifecycle is how far a subscription has come. It shares a row with the Definition.
@@ -53,16 +57,21 @@ type Lifecycle struct {
 }
 
 // concerns are the tables that have one row for each subscription, under its name.
-var concerns = []string{"health", "heartbeat", "failure", "sequence_report", "schema_report"}
+var concerns = []string{"health", "heartbeat", "failure", "sequence_report", "schema_report", "convergence"}
 
 // subscriptionsSQL is a FROM item with every concern's columns. Format 1 has them all in one table.
 func subscriptionsSQL(format int) string {
-	if format == 1 {
-		return "pgratchet.subscription CROSS JOIN (SELECT NULL::jsonb AS withdrawn) AS added"
-	}
 	sql := "pgratchet.subscription"
 	for _, concern := range concerns {
-		sql += " JOIN pgratchet." + concern + " USING (name)"
+		if format >= ledgerSince || (format > 1 && concern != "convergence") {
+			sql += " JOIN pgratchet." + concern + " USING (name)"
+		}
+	}
+	if format == 1 {
+		sql += " CROSS JOIN (SELECT NULL::jsonb AS withdrawn) AS added_in_2"
+	}
+	if format < ledgerSince {
+		sql += " CROSS JOIN (SELECT '{}'::text[] AS exclude_objects, NULL::pg_lsn AS converged_lsn) AS added_in_3"
 	}
 	return sql
 }
@@ -78,25 +87,25 @@ func (s Store) Load(ctx context.Context, db pg.Querier) (*Subscription, error) {
 	}
 	var sub Subscription
 	err = db.QueryRow(ctx, `SELECT
-			source_system, source_database, slot, publications, owns_slot, owns_publications, include, exclude, no_owner, no_acl, reserved,
+			source_system, source_database, slot, publications, owns_slot, owns_publications, include, exclude, exclude_objects, no_owner, no_acl, reserved,
 			phase, cutover, target_fence, way_back,
 			p.lsn, coalesce(p.timeline, 0), p.commit_time, p.last_change,
 			health, broken, window_slot,
 			source_lsn, heartbeat_at, waiting, coalesce(heartbeat_at - current_at, '0'), coalesce(now() - current_at, '0'),
 			last_error, last_error_at, failed_lsn, skip_lsns::text[],
-			schema_lsn, unreplicated, withdrawn, kept, needed_sql,
-			sequences_lsn
+			least(coalesce(schema_lsn, '0/0'), converged_lsn), unreplicated, withdrawn, kept, needed_sql,
+			sequences_lsn, converged_lsn IS NOT NULL
 		FROM `+subscriptionsSQL(format)+` LEFT JOIN pgratchet.position p ON p.subscription = name WHERE name = $1`, s.Name,
 	).Scan(
 		&sub.SourceSystem, &sub.SourceDatabase, &sub.Slot, &sub.Publications, &sub.OwnsSlot, &sub.OwnsPublications,
-		&sub.Include, &sub.Exclude, &sub.NoOwner, &sub.NoACL, &sub.Reserved,
+		&sub.Include, &sub.Exclude, &sub.ExcludeObjects, &sub.NoOwner, &sub.NoACL, &sub.Reserved,
 		&sub.Phase, &sub.Cutover, &sub.TargetFence, &sub.WayBack,
 		&sub.Position, &sub.Timeline, &sub.CommitTime, &sub.LastChange,
 		&sub.Health, &sub.Broken, &sub.WindowSlot,
 		&sub.SourceLSN, &sub.HeartbeatAt, &sub.Waiting, &sub.Lag, &sub.SinceCurrent,
 		&sub.LastError, &sub.LastErrorAt, &sub.FailedLSN, &sub.SkipLSNs,
 		&sub.Schema, &sub.Unreplicated, &sub.Withdrawn, &sub.Kept, &sub.NeededSQL,
-		&sub.Sequences,
+		&sub.Sequences, &sub.Converges,
 	)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
@@ -112,10 +121,10 @@ func (s Store) Load(ctx context.Context, db pg.Querier) (*Subscription, error) {
 func (s Store) Create(ctx context.Context, tx pgx.Tx, d Definition) error {
 	var batch pgx.Batch
 	batch.Queue(`INSERT INTO pgratchet.subscription
-		(name, phase, source_system, source_database, slot, publications, owns_slot, owns_publications, include, exclude, no_owner, no_acl, reserved)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, coalesce($9, '{}'::text[]), coalesce($10, '{}'::text[]), $11, $12, $13)`,
+		(name, phase, source_system, source_database, slot, publications, owns_slot, owns_publications, include, exclude, no_owner, no_acl, reserved, exclude_objects)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, coalesce($9, '{}'::text[]), coalesce($10, '{}'::text[]), $11, $12, $13, coalesce($14, '{}'::text[]))`,
 		s.Name, PhaseSetup, d.SourceSystem, d.SourceDatabase, d.Slot, d.Publications, d.OwnsSlot, d.OwnsPublications, d.Include, d.Exclude,
-		d.NoOwner, d.NoACL, d.Reserved)
+		d.NoOwner, d.NoACL, d.Reserved, d.ExcludeObjects)
 	for _, concern := range concerns {
 		batch.Queue("INSERT INTO pgratchet."+concern+" (name) VALUES ($1)", s.Name)
 	}

@@ -1,12 +1,14 @@
 package schema
 
+import "strings"
+
 // Key names an object alike in both databases. Each field narrows those before it.
 type Key struct {
 	// Class, Schema and Name are the kind and the unquoted name of what stands by itself, such as a table or a function.
 	Class  string `json:"class"`
 	Schema string `json:"schema,omitempty"`
 	Name   string `json:"name"`
-	// Column or Part is set for what belongs to that. A part has its kind in front, as in "INDEX by_email".
+	// Column or Part is set for what belongs to that. A part has one word for its kind in front, as in "INDEX by_email".
 	Column string `json:"column,omitempty"`
 	Part   string `json:"part,omitempty"`
 	// Facet is set for a property, such as "DEFAULT", "OWNER", "COMMENT" or one role's grant.
@@ -28,4 +30,26 @@ type Object struct {
 	// SQL is what is compared. It also makes the object, unless that is a table, a column or a sequence.
 	// Drop removes it, and is "" where no statement does.
 	SQL, Drop string
+}
+
+// Top returns the key of what stands by itself.
+func (k Key) Top() Key { return Key{Class: k.Class, Schema: k.Schema, Name: k.Name} }
+
+// PartName returns the part's own name.
+func (k Key) PartName() string {
+	_, name, _ := strings.Cut(k.Part, " ")
+	return name
+}
+
+// Top returns the object that stands by itself, and of which this one is or is a part.
+func (o *Object) Top() *Object {
+	for o.Whole != nil {
+		o = o.Whole
+	}
+	return o
+}
+
+// HoldsData reports whether dropping the object would lose rows or a sequence's value.
+func (o *Object) HoldsData() bool {
+	return o.Kind == KindTable || o.Kind == KindSequence || (o.Kind == KindColumn && o.Key.Class == KindTable)
 }
