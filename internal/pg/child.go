@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// childOptions pins what pg_dump leaves as it finds it, though it changes how constants are written.
-const childOptions = "-c standard_conforming_strings=on -c lc_monetary=C"
+// childOptions pins what pg_dump leaves as it finds it, though it changes how names and constants are written.
+const childOptions = "-c standard_conforming_strings=on -c quote_all_identifiers=off -c lc_monetary=C -c bytea_output=hex -c TimeZone=UTC"
 
 // notForChildren are the secrets, the keys that only the driver knows, and the service, which is passed on as a copy.
 var notForChildren = []string{

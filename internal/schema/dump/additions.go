@@ -67,7 +67,7 @@ type addition struct {
 	wanted map[Address]bool
 }
 
-func (a *addition) dump(ctx context.Context, d *dumper) (*schema, error) {
+func (a *addition) dump(ctx context.Context, d *dumper) (*merged, error) {
 	g, err := readGraph(ctx, d.conn, a.Wanted)
 	if err != nil {
 		return nil, err

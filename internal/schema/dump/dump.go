@@ -2,8 +2,8 @@ package dump
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -116,8 +116,8 @@ func (d *dumper) renamed(relations []*relation) bool {
 	})
 }
 
-// dump runs pg_dump once, and returns its entries in the order to create them. Their text is in the connection's encoding.
-func (d *dumper) dump(ctx context.Context, selection ...string) ([]entry, error) {
+// items runs pg_dump once, and returns its entries in the order to create them. Their text is in the connection's encoding.
+func (d *dumper) items(ctx context.Context, selection ...string) ([]*item, error) {
 	directory, err := os.MkdirTemp("", "pgratchet-schema-")
 	if err != nil {
 		return nil, err
@@ -127,7 +127,7 @@ func (d *dumper) dump(ctx context.Context, selection ...string) ([]entry, error)
 	arguments := append([]string{
 		"--format=custom", "--compress=0", "--schema-only", "--no-sync", "--file=" + archive,
 		"--encoding=" + d.conn.PgConn().ParameterStatus("client_encoding"),
-		"--no-publications", "--no-subscriptions", "--exclude-schema=pgratchet",
+		"--no-subscriptions", "--exclude-schema=pgratchet",
 	}, selection...)
 	holder := pg.NewChildHolder("pg_dump")
 	err = d.lookout.GiveWay(ctx, holder, func(ctx context.Context) error {
@@ -141,28 +141,44 @@ func (d *dumper) dump(ctx context.Context, selection ...string) ([]entry, error)
 	if err != nil {
 		return nil, err
 	}
-	return d.read(ctx, archive)
-}
-
-func (d *dumper) read(ctx context.Context, archive string) ([]entry, error) {
-	restore := func(arguments ...string) (string, error) {
-		return output(ctx, exec.CommandContext(ctx, filepath.Join(d.Tools, "pg_restore"), append(arguments, archive)...))
-	}
-	list, err := restore("--list")
+	content, err := os.ReadFile(archive)
 	if err != nil {
 		return nil, err
 	}
-	arguments := []string{"--verbose", "--file=-", "--no-tablespaces"}
-	if d.NoOwner {
-		arguments = append(arguments, "--no-owner")
+	items, err := readArchive(content)
+	for _, it := range items {
+		if d.NoOwner {
+			it.Owner = ""
+		}
 	}
-	if d.NoACL {
-		arguments = append(arguments, "--no-acl")
+	return slices.DeleteFunc(items, func(it *item) bool { return d.NoACL && (it.Kind == "ACL" || it.Kind == "DEFAULT ACL") }), err
+}
+
+func (d *dumper) dump(ctx context.Context, selection ...string) (entries []entry, err error) {
+	items, err := d.items(ctx, append(selection, "--no-publications")...)
+	last := func(it *item) bool { return strings.HasSuffix(it.Kind, "ACL") || it.Kind == "EVENT TRIGGER" }
+	slices.SortStableFunc(items, func(a, b *item) int {
+		return cmp.Or(compareBools(a.AfterRows, b.AfterRows), compareBools(last(a), last(b)))
+	})
+	ids := map[*item]int{}
+	for i, it := range items {
+		ids[it] = i + 1
 	}
-	before, beforeErr := restore(append(arguments, "--section=pre-data")...)
-	after, afterErr := restore(append(arguments, "--section=post-data")...)
-	headings := parseList(list)
-	return append(parseScript(before, headings, false), parseScript(after, headings, true)...), errors.Join(beforeErr, afterErr)
+	for _, it := range items {
+		e := entry{
+			id: ids[it], class: it.Address.Class, oid: it.Address.OID, kind: it.Kind, afterRows: it.AfterRows,
+			title: strings.ToLower(it.Kind) + " " + strings.TrimPrefix(it.Schema+".", ".") + it.Tag,
+			sql:   strings.TrimSpace(it.SQL + "\n" + it.OwnerSQL()),
+		}
+		if it.AccessMethod != "" {
+			e.sql = "SET LOCAL default_table_access_method = " + pg.Ident(it.AccessMethod) + ";\n" + e.sql
+		}
+		for _, other := range it.dependsOn {
+			e.dependsOn = append(e.dependsOn, ids[other])
+		}
+		entries = append(entries, e)
+	}
+	return entries, err
 }
 
 // concurrentDDL matches what pg_dump says when an object of its snapshot is gone from the present catalog.

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema"
 )
 
 // The OIDs of some catalogs, which are the same in every version.
@@ -18,7 +19,7 @@ const (
 )
 
 // Address is an object in the source's catalog.
-type Address struct{ Class, OID uint32 }
+type Address = schema.Address
 
 // Relation is the address of a table or a sequence.
 func Relation(oid uint32) Address { return Address{Class: pgClass, OID: oid} }
@@ -94,7 +95,7 @@ func readGraph(ctx context.Context, source pg.Querier, roots []Address) (*graph,
 	for _, r := range relations {
 		g.relations[r.oid] = r
 		if r.extension != 0 {
-			g.whole[Relation(r.oid)] = Address{pgExtension, r.extension}
+			g.whole[Relation(r.oid)] = Address{Class: pgExtension, OID: r.extension}
 		}
 	}
 	return g, err

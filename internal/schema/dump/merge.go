@@ -12,8 +12,20 @@ import (
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
-// schema is the entries of one or more dumps, in the order to create them.
-type schema struct {
+// entry is one item of a dump.
+type entry struct {
+	id          int
+	class, oid  uint32
+	kind, title string
+	dependsOn   []int
+	afterRows   bool
+	sql         string
+	piece       int
+	tables      []uint32
+}
+
+// merged is the entries of one or more dumps, in the order to create them.
+type merged struct {
 	*graph
 	entries   []*entry
 	byID      map[int]*entry
@@ -21,8 +33,8 @@ type schema struct {
 }
 
 // merge makes one schema of some dumps. It leaves out what has been dropped since, which pg_dump may have misprinted.
-func merge(ctx context.Context, source pg.Querier, dumps [][]entry) (*schema, error) {
-	s := &schema{byID: map[int]*entry{}, byAddress: map[Address]*entry{}}
+func merge(ctx context.Context, source pg.Querier, dumps [][]entry) (*merged, error) {
+	s := &merged{byID: map[int]*entry{}, byAddress: map[Address]*entry{}}
 	for piece, entries := range dumps {
 		s.add(piece, entries)
 	}
@@ -62,7 +74,7 @@ func merge(ctx context.Context, source pg.Querier, dumps [][]entry) (*schema, er
 }
 
 // add gives a dump's entries new ids, since each dump counts for itself.
-func (s *schema) add(piece int, entries []entry) {
+func (s *merged) add(piece int, entries []entry) {
 	ids := make(map[int]int, len(entries))
 	for i, e := range entries {
 		ids[e.id] = len(s.entries) + i + 1
@@ -83,10 +95,10 @@ func (s *schema) add(piece int, entries []entry) {
 	}
 }
 
-func (s *schema) has(address Address) bool { return s.byAddress[address] != nil }
+func (s *merged) has(address Address) bool { return s.byAddress[address] != nil }
 
 // needed returns the objects that an entry needs, each as the address of the entry that would make it.
-func (s *schema) needed(e *entry) []Address {
+func (s *merged) needed(e *entry) []Address {
 	needs := s.needsWithParts(e.address(), s.has)
 	if partition := s.attached(e); partition != nil {
 		needs = append(needs, Relation(partition.ancestors[0]))
@@ -98,7 +110,7 @@ func (s *schema) needed(e *entry) []Address {
 }
 
 // link adds an entry's dependencies on other dumps. Within a dump pg_dump knows better, since it has broken the cycles.
-func (s *schema) link(e *entry) {
+func (s *merged) link(e *entry) {
 	for _, address := range s.needed(e) {
 		other := s.byAddress[address]
 		if other != nil && other.piece != e.piece && !slices.Contains(e.dependsOn, other.id) {
@@ -108,7 +120,7 @@ func (s *schema) link(e *entry) {
 }
 
 // attached returns the partition of a TABLE ATTACH or an INDEX ATTACH, which have no address, or else nil.
-func (s *schema) attached(e *entry) (partition *relation) {
+func (s *merged) attached(e *entry) (partition *relation) {
 	if e.kind != "TABLE ATTACH" && e.kind != "INDEX ATTACH" {
 		return nil
 	}
@@ -128,7 +140,7 @@ var kindOrder = map[string]int{
 }
 
 // sort puts each entry after all that it depends on.
-func (s *schema) sort() {
+func (s *merged) sort() {
 	slices.SortStableFunc(s.entries, func(a, b *entry) int {
 		return cmp.Or(compareBools(a.afterRows, b.afterRows), cmp.Compare(kindOrder[a.kind], kindOrder[b.kind]))
 	})
@@ -156,7 +168,7 @@ func (s *schema) sort() {
 }
 
 // remove takes out some entries and all that depends on them. A table stays for as long as it exists itself.
-func (s *schema) remove(unwanted func(*entry) bool) {
+func (s *merged) remove(unwanted func(*entry) bool) {
 	removed := map[int]bool{}
 	s.entries = slices.DeleteFunc(s.entries, func(e *entry) bool {
 		orphaned := e.kind != "TABLE" && slices.ContainsFunc(e.dependsOn, func(id int) bool { return removed[id] })
@@ -166,7 +178,7 @@ func (s *schema) remove(unwanted func(*entry) bool) {
 }
 
 // tablesOf returns the tables that an entry's SQL names. Those of its dependencies must be known.
-func (s *schema) tablesOf(e *entry) (tables []uint32) {
+func (s *merged) tablesOf(e *entry) (tables []uint32) {
 	if partition := s.attached(e); partition != nil {
 		return []uint32{partition.oid, partition.ancestors[0]}
 	}
@@ -197,7 +209,7 @@ func (s *schema) tablesOf(e *entry) (tables []uint32) {
 	return slices.DeleteFunc(tables, func(oid uint32) bool { return slices.Contains(r.ancestors, oid) })
 }
 
-func (e *entry) address() Address { return Address{e.class, e.oid} }
+func (e *entry) address() Address { return Address{Class: e.class, OID: e.oid} }
 
 // name is the title without the kind.
 func (e *entry) name() string { return e.title[len(e.kind)+1:] }

@@ -28,7 +28,7 @@ type Plan struct {
 // planner decides, entry by entry, whether and when each is run.
 type planner struct {
 	Plan
-	*schema
+	*merged
 	// outOfScope holds the objects that are not to be created, and omitted the entries left out so far.
 	outOfScope map[Address]bool
 	omitted    map[int]bool
@@ -44,9 +44,9 @@ type planner struct {
 	limited map[int]bool
 }
 
-func newPlanner(s *schema) *planner {
+func newPlanner(s *merged) *planner {
 	return &planner{
-		Plan: Plan{Created: map[uint32]pg.Name{}}, schema: s,
+		Plan: Plan{Created: map[uint32]pg.Name{}}, merged: s,
 		omitted: map[int]bool{}, existing: map[uint32]bool{}, flattened: map[uint32]bool{}, replicatedAs: map[uint32]uint32{},
 	}
 }

@@ -71,6 +71,12 @@ func suitsBetter(major, than, target int) bool {
 	return than > major
 }
 
+// FindToolsForBoth is FindTools for a pg_dump that can read the target as well.
+func FindToolsForBoth(ctx context.Context, given string, sourceMajor, targetMajor int) (string, error) {
+	newer := max(sourceMajor, targetMajor)
+	return FindTools(ctx, given, newer, newer)
+}
+
 func majorOf(ctx context.Context, program string) int {
 	output, _ := exec.CommandContext(ctx, program, "--version").Output()
 	if match := toolVersion.FindSubmatch(output); match != nil {

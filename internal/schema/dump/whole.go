@@ -27,7 +27,7 @@ type wholeDump struct {
 }
 
 // run tries a single dump first, which has one snapshot and reads the catalogs once.
-func (w *wholeDump) run(ctx context.Context) (s *schema, err error) {
+func (w *wholeDump) run(ctx context.Context) (s *merged, err error) {
 	defer w.waiter.Set("")
 	s, err = w.atOnce(ctx)
 	if s != nil || ctx.Err() != nil {
@@ -74,7 +74,7 @@ func (w *wholeDump) list(ctx context.Context) (kept, leftOut []*relation, err er
 }
 
 // atOnce returns nil if the relations are too many for the lock table or the command line.
-func (w *wholeDump) atOnce(ctx context.Context) (*schema, error) {
+func (w *wholeDump) atOnce(ctx context.Context) (*merged, error) {
 	kept, leftOut, err := w.list(ctx)
 	if err != nil {
 		return nil, err
@@ -91,7 +91,7 @@ func (w *wholeDump) atOnce(ctx context.Context) (*schema, error) {
 }
 
 // inPieces dumps the relations some at a time, and then all else. contended, if not nil, is what ended the single dump.
-func (w *wholeDump) inPieces(ctx context.Context, contended *pg.GaveWay) (*schema, error) {
+func (w *wholeDump) inPieces(ctx context.Context, contended *pg.GaveWay) (*merged, error) {
 	kept, _, err := w.list(ctx)
 	if err != nil {
 		return nil, err
@@ -195,7 +195,7 @@ func (w *wholeDump) setApart(ctx context.Context, piece []*relation, gaveWay *pg
 }
 
 // requireConsistent fails if dumps from different moments do not fit together.
-func (w *wholeDump) requireConsistent(s *schema) error {
+func (w *wholeDump) requireConsistent(s *merged) error {
 	needsNewer := func(e *entry) bool {
 		return !w.scope.Omitted[e.address()] && slices.ContainsFunc(s.needed(e), func(address Address) bool {
 			r := s.relationAt(address)

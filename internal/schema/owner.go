@@ -1,0 +1,33 @@
+package schema
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
+
+var (
+	// ownedByName are the kinds whose drop statement may be a comment, or end in CASCADE.
+	ownedByName = []string{"SCHEMA", "TYPE"}
+	// ownerless are the kinds that pg_dump gives the owner of what they belong to.
+	ownerless = []string{"CAST", "INDEX", "POLICY", "RULE", "TRIGGER", "USER MAPPING", "EXTENSION"}
+)
+
+// OwnerSQL returns the statement that gives the entry's object its owner, or "" if it has none of its own.
+func (e *Entry) OwnerSQL() string {
+	if e.Owner == "" || slices.Contains(ownerless, e.Kind) {
+		return ""
+	}
+	// Only the drop statement has the arguments of a function or an operator, and it serves for kinds yet to come.
+	name, named := strings.CutPrefix(strings.TrimSuffix(e.Drop, ";"), "DROP "+e.Kind+" ")
+	switch {
+	case slices.Contains(ownedByName, e.Kind) && e.Schema == "":
+		name = pg.Ident(e.Tag)
+	case slices.Contains(ownedByName, e.Kind):
+		name = pg.Name{Schema: e.Schema, Name: e.Tag}.Quoted()
+	case !named:
+		return ""
+	}
+	return "ALTER " + e.Kind + " " + name + " OWNER TO " + pg.Ident(e.Owner) + ";"
+}
