@@ -39,12 +39,11 @@ func (s Store) Delete(ctx context.Context, conn *pgx.Conn) error {
 			return err
 		}
 		// No CASCADE: whatever a user put in the schema, or built on it, stays.
-		_, err = tx.Exec(ctx, `DO $$ BEGIN
+		return pg.QuietScript(ctx, conn, `DO $$ BEGIN
 			DROP TABLE pgratchet.version, `+pg.List(tables, ownTable.quoted)+`;
 			BEGIN
 				DROP SCHEMA pgratchet;
 			EXCEPTION WHEN dependent_objects_still_exist OR insufficient_privilege THEN NULL; END;
 		EXCEPTION WHEN dependent_objects_still_exist THEN NULL; END $$`)
-		return err
 	})
 }

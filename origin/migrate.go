@@ -33,6 +33,10 @@ func Migrate(ctx context.Context, tx pgx.Tx) error {
 	if err != nil || version == formatVersion {
 		return err
 	}
+	return pg.Quietly(ctx, tx.Conn(), func() error { return migrateFrom(ctx, tx, version) })
+}
+
+func migrateFrom(ctx context.Context, tx pgx.Tx, version int) (err error) {
 	if version == database.NilVersion {
 		err = createVersionTable(ctx, tx)
 	} else {

@@ -22,7 +22,8 @@ func TestKilledMigrationLeavesNothing(t *testing.T) {
 	db := pgtest.NewDatabase(t, pgtest.Target(t))
 	// The backend ends itself in the middle of the migration's statements.
 	db.Exec(`CREATE FUNCTION die() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_terminate_backend(pg_backend_pid()); END $$;
-		CREATE EVENT TRIGGER die ON ddl_command_end WHEN TAG IN ('CREATE INDEX') EXECUTE FUNCTION die()`)
+		CREATE EVENT TRIGGER die ON ddl_command_end WHEN TAG IN ('CREATE INDEX') EXECUTE FUNCTION die();
+		ALTER EVENT TRIGGER die ENABLE ALWAYS`)
 	require.Error(t, migrateOn(t, db))
 	require.True(t, db.Bool("SELECT to_regnamespace('pgratchet') IS NULL"))
 
@@ -30,6 +31,14 @@ func TestKilledMigrationLeavesNothing(t *testing.T) {
 	require.NoError(t, migrateOn(t, db))
 	require.NoError(t, migrateOn(t, db), "a second time changes nothing")
 	require.EqualValues(t, formatVersion, db.Int("SELECT max(version) FROM pgratchet.version"))
+}
+
+// A publication FOR ALL TABLES on the target would otherwise fail pgratchet's own updates.
+func TestEveryTableHasAReplicaIdentity(t *testing.T) {
+	db := pgtest.NewDatabase(t, pgtest.Target(t))
+	require.NoError(t, migrateOn(t, db))
+	require.Empty(t, db.Texts(`SELECT relname FROM pg_class WHERE relnamespace = 'pgratchet'::regnamespace AND relkind = 'r'
+		AND pg_get_replica_identity_index(oid) IS NULL`))
 }
 
 func TestNewerFormatIsRefused(t *testing.T) {

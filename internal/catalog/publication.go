@@ -10,6 +10,9 @@ import (
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
+// OwnPublicationComment marks a publication as pgratchet's, so that no subscription takes it for part of the schema.
+const OwnPublicationComment = "Created by pgratchet for one of its subscriptions, and dropped with it."
+
 // Member is a table as a publication sends it.
 type Member struct {
 	OID uint32

@@ -29,7 +29,7 @@ func refresh(ctx context.Context, source, target *pgx.Conn) error {
 		WHERE `+catalog.UserRelationSQL+` AND pg_has_role(c.relowner, 'USAGE') AND (c.relkind = 'm' OR (c.relkind = 'p' AND NOT c.relispartition)
 			OR (c.relkind = 'r' AND pg_stat_get_mod_since_analyze(c.oid) > c.reltuples / 100))`, views)
 	for _, sql := range statements {
-		if err := pg.Script(ctx, target, sql); err != nil {
+		if err := pg.QuietScript(ctx, target, sql); err != nil {
 			return problem.Explain(err, sql, "failed on the target", "remove the cause, and cut over again")
 		}
 	}

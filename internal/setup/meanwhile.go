@@ -145,7 +145,7 @@ func dropUnused(ctx context.Context, target *pgx.Conn, tables []*catalog.Table) 
 		if holds || table.Partitioned {
 			continue
 		}
-		err = pg.Script(ctx, target, "DROP TABLE "+table.Name.Quoted())
+		err = pg.QuietScript(ctx, target, "DROP TABLE "+table.Name.Quoted())
 		if err != nil && problem.Code(err) != pgerrcode.DependentObjectsStillExist {
 			return err
 		}

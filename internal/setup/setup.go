@@ -120,7 +120,7 @@ func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*Findings
 		if err != nil {
 			return err
 		}
-		return s.steps().Run(ctx, tx, steps[:min(len(steps), fit)])
+		return s.runQuietly(ctx, tx, steps[:min(len(steps), fit)])
 	})
 }
 
@@ -139,13 +139,17 @@ func (s *Setup) createTables(ctx context.Context, target *pgx.Conn) error {
 			if err := origin.LockSchema(ctx, tx); err != nil {
 				return err
 			}
-			return s.steps().Run(ctx, tx, some)
+			return s.runQuietly(ctx, tx, some)
 		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *Setup) runQuietly(ctx context.Context, tx pgx.Tx, steps []origin.Step) error {
+	return pg.Quietly(ctx, tx.Conn(), func() error { return s.steps().Run(ctx, tx, steps) })
 }
 
 // publish creates the subscription's own publications, replacing any that an earlier attempt left.
