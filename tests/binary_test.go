@@ -63,6 +63,8 @@ type process struct {
 	command        *exec.Cmd
 	stdout, stderr pgtest.Output
 	exited         chan struct{}
+	// shownLines, if set, is how much of the log's end a failed test shows.
+	shownLines int
 }
 
 // spawn starts a command, which is killed when the test ends. If the test fails, its log is shown.
@@ -78,10 +80,22 @@ func spawn(t testing.TB, command *exec.Cmd) *process {
 	t.Cleanup(func() {
 		p.kill()
 		if t.Failed() && p.stderr.String() != "" {
-			t.Logf("%s %s:\n%s", filepath.Base(command.Path), command.Args[1:min(2, len(command.Args))], &p.stderr)
+			t.Logf("%s %s:\n%s", filepath.Base(command.Path), command.Args[1:min(2, len(command.Args))], p.shownLog())
 		}
 	})
 	return p
+}
+
+func (p *process) shownLog() string {
+	if p.shownLines == 0 {
+		return p.stderr.String()
+	}
+	return lastLines(p.stderr.String(), p.shownLines)
+}
+
+func lastLines(text string, count int) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	return strings.Join(lines[max(0, len(lines)-count):], "\n")
 }
 
 // pgratchet prepares the binary, with the test servers' pg_dump on its PATH and none of the

@@ -26,9 +26,10 @@ const digestsSQL = `SELECT format(CASE c.relkind WHEN 'S' THEN 'sequence %s' ELS
 			END, false, false, '')))[1]::text
 	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 	WHERE c.relkind IN ('r', 'S', 'm') AND ($1 OR c.relkind <> 'm' AND c.relpersistence = 'p')
-		AND n.nspname NOT IN ('pgratchet', 'information_schema') AND n.nspname !~ '^pg_'`
+		AND n.nspname NOT IN ('pgratchet', 'information_schema') AND n.nspname !~ '^pg_'
+	UNION ALL SELECT 'version of extension ' || extname, extversion FROM pg_extension`
 
-// dataDifferences compares the rows of each table and the value of each sequence.
+// dataDifferences compares what a dump of the schema leaves out: rows, sequences' values and extensions' versions.
 func (p *pair) dataDifferences(expected judgement) (found []string) {
 	p.t.Helper()
 	source, target := p.digests(p.source, expected), p.digests(p.target, expected)

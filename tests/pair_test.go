@@ -76,7 +76,7 @@ func (p *pair) waitFor(run *process) {
 	wait := p.cli("wait", "--timeout", "2m")
 	select {
 	case <-run.exited:
-		require.FailNow(p.t, "the run ended", "%s", &run.stderr)
+		require.FailNow(p.t, "the run ended", run.shownLog())
 	case <-wait.exited:
 		wait.requireExit(0)
 	}
