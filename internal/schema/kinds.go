@@ -42,8 +42,18 @@ const (
 	KindReplicaIdentity = "REPLICA IDENTITY"
 	KindInherits        = "INHERITS"
 	KindPartitioning    = "PARTITIONING"
-	KindAttributes      = "ATTRIBUTES"
 	KindVersion         = "VERSION"
 	// KindOption is any other setting of an object, such as a fillfactor, or that a trigger is disabled.
 	KindOption = "OPTION"
+)
+
+// Some facets of KindOption.
+const (
+	FacetUnlogged = "OPTION unlogged"
+	// FacetOf is a typed table's type.
+	FacetOf = "OPTION of"
+	// FacetForced makes row-level security bind the owner too.
+	FacetForced = "OPTION forced row security"
+	// FacetFiring is for a trigger or rule that is not enabled in the usual way.
+	FacetFiring = "OPTION firing"
 )

@@ -1,6 +1,13 @@
 package schema
 
-import "strings"
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+)
 
 // Key names an object alike in both databases. Each field narrows those before it.
 type Key struct {
@@ -30,6 +37,8 @@ type Object struct {
 	// SQL is what is compared. It also makes the object, unless that is a table, a column or a sequence.
 	// Drop removes it, and is "" where no statement does.
 	SQL, Drop string
+	// Grant is set for one statement of a list of privileges.
+	Grant *Grant
 }
 
 // Top returns the key of what stands by itself.
@@ -52,4 +61,42 @@ func (o *Object) Top() *Object {
 // HoldsData reports whether dropping the object would lose rows or a sequence's value.
 func (o *Object) HoldsData() bool {
 	return o.Kind == KindTable || o.Kind == KindSequence || (o.Kind == KindColumn && o.Key.Class == KindTable)
+}
+
+// Within reports whether the key is another's, or that of one of its parts or facets.
+func (k Key) Within(whole Key) bool {
+	fits := func(own, of string) bool { return of == "" || own == of }
+	return k.Top() == whole.Top() && fits(k.Column, whole.Column) && fits(k.Part, whole.Part) && fits(k.Facet, whole.Facet)
+}
+
+// Moved returns the key as it is once a whole that it is within has another.
+func (k Key) Moved(whole Key) Key {
+	whole.Column, whole.Part, whole.Facet = cmp.Or(whole.Column, k.Column), cmp.Or(whole.Part, k.Part), cmp.Or(whole.Facet, k.Facet)
+	return whole
+}
+
+// Holder returns the name of what stands by itself.
+func (k Key) Holder() pg.Name { return pg.Name{Schema: k.Schema, Name: k.Name} }
+
+// String describes it for a log.
+func (k Key) String() string {
+	text := strings.ToLower(k.Class) + " " + strings.TrimPrefix(k.Schema+".", ".") + k.Name
+	if k.Column != "" {
+		text = "column " + k.Column + " of " + text
+	}
+	for _, part := range []string{k.Part, k.Facet} {
+		if word, name, _ := strings.Cut(part, " "); part != "" {
+			text = strings.TrimSpace(strings.ToLower(word)+" "+name) + " of " + text
+		}
+	}
+	return text
+}
+
+// Secret reports whether its SQL can hold a password, and so must be neither shown nor stored.
+func (o *Object) Secret() bool { return o.Kind == KindUserMapping }
+
+// Hash stands for its SQL in the ledger.
+func (o *Object) Hash() string {
+	sum := sha256.Sum256([]byte(o.SQL))
+	return hex.EncodeToString(sum[:16])
 }

@@ -1,0 +1,90 @@
+package schema
+
+import (
+	"strings"
+
+	"github.com/pgratchet/pgratchet/internal/schema/sqltext"
+)
+
+// Grant is one GRANT or REVOKE. A dump has those that lead from the built-in privileges to the present ones, so each has an exact opposite.
+type Grant struct {
+	Revokes bool
+	// Grantee is an unquoted role's name, or Everyone.
+	Grantee string
+	// Privileges are as printed, less any column. OnTables says that they are those of tables and views.
+	Privileges []string
+	OnTables   bool
+	// passable says that it has the grant option.
+	passable bool
+}
+
+// Everyone is the grantee PUBLIC.
+const Everyone = "PUBLIC"
+
+func (m *Model) cutGrants(e *Entry) {
+	var (
+		grantor string
+		earlier []*Object
+	)
+	for _, statement := range sqltext.Lex(e.SQL).Split(";") {
+		switch {
+		case statement.Starts("SET SESSION AUTHORIZATION"):
+			grantor = statement.Token(3)
+		case statement.Starts("RESET SESSION AUTHORIZATION"):
+			grantor = ""
+		default:
+			o := m.grant(e, statement, grantor)
+			for _, other := range earlier {
+				// Undoing a REVOKE and a GRANT for one role, or a grant and those that rest on it, works only in reverse.
+				if other.Grant.Revokes && other.Grant.Grantee == o.Grant.Grantee || other.Grant.passable && other.Grant.Grantee == sqltext.Unquote(grantor) {
+					o.Needs = append(o.Needs, other)
+				}
+			}
+			earlier = append(earlier, m.add(o))
+		}
+	}
+}
+
+func (m *Model) grant(e *Entry, statement sqltext.Text, grantor string) *Object {
+	verb, to, opposite, from := "GRANT", "TO", "REVOKE", "FROM"
+	if statement.Has("REVOKE") {
+		verb, to, opposite, from = opposite, from, verb, to
+	}
+	plain, passable := statement.CutSuffix("WITH GRANT OPTION")
+	// Default privileges say whose they are in front.
+	front, rest, _ := plain.Cut(verb)
+	what, grantee, _ := rest.CutLast(to)
+	privileges, subject, _ := what.Cut("ON")
+
+	facet := verb + " " + strings.ToLower(to) + " " + grantee.String()
+	if passable {
+		facet += " with grant option"
+	}
+	if grantor != "" {
+		facet += " by " + grantor
+	}
+	if _, role, found := front.Cut("FOR ROLE"); found {
+		facet += " for " + role.Token(0)
+	}
+	o := m.attachment(e, facet)
+	o.SQL = as(grantor, statement.String()+";")
+	o.Drop = as(grantor, strings.TrimSpace(front.String()+" "+opposite+" "+what.String()+" "+from+" "+grantee.String())+";")
+	o.Grant = &Grant{Revokes: verb == "REVOKE", Grantee: sqltext.Unquote(grantee.String()), passable: passable}
+	for _, privilege := range privileges.Split(",") {
+		name, column, _, ofOne := privilege.CutBrackets()
+		o.Grant.Privileges = append(o.Grant.Privileges, name.String())
+		if ofOne {
+			ofColumn(o, column.String())
+		}
+	}
+	o.Grant.OnTables = o.Key.Column == "" && (subject.Starts("TABLE") || subject.Starts("TABLES"))
+	return o
+}
+
+// as uses SET ROLE where pg_dump has SET SESSION AUTHORIZATION, which only a superuser may run.
+func as(role, sql string) string {
+	if role == "" {
+		return sql
+	}
+	return "SET ROLE " + role + "; " + sql + " RESET ROLE;"
+}

@@ -1,0 +1,104 @@
+package diff
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/sqltext"
+)
+
+// The versions that changed what a dump can say.
+const (
+	publicSchemaClosed     = 15
+	unloggedSequencesSince = 15
+	maintainSince          = 17
+	namedNotNullSince      = 18
+)
+
+func (c *comparison) oldest() int { return min(c.Source.Major, c.Target.Major) }
+
+func (c *comparison) equal(o, twin *schema.Object, record schema.Record) (bool, error) {
+	switch {
+	case o.SQL == twin.SQL:
+		return true, nil
+	case o.Kind != twin.Kind:
+		return false, nil
+	case o.Grant != nil:
+		return slices.Equal(c.privileges(o), c.privileges(twin)), nil
+	case o.Kind == schema.KindVersion:
+		return o.Entry.Version == o.Entry.DefaultVersion && twin.Entry.Version == twin.Entry.DefaultVersion, nil
+	case o.Kind == schema.KindNotNull:
+		return c.Target.Major < namedNotNullSince && c.differsInNameOnly(o, twin), nil
+	case o.Kind == schema.KindIndex && onWholeTable(o.SQL) == onWholeTable(twin.SQL):
+		return true, nil
+	case isLiteral(o):
+		return false, nil
+	case record.Standing == schema.Followed && record.SourceHash == o.Hash() && (record.TargetHash == "" || record.TargetHash == twin.Hash()):
+		return true, nil
+	case c.Alike == nil:
+		return false, nil
+	}
+	return c.Alike(o, twin)
+}
+
+// isLiteral holds for what always prints as it was given, so that no record can vouch for another text.
+func isLiteral(o *schema.Object) bool {
+	switch o.Kind {
+	case schema.KindOwner, schema.KindComment, schema.KindLabel, schema.KindOption, schema.KindReplicaIdentity,
+		schema.KindIdentity, schema.KindOwnedBy, schema.KindUserMapping:
+		return true
+	}
+	return false
+}
+
+// onWholeTable returns an index's statement without the ONLY that says its table is partitioned.
+func onWholeTable(sql string) string {
+	before, after, found := sqltext.Lex(sql).Cut("ON ONLY")
+	if !found {
+		return sql
+	}
+	return before.String() + " ON " + after.String()
+}
+
+var tablePrivileges = []string{"SELECT", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "REFERENCES", "TRIGGER", "MAINTAIN"}
+
+// privileges returns those of a grant that both servers know.
+func (c *comparison) privileges(o *schema.Object) []string {
+	all := o.Grant.Privileges
+	if o.Grant.OnTables && slices.Contains(all, "ALL") {
+		all = tablePrivileges
+	}
+	return slices.DeleteFunc(slices.Sorted(slices.Values(all)), func(name string) bool { return name == "MAINTAIN" && c.oldest() < maintainSince })
+}
+
+// meansNothing holds for what the other server has no word for.
+func (c *comparison) meansNothing(o *schema.Object) bool {
+	if o.Key.Class == schema.KindSequence && o.Key.Facet == schema.FacetUnlogged {
+		return c.oldest() < unloggedSequencesSince
+	}
+	return o.Grant != nil && len(c.privileges(o)) == 0
+}
+
+// differsInNameOnly holds for a NOT NULL whose name one of the servers cannot have.
+func (c *comparison) differsInNameOnly(o, twin *schema.Object) bool {
+	return o.Kind == schema.KindNotNull && c.oldest() < namedNotNullSince && schema.ReadNotNull(o).Tail == schema.ReadNotNull(twin).Tail
+}
+
+// tolerated holds for what is followed where that is allowed, and is no drift where it is not:
+// it depends on the version that made the database, or on who owns it.
+func (c *comparison) tolerated(o *schema.Object) bool {
+	acrossVersions := c.Source.Major != c.Target.Major
+	switch {
+	case o.Grant != nil && c.Scope.NoOwner && o.Grant.Revokes && o.Grant.Grantee != schema.Everyone:
+		return true
+	case o.Key.Class == schema.KindExtension && o.Kind == schema.KindComment:
+		return acrossVersions
+	case o.Key.Top() != schema.PublicSchema:
+		return false
+	case o.Kind == schema.KindOwner:
+		return c.oldest() < publicSchemaClosed || c.Source.Find(o.Key) == nil || c.Target.Find(o.Key) == nil
+	}
+	return o.Grant != nil && (c.oldest() < publicSchemaClosed || len(c.Ledger) == 0) &&
+		(o.Grant.Grantee == schema.Everyone || o.Grant.Revokes || strings.HasPrefix(o.Grant.Grantee, "pg_"))
+}
