@@ -37,6 +37,16 @@ func TestReadsAsPGDumpDoes(t *testing.T) {
 	endpoint, err := pg.ParseEndpoint(pg.Source, db.URL)
 	require.NoError(t, err)
 	conn := db.Connect()
+	read, err := catalogs.Read(t.Context(), conn, dump.Options{})
+	require.NoError(t, err)
+	var inOrder []string
+	for _, entry := range read.Entries {
+		inOrder = append(inOrder, entry.SQL, entry.OwnerSQL())
+	}
+	pgtest.NewDatabase(t, db.Server).Exec(strings.Join(inOrder, "\n"))
+
+	// Only PostgreSQL 18 could run this as it is printed.
+	db.Exec("ALTER TABLE long_note ALTER size SET NOT NULL")
 	// Older versions of pg_dump spell a few things otherwise.
 	newest, err := pgserver.LocateNearest(t.Context(), 18)
 	require.NoError(t, err)
@@ -47,18 +57,13 @@ func TestReadsAsPGDumpDoes(t *testing.T) {
 
 	// This role may read no table.
 	require.NoError(t, pg.Script(t.Context(), conn, "SET ROLE pg_read_all_settings"))
-	read, err := catalogs.Read(t.Context(), conn, dump.Options{})
+	read, err = catalogs.Read(t.Context(), conn, dump.Options{})
 	require.NoError(t, err)
 	require.Equal(t, statements(dumped), statements(read))
 
 	uncompared, err := catalogs.Uncompared(t.Context(), conn, nil)
 	require.NoError(t, err)
 	require.Empty(t, uncompared)
-
-	copied := pgtest.NewDatabase(t, db.Server)
-	for _, entry := range read.Entries {
-		copied.Exec(entry.SQL + "\n" + entry.OwnerSQL())
-	}
 }
 
 func TestUncompared(t *testing.T) {

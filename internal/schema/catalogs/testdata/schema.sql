@@ -66,7 +66,7 @@ CREATE TRIGGER touch AFTER UPDATE ON event FOR EACH ROW EXECUTE FUNCTION touch()
 ALTER TABLE event_low DISABLE TRIGGER touch;
 CREATE TABLE note (event int REFERENCES event, body text NOT NULL DEFAULT '' CHECK (body <> 'x'), size int);
 CREATE TABLE long_note (more text) INHERITS (note);
-ALTER TABLE long_note ALTER body SET DEFAULT 'long', ALTER size SET NOT NULL;
+ALTER TABLE long_note ALTER body SET DEFAULT 'long';
 
 CREATE FUNCTION items() RETURNS bigint LANGUAGE sql BEGIN ATOMIC SELECT count(id) FROM item; END;
 CREATE PROCEDURE tidy(INOUT n int) LANGUAGE plpgsql AS 'BEGIN END';
