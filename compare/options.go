@@ -12,6 +12,9 @@ const (
 type Options struct {
 	// Include and Exclude are patterns such as "public.order_*". One that matches nothing is an error.
 	Include, Exclude []string
+	// ExcludeObjects leaves other objects out of the schema, with whatever needs them. Each is a kind
+	// and a pattern, such as "index *" or "event trigger audit".
+	ExcludeObjects []string
 	// Only, if not nil, names exactly the tables and sequences to compare. It may be empty.
 	Only []Name
 	// Publications compares tables as these publications send them: with their row filters and
@@ -45,4 +48,7 @@ type Options struct {
 	// NoRows and NoSchema leave out the tables' contents and the schema. NoOwner and NoACL leave
 	// out just the owners and the grants.
 	NoRows, NoSchema, NoOwner, NoACL bool
+	// PGBin is the directory of a pg_dump that can read both sides. By default the best installed is found.
+	// Without one the schemas are compared from the catalogs; see [Report.Uncompared].
+	PGBin string
 }

@@ -45,7 +45,7 @@ func newClient(config Config, need sourceNeed) (*client, error) {
 
 func (c *client) setup() *setup.Setup {
 	return &setup.Setup{Link: c.link, Options: setup.Options{
-		Slot: c.Slot, Publication: c.Publication, Include: c.Include, Exclude: c.Exclude,
+		Slot: c.Slot, Publication: c.Publication, Include: c.Include, Exclude: c.Exclude, ExcludeObjects: c.ExcludeObjects,
 		CreateSchema: c.Schema == SchemaAuto, PGBin: c.PGBin, NoOwner: c.NoOwner, NoACL: c.NoACL,
 		AllowKeyless: c.Keyless == KeylessInserts, NoCopy: c.Copy == CopyNone, Reconcile: c.Copy == CopyReconcile,
 		StartLSN: pg.LSN(c.StartLSN), Snapshot: c.Snapshot,
@@ -54,7 +54,8 @@ func (c *client) setup() *setup.Setup {
 
 func (c *client) verifier() *verify.Verifier {
 	return &verify.Verifier{
-		Link: c.link, Include: c.Include, Exclude: c.Exclude, NoOwner: c.NoOwner, NoACL: c.NoACL,
+		Link: c.link, Include: c.Include, Exclude: c.Exclude, ExcludeObjects: c.ExcludeObjects,
+		NoOwner: c.NoOwner, NoACL: c.NoACL, PGBin: c.PGBin,
 		Progress: func(done, total int64) { c.emit(Progress{Phase: PhaseComparing, BytesDone: done, BytesTotal: total}) },
 	}
 }

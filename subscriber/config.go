@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/schema"
 )
 
 // Config describes a subscription. Only Source and Target are required.
@@ -28,6 +29,9 @@ type Config struct {
 	Slot, Publication string
 	// Include and Exclude are patterns such as "sales.*" or "audit_log". They are fixed at set-up.
 	Include, Exclude []string
+	// ExcludeObjects leaves other objects out of the copy and the proof, with whatever needs them. Each is a
+	// kind and a pattern, such as "index *" or "event trigger audit". They are fixed at set-up.
+	ExcludeObjects []string
 
 	// Schema defaults to SchemaAuto.
 	Schema SchemaMode
@@ -135,7 +139,8 @@ func (c Config) withDefaults() (Config, error) {
 		_, err := catalog.ParsePattern(pattern)
 		errs = append(errs, err)
 	}
-	return c, errors.Join(errs...)
+	_, err := schema.ParseExclusions(c.ExcludeObjects)
+	return c, errors.Join(append(errs, err)...)
 }
 
 // choose accepts one of the allowed values in any letter case. The first is the default.

@@ -84,3 +84,18 @@ func TestCheckNamesMissingRolesAndItsSQLLetsTheSchemaBeCopied(t *testing.T) {
 	p.replicate()
 	require.Equal(t, owner, p.target.Text("SELECT tableowner FROM pg_tables WHERE tablename = 'item'"))
 }
+
+func TestCheckPassesOverWhatIsExcluded(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	role := p.source.Name + "_vendor"
+	p.source.Exec(strings.ReplaceAll(`CREATE ROLE vendor; CREATE TABLE item (id int PRIMARY KEY); GRANT SELECT ON item TO vendor;
+		CREATE POLICY theirs ON item TO vendor USING (true); CREATE SCHEMA "Tools" AUTHORIZATION vendor;
+		CREATE TYPE "Tools".mood AS ENUM (); ALTER TYPE "Tools".mood OWNER TO vendor;
+		CREATE FUNCTION probe(int) RETURNS int RETURN 1; ALTER FUNCTION probe OWNER TO vendor`, "vendor", role))
+	flags := []string{"--exclude-object", "grant item, policy item.theirs", "--exclude-object", "schema tools", "--exclude-object", "function public.probe"}
+
+	requireFindings(t, p.checkReport(3, flags[:4]...).Blockers, "role "+role)
+	p.checkReport(0, flags...)
+	require.Contains(t, p.cli("check", "--exclude-object", "table item").requireExit(2).stderr.String(), "with --exclude")
+}

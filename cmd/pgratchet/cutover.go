@@ -44,6 +44,7 @@ the source takes writes again and streaming goes on.`,
 	flags.BoolVar(&options.AllowDrift, "allow-drift", false, "accept differences in the schema")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "make the quick checks, and print the steps")
 	flags.BoolVar(&abort, "abort", false, "undo a cutover that was killed half-way")
+	a.addToolsFlag(flags)
 	return command
 }
 

@@ -27,8 +27,13 @@ func (a *app) addScopeFlags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.StringArrayVar(&c.Include, "include", nil, "take only the schemas, tables and sequences that match this `pattern` (repeatable)")
 	flags.StringArrayVar(&c.Exclude, "exclude", nil, "leave out those that match this `pattern` (repeatable)")
+	flags.StringArrayVar(&c.ExcludeObjects, "exclude-object", nil, "leave out other objects by `'kind pattern'`, such as 'index *' (repeatable)")
 	flags.BoolVar(&c.NoOwner, "no-owner", false, "leave out owners")
 	flags.BoolVar(&c.NoACL, "no-acl", false, "leave out grants")
+}
+
+func (a *app) addToolsFlag(flags *pflag.FlagSet) {
+	flags.StringVar(&a.config.PGBin, "pg-bin", "", "the `directory` of pg_dump (default: the best installed)")
 }
 
 // addRunFlags adds those of run. check takes them too, so that the same command line can be tried first.
@@ -36,7 +41,7 @@ func (a *app) addRunFlags(flags *pflag.FlagSet) {
 	c := &a.config
 	a.addScopeFlags(flags)
 	flags.StringVar((*string)(&c.Schema), "schema", string(subscriber.SchemaAuto), "auto: create what the target lacks; none: use its tables as they are (`mode`)")
-	flags.StringVar(&c.PGBin, "pg-bin", "", "the `directory` of pg_dump and pg_restore (default: the best installed)")
+	a.addToolsFlag(flags)
 	flags.StringVar((*string)(&c.Keyless), "keyless", "",
 		"for tables with no replica identity, refuse, or stream only their inserts (`policy`; default refuse, or inserts with --schema none)")
 	flags.StringVar((*string)(&c.OnConflict), "on-conflict", string(subscriber.ConflictStop), "stop or source-wins (`policy`)")

@@ -65,6 +65,7 @@ func (a *app) configure(command *cobra.Command, _ []string) error {
 		return err
 	}
 	a.config.Include, a.config.Exclude = splitPatterns(a.config.Include), splitPatterns(a.config.Exclude)
+	a.config.ExcludeObjects = splitPatterns(a.config.ExcludeObjects)
 	if err := a.parseLogFlags(); err != nil {
 		return err
 	}

@@ -34,6 +34,7 @@ func (a *app) newStatus() *cobra.Command {
 	}
 	command.Flags().BoolVar(&watch, "watch", false, "repeat every second until interrupted")
 	command.Flags().BoolVar(&all, "all", false, "list every object, however many there are")
+	a.addToolsFlag(command.Flags())
 	return command
 }
 

@@ -40,6 +40,7 @@ compares two quiet databases. Exits with 0 if they are equal, 3 if not, and 1 if
 	flags.IntVar(&options.MaxRows, "max-rows", compare.DefaultMaxRows, "list at most this many differing rows per table")
 	flags.BoolVar(&options.AllowDrift, "allow-drift", false, "list differences in the schema without failing on them")
 	a.addScopeFlags(flags)
+	a.addToolsFlag(flags)
 	return command
 }
 

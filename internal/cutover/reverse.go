@@ -85,7 +85,8 @@ func (s *switchover) reverseOptions(ctx context.Context) (setup.Options, error) 
 		name = s.Name
 	}
 	options := setup.Options{
-		Slot: name, Publication: name, Include: s.sub.Include, NoOwner: s.sub.NoOwner, NoACL: s.sub.NoACL, NoCopy: true, Reserved: true,
+		Slot: name, Publication: name, Include: s.sub.Include, ExcludeObjects: s.sub.ExcludeObjects,
+		NoOwner: s.sub.NoOwner, NoACL: s.sub.NoACL, NoCopy: true, Reserved: true,
 	}
 	replicated := map[pg.Name]bool{}
 	for _, object := range s.objects {

@@ -46,7 +46,7 @@ func (s *Setup) preflight(ctx context.Context, source, target *pgx.Conn, sub *or
 		Source: source, Target: target, Store: s.Store, Stored: sub,
 		Slot: cmp.Or(s.Slot, s.Name), NamedSlot: s.Slot != "",
 		Publication: cmp.Or(s.Publication, s.Name), NamedPublication: s.Publication != "",
-		Include: s.Include, Exclude: s.Exclude,
+		Include: s.Include, Exclude: s.Exclude, ExcludeObjects: s.ExcludeObjects,
 		CreateSchema: s.CreateSchema, PGBin: s.PGBin, NoOwner: s.NoOwner, NoACL: s.NoACL,
 		AllowKeyless: s.AllowKeyless, KeepRows: s.NoCopy || s.Reconcile, NoCopy: s.NoCopy, WayBack: s.Reserved,
 		StartLSN: s.StartLSN, Snapshot: s.Snapshot,
@@ -56,7 +56,7 @@ func (s *Setup) preflight(ctx context.Context, source, target *pgx.Conn, sub *or
 			return nil, err
 		}
 		request.Slot, request.Publication, request.Include, request.Exclude = sub.Slot, sub.Publications[0], sub.Include, sub.Exclude
-		request.CreateSchema = false
+		request.ExcludeObjects, request.CreateSchema = sub.ExcludeObjects, false
 		request.SchemaCopied, request.Created = s.CreateSchema && sub.Phase == origin.PhaseSetup, s.created
 	}
 	result, err := preflight(ctx, request)
@@ -80,6 +80,8 @@ func (s *Setup) requireSameDefinition(sub *origin.Subscription) error {
 		flag = "--publication"
 	case len(s.Include)+len(s.Exclude) > 0 && (differs(s.Include, sub.Include) || differs(s.Exclude, sub.Exclude)):
 		flag = "--include or --exclude"
+	case len(s.ExcludeObjects) > 0 && differs(s.ExcludeObjects, sub.ExcludeObjects):
+		flag = "--exclude-object"
 	default:
 		return nil
 	}

@@ -11,6 +11,8 @@ type Options struct {
 	// Slot and Publication are "" unless the user named them.
 	Slot, Publication string
 	Include, Exclude  []string
+	// ExcludeObjects are as schema.ParseExclusions reads them.
+	ExcludeObjects []string
 	// CreateSchema creates what the target lacks, with the pg_dump in PGBin.
 	CreateSchema   bool
 	PGBin          string

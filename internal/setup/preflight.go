@@ -25,6 +25,7 @@ type checkRequest struct {
 	Slot, Publication           string
 	NamedSlot, NamedPublication bool
 	Include, Exclude            []string
+	ExcludeObjects              []string
 	// CreateSchema says that the schema is still to be copied.
 	CreateSchema   bool
 	PGBin          string

@@ -108,7 +108,8 @@ func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*Findings
 			SourceSystem: identity.System, SourceDatabase: identity.Database,
 			Slot: cmp.Or(s.Slot, s.Name), OwnsSlot: checked.OwnsSlot,
 			Publications: []string{cmp.Or(s.Publication, s.Name)}, OwnsPublications: checked.OwnsPublication,
-			Include: s.Include, Exclude: s.Exclude, NoOwner: s.NoOwner, NoACL: s.NoACL, Reserved: s.Reserved,
+			Include: s.Include, Exclude: s.Exclude, ExcludeObjects: s.ExcludeObjects,
+			NoOwner: s.NoOwner, NoACL: s.NoACL, Reserved: s.Reserved,
 		}
 		if err := s.Store.Create(ctx, tx, definition); err != nil {
 			return err

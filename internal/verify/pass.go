@@ -29,12 +29,14 @@ func streaming(state control.State) bool {
 
 func (v *Verifier) newPass(state control.State) *pass {
 	p := &pass{Link: v.Link, state: state, live: streaming(state)}
+	p.options = compare.Options{ExcludeObjects: v.ExcludeObjects, NoOwner: v.NoOwner, NoACL: v.NoACL, PGBin: v.PGBin}
 	sub := state.Sub
 	if sub == nil {
-		p.options = compare.Options{Include: v.Include, Exclude: v.Exclude, NoOwner: v.NoOwner, NoACL: v.NoACL}
+		p.options.Include, p.options.Exclude = v.Include, v.Exclude
 		return p
 	}
-	p.options = compare.Options{Only: namesOf(state.Objects), NoOwner: v.NoOwner || sub.NoOwner, NoACL: v.NoACL || sub.NoACL}
+	p.options.Only, p.options.ExcludeObjects = namesOf(state.Objects), slices.Concat(sub.ExcludeObjects, v.ExcludeObjects)
+	p.options.NoOwner, p.options.NoACL = v.NoOwner || sub.NoOwner, v.NoACL || sub.NoACL
 	if !sub.OwnsPublications || sub.Phase != origin.PhaseCutOver {
 		p.options.Publications = sub.Publications
 	}

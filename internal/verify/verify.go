@@ -19,9 +19,11 @@ import (
 // Verifier compares one pair of databases, with or without a subscription between them.
 type Verifier struct {
 	*control.Link
-	// Include and Exclude count only without a subscription.
+	// Include and Exclude count only without a subscription. The next three add to its own.
 	Include, Exclude []string
+	ExcludeObjects   []string
 	NoOwner, NoACL   bool
+	PGBin            string
 	// Progress is as in compare.Options, for Run.
 	Progress func(done, total int64)
 }
