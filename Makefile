@@ -9,7 +9,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Pairs of major versions, as source:target.
 MATRIX ?= 14:15 15:16 16:17 17:18 18:14
 
-OPTIONAL_TAGS := pagila,bench,soak
+OPTIONAL_TAGS := pagila,bench,soak,histories
 SHELL_SCRIPTS := .ci/run packaging/dist packaging/deb/postinst packaging/deb/prerm
 CONFORMANCE_RUNS := conformance-18-live conformance-18-backlog conformance-14-live conformance-14-backlog-bulk
 # The commit that was released with stored format 1.
@@ -24,7 +24,7 @@ RACE_TESTS := TestSchemaChanges$$/(add-columns|renames|partitions$$)/streaming T
 	TestCutoverHandsOver TestCutoverCarries TestEventsComeInOrder TestRunLeavesNoGoroutine
 LOCATE := go run ./internal/testbed/pgserver/locate
 
-.PHONY: $(CONFORMANCE_RUNS) conformance-scenarios build install dist test test-race test-upgrade has-release demo lint test-matrix conformance test-pagila soak bench clean help
+.PHONY: $(CONFORMANCE_RUNS) conformance-scenarios build install dist test test-race test-upgrade has-release demo lint test-matrix conformance test-pagila soak replay bench clean help
 
 build: ## Build bin/pgratchet
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/pgratchet ./cmd/pgratchet
@@ -100,8 +100,12 @@ test-pagila: ## Replicate the Pagila sample database in PAGILA
 	@test -f '$(PAGILA)/schema.sql' || { echo 'no Pagila in $(PAGILA); set PAGILA to its directory' >&2; exit 1; }
 	PGRATCHET_PAGILA="$$(cd '$(PAGILA)' && pwd)" $(GO_TEST) -tags pagila -run Pagila ./tests/
 
-soak: ## Survive 500 faults, and resume a 5-million-row copy; SEED repeats an order of faults
-	PGRATCHET_TEST_SEED='$(SEED)' go test -count=1 -v -timeout 60m -tags soak -run '^TestSoak' ./tests/
+soak: ## Survive 500 faults, resume a 5-million-row copy, and follow 300 random histories with kills; SEED repeats an order of faults
+	PGRATCHET_TEST_SEED='$(SEED)' go test -count=1 -v -parallel $(TEST_PARALLEL) -timeout 2h -tags soak -run '^TestSoak' ./tests/
+
+replay: ## Follow what PGRATCHET_REPLAY_COMMAND, or each of PGRATCHET_REPLAY_FILES, does to a source; ONLY picks files by name
+	go test -count=1 -v -parallel $(TEST_PARALLEL) -timeout 2h -tags histories \
+		-run "^TestReplay$$(test -n "$$PGRATCHET_REPLAY_COMMAND" && echo Command || echo '(Splits|Files)')/^($(or $(ONLY),.*))$$" ./tests/
 
 bench: ## Measure against the built-in subscription and pgcopydb; BENCH picks some by a regular expression
 	go test -count=1 -timeout 2h -tags bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./tests/

@@ -63,7 +63,7 @@ type process struct {
 	command        *exec.Cmd
 	stdout, stderr pgtest.Output
 	exited         chan struct{}
-	// shownLines, if set, is how much of the log's end a failed test shows.
+	// shownLines, if set, is how much of the log's end a failed test shows. A negative number hides the log.
 	shownLines int
 }
 
@@ -79,7 +79,7 @@ func spawn(t testing.TB, command *exec.Cmd) *process {
 	}()
 	t.Cleanup(func() {
 		p.kill()
-		if t.Failed() && p.stderr.String() != "" {
+		if t.Failed() && p.stderr.String() != "" && p.shownLines >= 0 {
 			t.Logf("%s %s:\n%s", filepath.Base(command.Path), command.Args[1:min(2, len(command.Args))], p.shownLog())
 		}
 	})

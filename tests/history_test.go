@@ -3,10 +3,8 @@
 package tests
 
 import (
+	"fmt"
 	"math/rand/v2"
-	"os"
-	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,24 +16,6 @@ import (
 func TestRandomHistoriesEndTheSame(t *testing.T) {
 	t.Parallel()
 	forEachSeed(t, 3, func(t *testing.T, seed uint64) { followHistory(t, seed, live, backlogged) })
-}
-
-// forEachSeed runs the seeds from 1 to count in parallel, or those listed in PGRATCHET_TEST_SEEDS.
-func forEachSeed(t *testing.T, count int, test func(t *testing.T, seed uint64)) {
-	seeds := strings.Fields(os.Getenv("PGRATCHET_TEST_SEEDS"))
-	if len(seeds) == 0 {
-		for seed := range count {
-			seeds = append(seeds, strconv.Itoa(seed+1))
-		}
-	}
-	for _, text := range seeds {
-		seed, err := strconv.ParseUint(text, 10, 64)
-		require.NoError(t, err)
-		t.Run("seed "+text, func(t *testing.T) {
-			t.Parallel()
-			test(t, seed)
-		})
-	}
 }
 
 // followedHistory is a random history on the source, and the run that follows it.
@@ -59,7 +39,9 @@ func followHistory(t *testing.T, seed uint64, stretches ...stretch) {
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("repeat with PGRATCHET_TEST_SEEDS=%d; the source ran:\n%s", seed, f.history.Script())
+			t.Logf("repeat with PGRATCHET_TEST_SEEDS=%d", seed)
+			// The test's log would indent the lines, and so change each name that has a newline.
+			fmt.Printf("-- The history of seed %d\n%s-- The end of seed %[1]d\n", seed, f.history.Script())
 		}
 	})
 	f.start()

@@ -16,16 +16,23 @@ import (
 // TestRandomWorkloadsEndEqual runs fixed seeds, or those listed in PGRATCHET_TEST_SEEDS.
 func TestRandomWorkloadsEndEqual(t *testing.T) {
 	t.Parallel()
+	forEachSeed(t, 4, func(t *testing.T, seed uint64) { replicateRandomly(newPair(t), seed) })
+}
+
+// forEachSeed runs the seeds from 1 to count in parallel, or those listed in PGRATCHET_TEST_SEEDS.
+func forEachSeed(t *testing.T, count int, test func(t *testing.T, seed uint64)) {
 	seeds := strings.Fields(os.Getenv("PGRATCHET_TEST_SEEDS"))
 	if len(seeds) == 0 {
-		seeds = []string{"1", "2", "3", "4"}
+		for seed := range count {
+			seeds = append(seeds, strconv.Itoa(seed+1))
+		}
 	}
 	for _, text := range seeds {
 		seed, err := strconv.ParseUint(text, 10, 64)
 		require.NoError(t, err)
 		t.Run("seed "+text, func(t *testing.T) {
 			t.Parallel()
-			replicateRandomly(newPair(t), seed)
+			test(t, seed)
 		})
 	}
 }

@@ -17,7 +17,7 @@ var schemaSteps = []step{
 	change("drop a schema", `DROP SCHEMA {ownSchema} CASCADE`),
 	change("move a relation", `ALTER {relation.kind} {relation} SET SCHEMA {schema}`),
 	change("rename a relation", `ALTER {relation.kind} {relation} RENAME TO {name}`),
-	creation("create an extension", `CREATE EXTENSION {citext | pg_trgm VERSION '1.5' | tablefunc} SCHEMA {schema}`),
+	creation("create an extension", `CREATE EXTENSION {citext VERSION '1.6' | pg_trgm VERSION '1.5' | unaccent} SCHEMA {schema}`),
 	change("update an extension", `ALTER EXTENSION pg_trgm UPDATE TO '1.6'`),
 	change("move an extension", `ALTER EXTENSION {extension} SET SCHEMA {schema}`),
 	change("drop an extension", `DROP EXTENSION {extension} CASCADE`),
