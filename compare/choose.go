@@ -93,6 +93,7 @@ func (c *comparison) readChoice(ctx context.Context) (*choice, error) {
 	case c.Only != nil:
 		err = chosen.takeNamed(c.Only, published)
 	case len(c.Publications) > 0:
+		chosen.Partitioned, chosen.Unlogged = nil, nil
 		chosen.takePublished(published)
 		chosen.findStrays()
 	default:

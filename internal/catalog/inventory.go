@@ -29,6 +29,8 @@ type Inventory struct {
 	Sequences []*Sequence
 	// Unlogged tables are selected, but cannot be streamed.
 	Unlogged []*Table
+	// Partitioned tables are selected, and have partitions that are replicated one by one, or none yet.
+	Partitioned []*Table
 
 	SourceTables    map[uint32]*Table
 	SourceSequences []*Sequence
@@ -103,6 +105,9 @@ func choose(ctx context.Context, source *pgx.Conn, request InventoryRequest, sel
 		return nil, err
 	}
 	inventory.chooseTables(onSource.tables, members, pg.Major(source))
+	if err := inventory.chooseUnsent(ctx, source, onSource.tables, request.Publication); err != nil {
+		return nil, err
+	}
 	inventory.chooseSequences(request)
 	return inventory, nil
 }
@@ -176,7 +181,7 @@ func (i *Inventory) chooseSequences(request InventoryRequest) {
 	for _, table := range i.Tables {
 		replicated[table.OID] = true
 	}
-	for _, table := range i.Unlogged {
+	for _, table := range slices.Concat(i.Unlogged, i.Partitioned) {
 		replicated[table.OID] = true
 	}
 	for _, sequence := range i.SourceSequences {

@@ -68,5 +68,6 @@ func (i *Inventory) keepTables(kept map[uint32]bool) {
 	}
 	maps.DeleteFunc(i.SourceTables, func(oid uint32, _ *Table) bool { return !kept[oid] })
 	i.Tables = slices.DeleteFunc(i.Tables, func(table *SentTable) bool { return !kept[table.OID] })
+	i.Partitioned = slices.DeleteFunc(i.Partitioned, func(table *Table) bool { return !kept[table.OID] })
 	i.Unlogged = slices.DeleteFunc(i.Unlogged, func(table *Table) bool { return !kept[table.OID] })
 }

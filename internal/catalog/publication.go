@@ -54,7 +54,8 @@ CROSS JOIN LATERAL (
 ) listed
 LEFT JOIN LATERAL (SELECT * FROM pg_catalog.pg_publication_rel WHERE prrelid = c.oid AND prpubid = p.oid OFFSET 0) own ON NOT listed.by_schema
 WHERE c.relkind IN ('r', 'p') AND (p.pubviaroot OR c.relkind = 'r') AND CASE
-	WHEN p.puballtables THEN c.relpersistence = 'p' AND c.oid >= 16384 AND NOT (p.pubviaroot AND c.relispartition)
+	WHEN p.puballtables THEN c.relpersistence = 'p' AND c.oid >= 16384 AND NOT (p.pubviaroot AND c.relispartition
+		AND NOT EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid AND inhdetachpending OFFSET 0))
 	WHEN p.pubviaroot THEN listed.itself AND NOT listed.ancestor
 	ELSE listed.itself OR listed.ancestor END`
 

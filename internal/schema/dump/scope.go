@@ -26,6 +26,9 @@ func NewScope(ctx context.Context, source pg.Querier, inv *catalog.Inventory, ow
 		kept[table.OID] = true
 	}
 	var tables []uint32
+	for _, table := range slices.Concat(inv.Partitioned, inv.Unlogged) {
+		tables = append(tables, table.OID)
+	}
 	for oid, table := range inv.SourceTables {
 		if kept[oid] || (ownPublication && inv.Selects(table)) || slices.ContainsFunc(table.Ancestors, func(a uint32) bool { return kept[a] }) {
 			tables = append(tables, oid)

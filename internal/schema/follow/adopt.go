@@ -24,6 +24,9 @@ func (s *survey) unseen() []*shape {
 		newSequence[found.OID] = true
 	}
 	return slices.DeleteFunc(s.present.sorted(""), func(is *shape) bool {
+		if s.throughRoot[is.OID] && s.rootOf[is.OID] == 0 && s.newTables[is.OID] == nil {
+			return true
+		}
 		return is.Kind == enum || (s.stored[is.key()] != nil && s.newTables[is.OID] == nil && !newSequence[is.OID])
 	})
 }
@@ -142,18 +145,22 @@ func (l *look) createAndRegister(ctx context.Context, group []*shape, steps []or
 		if was := l.stored[is.key()]; was != nil {
 			next = *was
 		}
-		if isLacking[is] && is.Bound != "" {
+		if is.Bound != "" && (isLacking[is] || (l.rootOf[is.OID] != 0 && !l.attachedOnTarget(is.Name))) {
 			// Until the stream has passed, rows that it has yet to move out of a default partition would be in the way.
 			next.OwedAttach, next.Changed = true, l.at
 		}
 		// A table that comes back has a new key, and may have lost the steps that it was waiting for.
 		next.StepsOutdated = next.StepsOutdated || (l.withdrawn[is.OID] && l.AlterTarget)
+		next.Awaited = l.awaited(is.OID)
 		made[i] = &next
 	}
 	steps = slices.DeleteFunc(steps, func(step origin.Step) bool { return step.Attach })
 	for i, step := range steps {
-		// An unlogged table has no copy for its indexes to follow.
-		if step.Table != 0 && l.newTables[step.Table] == nil {
+		switch {
+		case l.indexedAtOnce(step):
+			steps[i].Stage, steps[i].Table = origin.StageTables, 0
+		case step.Table != 0 && l.newTables[step.Table] == nil:
+			// An unlogged table has no copy for its indexes to follow.
 			steps[i].Stage, steps[i].Table = origin.StageLinks, 0
 		}
 	}
@@ -185,9 +192,8 @@ func (l *look) register(ctx context.Context, made []*shape, addsSteps bool) erro
 			l.postpone(was, errOvertaken)
 		default:
 			l.Observer.Log.Info("replicating a new table", "table", was.Name)
-			objects = append(objects, origin.Object{
-				Kind: origin.Table, OID: was.OID, Name: was.Name, Reconcile: l.vacated[was.Name] || l.withdrawn[was.OID],
-			})
+			filled := was.Filled || l.hasFilledPartition(was.OID) || l.vacated[was.Name] || l.withdrawn[was.OID]
+			objects = append(objects, origin.Object{Kind: origin.Table, OID: was.OID, Name: was.Name, Reconcile: filled})
 			saved = append(saved, publishedAs(was, now))
 			l.present[was.key()] = publishedAs(l.present[was.key()], now)
 		}
@@ -210,7 +216,7 @@ func (l *look) register(ctx context.Context, made []*shape, addsSteps bool) erro
 // publishedAs returns a shape with the place in the publications that a later one has.
 func publishedAs(earlier, later *shape) *shape {
 	next := *earlier
-	next.Membership, next.Columns = later.Membership, slices.Clone(earlier.Columns)
+	next.Membership, next.Filled, next.Columns = later.Membership, false, slices.Clone(earlier.Columns)
 	for i, c := range next.Columns {
 		now := later.column(c.Number)
 		next.Columns[i].Sent = now != nil && now.Sent

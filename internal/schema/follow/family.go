@@ -5,13 +5,14 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
 // followParents detaches a partition at once, and leaves attaching it to tighten.
 func (s *survey) followParents(a *action, was *shape) {
 	is := a.shape
-	if slices.Equal(was.Parents, is.Parents) && was.Bound == is.Bound {
+	if sameParents(was, is) {
 		return
 	}
 	a.add(s.detach(was)...)
@@ -29,6 +30,26 @@ func (s *survey) followParents(a *action, was *shape) {
 	}
 }
 
+func sameParents(was, is *shape) bool {
+	return slices.Equal(was.Parents, is.Parents) && was.Bound == is.Bound
+}
+
+// leaveParents takes a table that is only kept out of the parents that go on without it, which would still show its rows.
+func (s *survey) leaveParents(was *shape) (statements []statement) {
+	is := s.present[was.key()]
+	for _, oid := range was.Parents {
+		parent := s.stored.relation(oid)
+		switch {
+		case parent == nil || s.present.relation(oid) == nil || (is != nil && sameParents(was, is)):
+		case was.Bound != "":
+			statements = append(statements, s.detach(was)...)
+		case is == nil || !slices.Contains(is.Parents, oid):
+			statements = append(statements, inherit(was, " NO INHERIT ", parent, stageDetach))
+		}
+	}
+	return statements
+}
+
 func inherit(child *shape, verb string, parent *shape, stage int) statement {
 	return statement{sql: "ALTER TABLE " + child.Name.Quoted() + verb + parent.Name.Quoted(), optional: true, stage: stage}
 }
@@ -41,10 +62,20 @@ func (s *survey) detach(was *shape) []statement {
 	}
 	for _, parent := range s.TargetTables {
 		if parent.OID == target.Ancestors[0] {
-			return []statement{{sql: "ALTER TABLE " + parent.Name.Quoted() + " DETACH PARTITION " + was.Name.Quoted(), stage: stageDetach}}
+			sql := "ALTER TABLE " + parent.Name.Quoted() + " DETACH PARTITION " + was.Name.Quoted()
+			return []statement{{sql: sql, fallbacks: []string{withoutRows(target, sql)}, stage: stageDetach}}
 		}
 	}
 	return nil
+}
+
+// withoutRows puts a partition's rows aside while it is detached. Rows that the stream has yet to delete may refer to them.
+func withoutRows(partition *catalog.Table, detach string) string {
+	stored := slices.DeleteFunc(slices.Clone(partition.Columns), func(c catalog.Column) bool { return c.Generated })
+	columns := pg.List(stored, func(c catalog.Column) string { return pg.Ident(c.Name) })
+	return fmt.Sprintf(`CREATE TEMP TABLE pgratchet_detaching AS SELECT %[2]s FROM %[1]s; DELETE FROM %[1]s; %[3]s;
+		INSERT INTO %[1]s (%[2]s) OVERRIDING SYSTEM VALUE TABLE pg_temp.pgratchet_detaching; DROP TABLE pg_temp.pgratchet_detaching`,
+		partition.Name.Quoted(), columns, detach)
 }
 
 // followsParent reports whether, on the target, a change to its parent's columns will reach a table.

@@ -71,10 +71,19 @@ func (l *look) read(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	oids, err := withUnderlying(ctx, f.source, l.version.changedSince(f.seen))
+	changed := l.version.changedSince(f.seen)
+	oids, err := withUnderlying(ctx, f.source, changed)
 	if err != nil {
 		return err
 	}
+	// How a partition is published depends on its ancestors: on their parents and, in the user's publication, on more.
+	partitions, err := partitionsOf(ctx, f.source, slices.DeleteFunc(changed, func(oid uint32) bool {
+		return f.Definition.OwnsPublications && l.version.relations[oid].definition == f.seen.relations[oid].definition
+	}))
+	if err != nil {
+		return err
+	}
+	oids = append(oids, partitions...)
 	stored, enums := f.view.Load().shapes, l.version.enums != f.seen.enums
 	for at, was := range stored {
 		// One that no finished look has seen may be gone without a change in the versions.

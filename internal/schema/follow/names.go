@@ -42,12 +42,12 @@ func (s *survey) followNames() (actions []action) {
 	}
 	for _, was := range s.stored.sorted("") {
 		is := s.present[was.key()]
-		unpublished := is != nil && s.objects[was.OID] != nil && was.Kind == table && is.Membership == ""
 		switch {
-		case was.Dropped && is != nil && is.Membership != "":
-			// It is back in the publication, and will be taken for new.
-			actions = append(actions, action{shape: was, forget: true, unregister: true, vacates: true})
-		case was.Dropped || is == nil || unpublished:
+		case was.Dropped && is != nil && (is.Membership != "" || s.rootOf[was.OID] != 0):
+			actions = append(actions, s.revive(was))
+		case !was.Dropped && is != nil && s.comesAnotherWay(is):
+			actions = append(actions, s.release(was))
+		case was.Dropped || is == nil || s.hasLeft(was, is):
 			actions = append(actions, s.retire(was, wanted[was.Name] && is == nil, released)...)
 		case is.Name != was.Name:
 			actions = append(actions, s.rename(was, is.Name, held[is.Name], wanted[was.Name]))
@@ -93,9 +93,7 @@ func (s *survey) retire(was *shape, displaced bool, released map[uint32]bool) []
 	if was.Kind == table && !was.Dropped {
 		next.Dropped, next.Changed = true, s.at
 		a.unregister = a.unregister || (object != nil && object.State.Before(origin.Indexing))
-		if len(was.Parents) > 0 && s.present.relation(was.Parents[0]) != nil {
-			a.add(s.detach(was)...)
-		}
+		a.add(s.leaveParents(was)...)
 	}
 	return []action{a}
 }

@@ -20,8 +20,11 @@ func (t Tampered) Error() string { return string(t) }
 func (s *survey) tampering(since pg.LSN) string {
 	for _, was := range s.stored.sorted(table) {
 		is := s.present[was.key()]
-		// A partition can enter or leave the user's publication by way of its parent.
-		if s.objects[was.OID] == nil || s.withdrawn[was.OID] || was.Dropped || is == nil || is.Membership == was.Membership || !slices.Equal(is.Parents, was.Parents) {
+		if s.objects[was.OID] == nil || s.withdrawn[was.OID] || was.Dropped || is == nil || is.Membership == was.Membership {
+			continue
+		}
+		// A table can enter or leave a publication by way of its parents, its schema or its persistence.
+		if !slices.Equal(s.present.lineage(was.OID), s.stored.lineage(was.OID)) || s.relocated(was, is) || is.Unlogged {
 			continue
 		}
 		what := "was altered"

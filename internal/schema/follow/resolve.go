@@ -68,6 +68,9 @@ func (v *view) vanished(c *change.Change) (bool, error) {
 	_, present := s.Files[c.Partition]
 	_, plain := s.Files[root]
 	switch {
+	case slices.Contains(s.Awaited, c.Partition):
+		// Its rows would go to the default partition.
+		return false, origin.ErrUnfollowed
 	case present || plain:
 		return false, nil
 	case !v.covers(c):

@@ -23,7 +23,8 @@ type shape struct {
 	Kind kind    `json:"kind"`
 	Name pg.Name `json:"name"`
 
-	Columns []column `json:"columns,omitempty"`
+	Unlogged bool     `json:"unlogged,omitempty"`
+	Columns  []column `json:"columns,omitempty"`
 	// Highest is the greatest attribute number ever used, by a dropped column too.
 	Highest int16 `json:"highest,omitempty"`
 	// Files maps the table, or each of its partitions, to its relfilenode. A rewrite gives it another.
@@ -41,6 +42,14 @@ type shape struct {
 	Views []string `json:"views,omitempty"`
 	// Membership changes whenever its place in the publications does. It is "" if it has none.
 	Membership string `json:"membership,omitempty"`
+
+	// Unlisted says that no publication names the table itself, so that it can leave and come back unseen. The next three
+	// show that. Placement changes whenever it or an ancestor moves to another schema or parent, unless all tables are published.
+	Unlisted  bool   `json:"unlisted,omitempty"`
+	Placement string `json:"placement,omitempty"`
+	Toast     uint32 `json:"toast,omitempty"`
+	// Truncated says that its relfilenode comes from a TRUNCATE. It may miss one.
+	Truncated bool `json:"truncated,omitempty"`
 
 	Options string  `json:"options,omitempty"`
 	Labels  []label `json:"labels,omitempty"`
@@ -62,6 +71,10 @@ type history struct {
 	OwedDefaults []int16 `json:"owed_defaults,omitempty"`
 	OwedNotNull  []int16 `json:"owed_not_null,omitempty"`
 	OwedAttach   bool    `json:"owed_attach,omitempty"`
+	// Awaited are the partitions, published through this root, that the target has yet to attach.
+	Awaited []uint32 `json:"awaited,omitempty"`
+	// Filled says that it is not registered, and that its rows on the target are pgratchet's: from its root, or from before.
+	Filled bool `json:"filled,omitempty"`
 	// StepsOutdated says that it has changed under the indexes and constraints that wait for a copy.
 	StepsOutdated bool `json:"steps_outdated,omitempty"`
 	// Dropped says that the source no longer has or publishes it, and Gone that the stream has passed that.

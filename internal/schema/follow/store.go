@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -22,9 +23,21 @@ func Baseline(ctx context.Context, source, target *pgx.Conn, store origin.Store,
 	for _, found := range inv.Unlogged {
 		tables = append(tables, found.OID)
 	}
+	for _, found := range inv.Partitioned {
+		if inv.TargetTables[found.Name] != nil {
+			tables = append(tables, found.OID)
+		}
+	}
+	partitions := mirroredPartitions(inv)
+	tables = append(tables, partitions...)
 	present, err := readShapes(ctx, source, publications, tables, inv.Sequences)
 	if err != nil {
 		return err
+	}
+	for _, oid := range partitions {
+		if is := present.relation(oid); is != nil {
+			is.Filled = true
+		}
 	}
 	enums, err := collectShapes(ctx, source, enumsSQL)
 	if err != nil {
@@ -37,6 +50,21 @@ func Baseline(ctx context.Context, source, target *pgx.Conn, store origin.Store,
 		}
 		return saveShapes(ctx, tx, store, present.sorted(""), nil)
 	})
+}
+
+// mirroredPartitions returns those that are published through their root, and are partitions on the target too.
+func mirroredPartitions(inv *catalog.Inventory) (partitions []uint32) {
+	sent := map[uint32]bool{}
+	for _, found := range inv.Tables {
+		sent[found.OID] = true
+	}
+	for oid, found := range inv.SourceTables {
+		target := inv.TargetTables[found.Name]
+		if target != nil && len(target.Ancestors) > 0 && slices.ContainsFunc(found.Ancestors, func(above uint32) bool { return sent[above] }) {
+			partitions = append(partitions, oid)
+		}
+	}
+	return partitions
 }
 
 func loadShapes(ctx context.Context, db pg.Querier, store origin.Store) (shapes, error) {

@@ -44,6 +44,9 @@ type survey struct {
 	newTables    map[uint32]*catalog.SentTable
 	newSequences []*catalog.Sequence
 	refused      map[uint32]*problem.Problem
+	// throughRoot holds the partitions that are published through an ancestor. rootOf maps those that the target is to have to it.
+	throughRoot map[uint32]bool
+	rootOf      map[uint32]uint32
 }
 
 // newSurvey reads some relations and, if asked, the enums. The source's connection should be under one snapshot.
@@ -69,6 +72,7 @@ func newSurvey(ctx context.Context, config Config, source, target *pgx.Conn, sto
 	if err := s.readState(ctx, stored); err != nil {
 		return nil, err
 	}
+	s.findThroughRoot()
 	if err := s.readPresent(ctx); err != nil {
 		return nil, err
 	}
@@ -115,8 +119,15 @@ func (s *survey) selectStored() {
 
 func (s *survey) readPresent(ctx context.Context) (err error) {
 	tables := slices.AppendSeq(oidsOf(s.stored.sorted(table)), maps.Keys(s.newTables))
+	tables = slices.AppendSeq(tables, maps.Keys(s.throughRoot))
 	for _, found := range s.Unlogged {
 		tables = append(tables, found.OID)
+	}
+	for _, found := range s.Partitioned {
+		// pg_dump cannot lock one that the role may not read.
+		if found.Readable {
+			tables = append(tables, found.OID)
+		}
 	}
 	sequences := slices.DeleteFunc(slices.Clone(s.SourceSequences), func(q *catalog.Sequence) bool { return s.objects[q.OID] == nil && s.stored.relation(q.OID) == nil })
 	s.present, err = readShapes(ctx, s.source, s.Definition.Publications, tables, append(sequences, s.newSequences...))
@@ -163,7 +174,10 @@ func (s *survey) readTarget(ctx context.Context) error {
 	}
 	sequences, err := catalog.SequencesNamed(ctx, s.target, names[sequence])
 	s.TargetTables, s.TargetSequences, s.targetEnums = catalog.ByName(tables), catalog.SequencesByName(sequences), map[pg.Name]*shape{}
-	if err != nil || !s.enums {
+	if err != nil {
+		return err
+	}
+	if err := s.findMirrored(ctx); err != nil || !s.enums {
 		return err
 	}
 	enums, err := collectShapes(ctx, s.target, enumsSQL)

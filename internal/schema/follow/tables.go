@@ -16,6 +16,8 @@ func (s *survey) followTables() (actions []action) {
 			continue
 		}
 		next := succeeding(was, is)
+		next.Awaited = s.awaited(was.OID)
+		next.Filled = was.Filled || (s.rootOf[was.OID] != 0 && s.attachedOnTarget(was.Name))
 		if reflect.DeepEqual(next, was) {
 			continue
 		}
@@ -105,6 +107,12 @@ func (s *survey) whyRepair(was, is *shape) string {
 		return "its columns kept changing while they were being read"
 	case (altered || added) && rewritten(was, is):
 		return "it was rewritten, which may have changed its values"
+	case s.relocated(was, is):
+		return "it was moved, and may have been out of the publication meanwhile"
+	case s.mayHaveBeenUnlogged(was, is):
+		return "it was rewritten, and may have been unlogged meanwhile"
+	case s.mayHaveBeenAttached(was, is):
+		return "it may have been a partition meanwhile, whose changes were sent as its root's"
 	case added && dropped:
 		return "columns were both added and dropped, in an order that the stream does not show"
 	}

@@ -1,14 +1,16 @@
 -- The shapes of the tables $1, and of all that they inherit from, as the publications $2 send them.
+-- A partition whose concurrent detach has begun counts as detached: its parent no longer shows its rows.
 WITH RECURSIVE wanted(oid) AS (
 	SELECT unnest($1::oid[])
-	UNION SELECT inhparent FROM pg_inherits JOIN wanted ON inhrelid = wanted.oid
+	UNION SELECT inhparent FROM pg_inherits JOIN wanted ON inhrelid = wanted.oid AND NOT inhdetachpending
 ), publications AS (
-	SELECT oid, xmin FROM pg_publication WHERE pubname = ANY ($2)
+	SELECT oid, xmin, puballtables FROM pg_publication WHERE pubname = ANY ($2)
 )
 SELECT jsonb_build_object(
 	'oid', c.oid::bigint, 'kind', 'TABLE', 'name', jsonb_build_object('schema', n.nspname, 'name', c.relname),
-	'highest', c.relnatts, 'files', parts.files, 'bound', pg_get_expr(c.relpartbound, 0),
-	'parents', (SELECT jsonb_agg(inhparent::bigint ORDER BY inhseqno) FROM pg_inherits WHERE inhrelid = c.oid),
+	'highest', c.relnatts, 'files', parts.files, 'unlogged', c.relpersistence = 'u' AND c.relkind = 'r',
+	'bound', CASE WHEN cardinality(place.lineage) > 1 THEN pg_get_expr(c.relpartbound, 0) END,
+	'parents', (SELECT jsonb_agg(inhparent::bigint ORDER BY inhseqno) FROM pg_inherits WHERE inhrelid = c.oid AND NOT inhdetachpending),
 	'born_attached', parts.born_attached, 'links', parts.links, 'views', kin.views,
 	'columns', (
 		SELECT jsonb_agg(jsonb_build_object(
@@ -32,14 +34,29 @@ SELECT jsonb_build_object(
 	-- Taking a table out and putting it back makes a new row, and changing what is published a new version.
 	'membership', concat((SELECT string_agg(oid || '/' || xmin, ' ' ORDER BY oid) FROM publications), ': ', (
 		SELECT string_agg((SELECT r.oid::text FROM pg_publication_rel r WHERE r.prrelid = holder AND r.prpubid = p.oid), ' ' ORDER BY holder, p.oid)
-		FROM publications p, unnest(c.oid || ARRAY(
-			SELECT relid::oid FROM pg_partition_ancestors(c.oid) WHERE c.relispartition AND relid <> c.oid)) AS holder)))
+		FROM publications p, unnest(place.lineage) AS holder))
+) || CASE WHEN place.listed THEN '{}' ELSE jsonb_build_object(
+	'unlisted', true, 'toast', c.reltoastrelid::bigint,
+	-- SET SCHEMA updates the table's dependency on its schema, and nothing else does.
+	'placement', (
+		SELECT string_agg(concat(holder, '/', (
+			SELECT min(xmin::text) FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = holder AND refclassid = 'pg_namespace'::regclass)), ' ' ORDER BY holder)
+		FROM unnest(place.lineage) AS holder WHERE NOT EXISTS (SELECT FROM publications WHERE puballtables)),
+	-- A rewrite uses up OIDs for its transient table's types before it comes to the indexes.
+	'truncated', EXISTS (
+		SELECT FROM pg_index i WHERE i.indrelid = c.oid
+			AND (SELECT relfilenode::bigint FROM pg_class WHERE oid = i.indexrelid) = c.relfilenode::bigint + 1 OFFSET 0)) END
 FROM wanted JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace
+CROSS JOIN LATERAL (
+	SELECT c.oid || ARRAY(SELECT relid::oid FROM pg_partition_ancestors(c.oid) WHERE c.relispartition AND relid <> c.oid) AS lineage,
+		EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = c.oid AND prpubid IN (SELECT oid FROM publications) OFFSET 0) AS listed
+	OFFSET 0
+) place
 -- Table by table, since the planner joins whole lists of unknown size in quadratic time.
 CROSS JOIN LATERAL (
 	WITH RECURSIVE family(oid) AS (
 		SELECT c.oid
-		UNION ALL SELECT i.inhrelid FROM family f JOIN pg_inherits i ON i.inhparent = f.oid WHERE c.relkind = 'p'
+		UNION ALL SELECT i.inhrelid FROM family f JOIN pg_inherits i ON i.inhparent = f.oid WHERE c.relkind = 'p' AND NOT i.inhdetachpending
 	), above(oid) AS (
 		SELECT oid FROM family
 		UNION SELECT (SELECT ev_class FROM pg_rewrite r WHERE r.oid = d.objid AND r.rulename = '_RETURN')
@@ -51,7 +68,8 @@ CROSS JOIN LATERAL (
 ) kin
 CROSS JOIN LATERAL (
 	SELECT jsonb_object_agg(m.oid::bigint, m.relfilenode::bigint) FILTER (WHERE m.relkind = 'r') AS files,
-		jsonb_object_agg(m.oid::bigint, (SELECT i.xmin::text FROM pg_inherits i WHERE i.inhrelid = m.oid)) FILTER (WHERE m.relispartition) AS links,
+		jsonb_object_agg(m.oid::bigint, (SELECT i.xmin::text FROM pg_inherits i WHERE i.inhrelid = m.oid))
+			FILTER (WHERE m.oid <> c.oid OR cardinality(place.lineage) > 1) AS links,
 		-- ATTACH updates every column, so one that is as the creating command wrote it rules ATTACH out.
 		jsonb_agg(m.oid::bigint ORDER BY m.oid) FILTER (WHERE m.oid <> c.oid AND m.relfilenode = m.oid AND EXISTS (
 			SELECT FROM pg_attribute a, pg_type t WHERE a.attrelid = m.oid AND a.attnum > 0 AND t.oid = m.reltype

@@ -29,7 +29,7 @@ func (s *survey) tighten(unready []uint32) (actions []action) {
 			continue
 		}
 		// Attaching checks the parent's foreign keys, whose other ends may be anywhere.
-		if was.OwedAttach && len(unready) > 0 {
+		if was.OwedAttach && (len(unready) > 0 || s.rootOf[was.OID] != 0) {
 			continue
 		}
 		next := *was
@@ -82,11 +82,11 @@ func (s *survey) attach(partition *shape, target *catalog.Table) []statement {
 	return []statement{{sql: sql, fallbacks: []string{s.beforeAttach(partition) + sql}, stage: stageAttach}}
 }
 
-// dropForeignKeys keeps a table that is only kept from refusing deletes elsewhere after a cutover.
+// dropForeignKeys keeps a table that is only kept from refusing writes elsewhere after a cutover.
 func dropForeignKeys(kept uint32) statement {
-	return statement{optional: true, sql: fmt.Sprintf("DO $$ DECLARE name text; BEGIN "+
-		"FOR name IN SELECT conname FROM pg_constraint WHERE conrelid = %d AND contype = 'f' AND conparentid = 0 "+
-		"LOOP EXECUTE format('ALTER TABLE %%s DROP CONSTRAINT %%I', %[1]d::regclass, name); END LOOP; END $$", kept)}
+	return statement{optional: true, sql: fmt.Sprintf("DO $$ DECLARE k record; BEGIN "+
+		"FOR k IN SELECT conrelid, conname FROM pg_constraint WHERE %d IN (conrelid, confrelid) AND contype = 'f' AND conparentid = 0 "+
+		"LOOP EXECUTE format('ALTER TABLE %%s DROP CONSTRAINT %%I', k.conrelid::regclass, k.conname); END LOOP; END $$", kept)}
 }
 
 // tightenColumns is optional work: a default may call a function that the target lacks, and then drift says so.

@@ -115,3 +115,11 @@ func withUnderlying(ctx context.Context, source *pgx.Conn, oids []uint32) ([]uin
 				WHERE r.ev_class = under.oid AND refclassid = 'pg_class'::regclass OFFSET 0) d
 		) TABLE under`, oids)
 }
+
+// partitionsOf returns the partitions of some relations, at every level.
+func partitionsOf(ctx context.Context, source *pgx.Conn, oids []uint32) ([]uint32, error) {
+	return pg.Collect(ctx, source, pgx.RowTo[uint32], `WITH RECURSIVE under(oid) AS (
+			SELECT inhrelid FROM pg_partitioned_table JOIN pg_inherits ON inhparent = partrelid WHERE partrelid IN (SELECT unnest($1::oid[]))
+			UNION SELECT i.inhrelid FROM under, LATERAL (SELECT inhrelid FROM pg_inherits WHERE inhparent = under.oid OFFSET 0) i
+		) TABLE under`, oids)
+}

@@ -23,7 +23,8 @@ const (
 const unidentifiedSQL = `WITH RECURSIVE family(member, oid) AS (
 		SELECT r.prrelid, r.prrelid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE p.pubname = $1
 		UNION ALL
-		SELECT f.member, i.inhrelid FROM family f JOIN pg_inherits i ON i.inhparent = f.oid JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition
+		SELECT f.member, i.inhrelid FROM family f JOIN pg_inherits i ON i.inhparent = f.oid AND NOT i.inhdetachpending
+		JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition
 	)
 	SELECT DISTINCT f.member FROM family f JOIN pg_class c USING (oid)
 	WHERE c.relkind = 'r' AND c.relpersistence = 'p' AND CASE c.relreplident

@@ -8,3 +8,5 @@ SELECT kept::text ~ 'table public.gone was dropped' AND kept::text ~ 'column b o
 --: expect
 -- It would refuse deletes from owner after a cutover.
 SELECT NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = 'gone'::regclass AND contype = 'f')
+--: expect
+SELECT EXISTS (TABLE heir) AND NOT EXISTS (TABLE elder) AND NOT EXISTS (SELECT FROM pg_constraint WHERE confrelid = 'heir'::regclass)

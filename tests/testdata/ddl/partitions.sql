@@ -13,6 +13,12 @@ CREATE TABLE child (own text, PRIMARY KEY (id)) INHERITS (parent);
 CREATE TABLE leaver (PRIMARY KEY (id)) INHERITS (parent);
 CREATE TABLE joiner (LIKE parent INCLUDING ALL);
 --: change
+CREATE TABLE vacant (id int PRIMARY KEY) PARTITION BY RANGE (id);
+CREATE UNLOGGED TABLE scratch (id int PRIMARY KEY);
+INSERT INTO scratch VALUES (1);
+--: change
+ALTER TABLE vacant ADD note text;
+ALTER TABLE scratch SET LOGGED;
 ALTER TABLE leaver NO INHERIT parent;
 ALTER TABLE joiner INHERIT parent;
 CREATE TABLE event_3 (LIKE event INCLUDING ALL);
@@ -40,3 +46,5 @@ ALTER TABLE log ADD token float DEFAULT random();
 CREATE TABLE second_child (PRIMARY KEY (id)) INHERITS (parent);
 --: compare
 SELECT indrelid::regclass::text, count(*), bool_and(indisvalid) FROM pg_index WHERE indrelid::regclass::text ~ '^(event|log)' GROUP BY 1 ORDER BY 1
+--: compare
+SELECT relpersistence FROM pg_class WHERE relname = 'scratch'

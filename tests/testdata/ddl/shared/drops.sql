@@ -12,7 +12,12 @@ CREATE TABLE event (id serial, n int DEFAULT 0, k int DEFAULT 1 CONSTRAINT small
 CREATE TABLE event_1 PARTITION OF event FOR VALUES IN (1);
 CREATE TABLE event_2 PARTITION OF event FOR VALUES IN (2);
 CREATE TABLE event_3 PARTITION OF event FOR VALUES IN (3);
+CREATE TABLE elder (id int PRIMARY KEY);
+CREATE TABLE heir (PRIMARY KEY (id)) INHERITS (elder);
+CREATE TABLE admirer (id int PRIMARY KEY REFERENCES heir);
+INSERT INTO heir VALUES (1);
 --: change
+DROP TABLE heir CASCADE;
 ALTER TABLE grown_and_gone ADD a int;
 ALTER TABLE widened_and_gone ALTER a TYPE text;
 INSERT INTO grown_and_gone (a) VALUES (1);
