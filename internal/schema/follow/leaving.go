@@ -48,6 +48,8 @@ func (s *survey) release(was *shape) action {
 func (s *survey) revive(was *shape) action {
 	next := *was
 	next.Dropped, next.Gone, next.Filled = false, false, true
+	// Its schema may have been renamed without it.
+	next.Namespace = 0
 	if was.Bound != "" && !s.attachedOnTarget(was.Name) {
 		next.Parents, next.Bound, next.OwedAttach = nil, "", false
 	}

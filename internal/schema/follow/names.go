@@ -50,7 +50,13 @@ func (s *survey) followNames() (actions []action) {
 		case was.Dropped || is == nil || s.hasLeft(was, is):
 			actions = append(actions, s.retire(was, wanted[was.Name] && is == nil, released)...)
 		case is.Name != was.Name:
-			actions = append(actions, s.rename(was, is.Name, held[is.Name], wanted[was.Name]))
+			a := s.rename(was, is.Name, held[is.Name], wanted[was.Name])
+			a.shape.Namespace = is.Namespace
+			actions = append(actions, a)
+		case is.Namespace != was.Namespace:
+			next := *was
+			next.Namespace = is.Namespace
+			actions = append(actions, action{shape: &next})
 		}
 	}
 	return actions
@@ -102,7 +108,7 @@ func (s *survey) retire(was *shape, displaced bool, released map[uint32]bool) []
 func moveAside(s *shape) []statement {
 	aside := fmt.Sprintf("pgratchet_dropped_%d", s.OID)
 	sql := fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %s; ALTER %s %s SET SCHEMA %[1]s", pg.Ident(aside), s.Kind, s.Name.Quoted())
-	s.Name.Schema = aside
+	s.Name.Schema, s.Namespace = aside, 0
 	return []statement{{sql: sql, stage: stageClear}}
 }
 

@@ -22,6 +22,8 @@ type shape struct {
 	OID  uint32  `json:"oid"`
 	Kind kind    `json:"kind"`
 	Name pg.Name `json:"name"`
+	// Namespace is the OID of its schema on the source, or zero if that is not known.
+	Namespace uint32 `json:"namespace,omitempty"`
 
 	Unlogged bool     `json:"unlogged,omitempty"`
 	Columns  []column `json:"columns,omitempty"`

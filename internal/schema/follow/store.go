@@ -44,6 +44,9 @@ func Baseline(ctx context.Context, source, target *pgx.Conn, store origin.Store,
 		return err
 	}
 	maps.Copy(present, enums)
+	if _, err := noteNamespaces(ctx, source, present); err != nil {
+		return err
+	}
 	return pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
 		if err := store.Shapes().Clear(ctx, tx); err != nil {
 			return err

@@ -24,6 +24,8 @@ type survey struct {
 	enums bool
 	*catalog.Inventory
 	present shapes
+	// schemas names the source's, by OID.
+	schemas map[uint32]string
 	// at is a source position past every change that present shows.
 	at pg.LSN
 	// restless holds the tables whose columns changed again before at.
@@ -137,11 +139,14 @@ func (s *survey) readPresent(ctx context.Context) (err error) {
 	for at := range s.present {
 		s.scope[at.oid] = true
 	}
-	if !s.enums {
-		return nil
+	if s.enums {
+		enums, err := collectShapes(ctx, s.source, enumsSQL)
+		if err != nil {
+			return err
+		}
+		maps.Copy(s.present, enums)
 	}
-	enums, err := collectShapes(ctx, s.source, enumsSQL)
-	maps.Copy(s.present, enums)
+	s.schemas, err = noteNamespaces(ctx, s.source, s.present)
 	return err
 }
 
