@@ -12,6 +12,7 @@ MATRIX ?= 14:15 15:16 16:17 17:18 18:14
 OPTIONAL_TAGS := pagila,bench,soak,histories
 SHELL_SCRIPTS := .ci/run packaging/dist packaging/deb/postinst packaging/deb/prerm
 CONFORMANCE_RUNS := conformance-18-live conformance-18-backlog conformance-14-live conformance-14-backlog-bulk
+MIGRATION_RUNS := migrations-18-live migrations-18-backlog migrations-14-live
 # The commit that was released with stored format 1.
 RELEASED := d5e390a92af1296f13258831b858d938a9df1d50
 GO_TEST := go test -count=1 -parallel $(TEST_PARALLEL) -timeout $(TEST_TIMEOUT)
@@ -22,9 +23,11 @@ RACE_TESTS := TestSchemaChanges$$/(add-columns|renames|partitions$$)/streaming T
 	TestStreamedRowsComeAfterTheirSequences/few TestSequenceReadAhead TestSequenceInUse/owner \
 	TestFirstCopyGivesWay TestLargeTransactionGoesOn TestNewTableAndResyncPass \
 	TestCutoverHandsOver TestCutoverCarries TestEventsComeInOrder TestRunLeavesNoGoroutine
+RACE_PATTERN := $(subst $() ,|,$(RACE_TESTS))
 LOCATE := go run ./internal/testbed/pgserver/locate
 
-.PHONY: $(CONFORMANCE_RUNS) conformance-scenarios build install dist test test-race test-upgrade has-release demo lint test-matrix conformance test-pagila soak replay bench clean help
+.PHONY: $(CONFORMANCE_RUNS) $(MIGRATION_RUNS) conformance-cases conformance-scenarios has-suite race-packages race-end-to-end \
+	build install dist test test-race test-unraced test-upgrade has-release demo lint test-matrix conformance test-pagila soak replay bench clean help
 
 build: ## Build bin/pgratchet
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/pgratchet ./cmd/pgratchet
@@ -40,8 +43,17 @@ test: ## Run the tests against throwaway servers
 	$(GO_TEST) ./...
 
 test-race: ## Run the concurrent packages and some end-to-end tests with the race detector, in the binary too
+	CGO_ENABLED=1 go build -race ./...
+	@$(MAKE) --no-print-directory --keep-going --jobs=2 --output-sync=target race-packages race-end-to-end
+
+race-packages:
 	CGO_ENABLED=1 $(GO_TEST) -race $(RACE_PACKAGES)
-	CGO_ENABLED=1 $(GO_TEST) -race -run '$(subst $() ,|,$(RACE_TESTS))' ./tests/
+
+race-end-to-end:
+	CGO_ENABLED=1 $(GO_TEST) -race -run '$(RACE_PATTERN)' ./tests/
+
+test-unraced: ## Run the tests that test-race leaves out
+	$(GO_TEST) -skip '$(RACE_PATTERN)' $$(go list ./... | grep -vxF "$$(go list $(RACE_PACKAGES))")
 
 test-upgrade: has-release ## Run the upgrade tests on state that the released binary wrote
 	rm -rf bin/released && mkdir -p bin/released/source
@@ -74,27 +86,38 @@ test-matrix: ## Run the end-to-end tests for each pair of versions in MATRIX
 	done; \
 	printf '\n%b' "$$summary"; exit $$status
 
-conformance: build ## Run the SQL cases in SUITE from 18 and from 14 into 18, live and as a backlog, and then its scenarios
+conformance: ## Run the SQL cases and the migrations in SUITE from 18 and from 14 into 18, live and as a backlog, and then its scenarios
+	@$(MAKE) --no-print-directory --keep-going --jobs=1 conformance-cases conformance-scenarios
+
+has-suite:
 	@test -x '$(SUITE)/run' || { echo 'no conformance suite in $(SUITE); set SUITE to its directory' >&2; exit 1; }
 	@command -v python3 >/dev/null || { echo 'the conformance suite needs python3 on PATH' >&2; exit 1; }
 	@test "$$(id -u)" != 0 || id postgres >/dev/null 2>&1 || \
 		{ echo 'as root, the suite runs its servers as postgres; run: useradd --system postgres' >&2; exit 1; }
 	@$(LOCATE) 18 >/dev/null && $(LOCATE) 14 >/dev/null
-	@status=0; \
-	$(MAKE) --no-print-directory --keep-going --jobs=4 --output-sync=target $(CONFORMANCE_RUNS) || status=1; \
-	$(MAKE) --no-print-directory conformance-scenarios || status=1; \
-	exit $$status
 
-# The scenarios measure time, so nothing runs beside them.
-conformance-scenarios:
+# The cases mostly wait, so all runs go at once.
+conformance-cases: has-suite build
+	@$(MAKE) --no-print-directory --keep-going --jobs --output-sync=target $(MIGRATION_RUNS) $(CONFORMANCE_RUNS)
+
+# The scenarios measure time, so nothing of the same priority runs beside them.
+conformance-scenarios: has-suite build
 	@echo '== PostgreSQL 18, scenarios'
 	@'$(SUITE)/play' --engine bin/pgratchet --pg "$$($(LOCATE) 18)" running
 
-# The cases mostly wait, so the four runs go at once. One of them fetches even the smallest backlog in bulk.
+# A run's name ends in the source's version and a mode.
+RUN_SOURCE = $(firstword $(subst -, ,$*))
+RUN_MODE = $(lastword $(subst -, ,$*))
+RUN_FLAGS = --engine bin/pgratchet --pg "$$($(LOCATE) 18)" --source-pg "$$($(LOCATE) $(RUN_SOURCE))" $(if $(findstring backlog,$*),--backlog)
+
+# One run fetches even the smallest backlog in bulk.
 $(CONFORMANCE_RUNS): conformance-%:
-	@echo '== PostgreSQL $(firstword $(subst -, ,$*)) to 18, $(lastword $(subst -, ,$*))'
-	@$(if $(findstring bulk,$*),PGRATCHET_BULK_ABOVE=1) '$(SUITE)/run' --engine bin/pgratchet --timeout 60 --pg "$$($(LOCATE) 18)" \
-		--source-pg "$$($(LOCATE) $(firstword $(subst -, ,$*)))" $(if $(findstring backlog,$*),--backlog)
+	@echo '== PostgreSQL $(RUN_SOURCE) to 18, $(RUN_MODE)'
+	@$(if $(findstring bulk,$*),PGRATCHET_BULK_ABOVE=1) '$(SUITE)/run' --timeout 60 $(RUN_FLAGS)
+
+$(MIGRATION_RUNS): migrations-%:
+	@echo '== PostgreSQL $(RUN_SOURCE) to 18, migrations, $(RUN_MODE)'
+	@'$(SUITE)/migrate' $(RUN_FLAGS) '$(SUITE)/migrations/schema'
 
 test-pagila: ## Replicate the Pagila sample database in PAGILA
 	@test -f '$(PAGILA)/schema.sql' || { echo 'no Pagila in $(PAGILA); set PAGILA to its directory' >&2; exit 1; }
