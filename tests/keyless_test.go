@@ -52,3 +52,27 @@ func TestWaitSeesAKeylessUpdateFromAnOpenSession(t *testing.T) {
 	}
 	p.requireEqual()
 }
+
+func TestKeylessTablesComeAndGoWhileRunning(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec(createItems + "CREATE TABLE note (id int PRIMARY KEY, text text); INSERT INTO note VALUES (1, 'a'), (2, 'b')")
+	run := p.replicate("--keyless", "inserts")
+
+	p.source.Exec("CREATE TABLE tag (id int, text text); INSERT INTO tag VALUES (1, 'a'), (1, 'b'); ALTER TABLE note DROP CONSTRAINT note_pkey")
+	p.source.Await("WITH edited AS (UPDATE note SET text = 'edited' WHERE id = 1 RETURNING 1) SELECT count(*) = 1 FROM edited")
+	p.waitFor(run)
+	require.True(t, object(p.status(), "tag").InsertsOnly)
+	require.True(t, object(p.status(), "note").InsertsOnly)
+	p.source.Exec("DELETE FROM tag WHERE text = 'a'; INSERT INTO tag VALUES (2, 'c'); INSERT INTO note VALUES (2, 'again')")
+	p.target.Await("SELECT EXISTS (SELECT FROM tag WHERE id = 2) AND EXISTS (SELECT FROM note WHERE text = 'again')")
+
+	p.source.Exec("ALTER TABLE tag ADD PRIMARY KEY (id); UPDATE tag SET text = 'keyed' WHERE id = 2")
+	p.waitFor(run)
+	require.False(t, object(p.status(), "tag").InsertsOnly)
+	p.source.Exec("UPDATE tag SET id = 3 WHERE id = 1")
+	p.target.Await("SELECT string_agg(id || text, ' ' ORDER BY id) = '2keyed 3b' FROM tag")
+	require.Equal(t, []string{"note"}, p.source.Texts("SELECT tablename FROM pg_publication_tables WHERE pubname LIKE '%inserts'"))
+	requireOneLife(run)
+	p.requireEqual()
+}

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -103,7 +104,10 @@ func Members(ctx context.Context, source *pgx.Conn, names []string, tables []uin
 }
 
 // InsertsPublication names the companion publication for tables without a replica identity.
-func InsertsPublication(name string) string { return name + "_inserts" }
+func InsertsPublication(name string) string {
+	const suffix, longestName = "_inserts", 63
+	return strings.ToValidUTF8(name[:min(len(name), longestName-len(suffix))], "") + suffix
+}
 
 // CreatePublicationSQL returns the statement that publishes tables.
 //

@@ -156,7 +156,8 @@ func (s *Setup) runQuietly(ctx context.Context, tx pgx.Tx, steps []origin.Step) 
 // publish creates the subscription's own publications, replacing any that an earlier attempt left.
 func (s *Setup) publish(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription, inv *catalog.Inventory) error {
 	name := sub.Publications[0]
-	if slices.ContainsFunc(inv.Tables, func(table *catalog.SentTable) bool { return table.Keyless }) {
+	// The stream cannot be given another publication later, for a keyless table that is yet to come.
+	if s.AllowKeyless {
 		sub.Publications = []string{name, catalog.InsertsPublication(name)}
 		if err := s.Store.SetPublications(ctx, target, sub.Publications); err != nil {
 			return err

@@ -9,7 +9,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -113,10 +112,10 @@ func (l *look) adopt(ctx context.Context) (bool, error) {
 func (l *look) publish(ctx context.Context, group []*shape) error {
 	for _, is := range group {
 		found := l.newTables[is.OID]
-		if found == nil || is.Membership != "" || !l.Definition.OwnsPublications {
+		if found == nil || !l.Definition.OwnsPublications {
 			continue
 		}
-		err := catalog.PublishTable(ctx, l.source, l.Definition.Publications[0], found.Table)
+		err := l.publishOne(ctx, found)
 		switch {
 		case mayPass(err):
 			l.postpone(is, err)
@@ -193,7 +192,11 @@ func (l *look) register(ctx context.Context, made []*shape, addsSteps bool) erro
 		default:
 			l.Observer.Log.Info("replicating a new table", "table", was.Name)
 			filled := was.Filled || l.hasFilledPartition(was.OID) || l.vacated[was.Name] || l.withdrawn[was.OID]
-			objects = append(objects, origin.Object{Kind: origin.Table, OID: was.OID, Name: was.Name, Reconcile: filled})
+			insertsOnly := l.newTables[was.OID].Keyless && l.takesKeyless()
+			if insertsOnly {
+				l.Observer.Log.Warn("table " + was.Name.String() + " has no replica identity, so only its inserts and truncates are streamed")
+			}
+			objects = append(objects, origin.Object{Kind: origin.Table, OID: was.OID, Name: was.Name, Reconcile: filled, InsertsOnly: insertsOnly})
 			saved = append(saved, publishedAs(was, now))
 			l.present[was.key()] = publishedAs(l.present[was.key()], now)
 		}

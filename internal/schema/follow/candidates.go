@@ -54,7 +54,7 @@ func (s *survey) publishesNewRoot() bool {
 func (s *survey) refusal(found *catalog.SentTable) *problem.Problem {
 	var cause, fix string
 	switch {
-	case found.Keyless && s.Definition.OwnsPublications:
+	case found.Keyless && s.Definition.OwnsPublications && !s.takesKeyless():
 		cause = "it has no replica identity, so publishing it would make UPDATE and DELETE fail"
 		fix = fmt.Sprintf("add a primary key, or on the source: ALTER TABLE %s REPLICA IDENTITY FULL;", found.Name.Quoted())
 		if slices.ContainsFunc(found.Columns, func(c catalog.Column) bool { return c.Virtual }) {

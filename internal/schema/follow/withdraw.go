@@ -3,6 +3,7 @@ package follow
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -19,9 +20,15 @@ const (
 	longestGuardRest  = 3 * time.Second
 )
 
-// unidentifiedSQL finds the publication's tables on which, or on a partition of which, it makes UPDATE and DELETE fail.
+// The sets of tables that findUnidentified takes: a publication's, or one.
+const (
+	publishedTablesSQL = `SELECT r.prrelid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE p.pubname = $1`
+	givenTableSQL      = `SELECT $1::oid`
+)
+
+// unidentifiedSQL finds those of a set of tables on which, or on a partition of which, a publication makes UPDATE and DELETE fail.
 const unidentifiedSQL = `WITH RECURSIVE family(member, oid) AS (
-		SELECT r.prrelid, r.prrelid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE p.pubname = $1
+		SELECT oid, oid FROM (%s) AS chosen(oid)
 		UNION ALL
 		SELECT f.member, i.inhrelid FROM family f JOIN pg_inherits i ON i.inhparent = f.oid AND NOT i.inhdetachpending
 		JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition
@@ -32,8 +39,13 @@ const unidentifiedSQL = `WITH RECURSIVE family(member, oid) AS (
 		ELSE NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indimmediate
 			AND CASE c.relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident ELSE false END) END`
 
+func findUnidentified[Key string | uint32](ctx context.Context, source *pgx.Conn, tablesSQL string, key Key) ([]uint32, error) {
+	return pg.Collect(ctx, source, pgx.RowTo[uint32], fmt.Sprintf(unidentifiedSQL, tablesSQL), key)
+}
+
 // guardPublication takes a table that has lost its replica identity out of pgratchet's own publication,
-// where it would fail the application's writes. The table comes back, and is repaired, once it has one again.
+// where it would fail the application's writes. The table comes back, and is repaired, once it has one again
+// or, if keyless tables are taken, at once for its inserts.
 func (f *Follower) guardPublication(ctx context.Context) error {
 	source, err := f.Source.Connect(ctx)
 	if err != nil {
@@ -66,7 +78,7 @@ func (f *Follower) guardPublication(ctx context.Context) error {
 
 func (f *Follower) withdrawUnidentified(ctx context.Context, source *pgx.Conn) error {
 	publication := f.Definition.Publications[0]
-	oids, err := pg.Collect(ctx, source, pgx.RowTo[uint32], unidentifiedSQL, publication)
+	oids, err := findUnidentified(ctx, source, publishedTablesSQL, publication)
 	if err != nil || len(oids) == 0 {
 		return err
 	}

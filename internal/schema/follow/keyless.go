@@ -1,0 +1,57 @@
+package follow
+
+import (
+	"context"
+	"slices"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+)
+
+// takesKeyless reports whether there is a second publication of pgratchet's own, for the inserts of tables without
+// a replica identity. None can be added later: the stream could not be decoded from before it.
+func (c Config) takesKeyless() bool {
+	return c.Definition.OwnsPublications && len(c.Definition.Publications) > 1
+}
+
+// newlyKeyed returns the insert-only tables that have been given a replica identity.
+func (s *survey) newlyKeyed() (oids []uint32) {
+	for _, found := range s.Tables {
+		if object := s.objects[found.OID]; object != nil && object.InsertsOnly && !found.Keyless && !s.withdrawn[found.OID] {
+			oids = append(oids, found.OID)
+		}
+	}
+	return oids
+}
+
+// withdrawNewlyKeyed sends them the way of a table that has lost its identity and has one again: it is published anew, and repaired.
+func (l *look) withdrawNewlyKeyed(ctx context.Context) (bool, error) {
+	oids := l.newlyKeyed()
+	for _, oid := range oids {
+		if err := l.Store.Objects().Withdraw(ctx, l.target, oid); err != nil {
+			return false, err
+		}
+	}
+	return len(oids) > 0, nil
+}
+
+// publishOne puts a table into the one of pgratchet's publications that suits it, and takes it out of the other.
+func (l *look) publishOne(ctx context.Context, found *catalog.SentTable) error {
+	// Since the survey it may have lost its identity, and have been withdrawn for that.
+	unidentified, err := findUnidentified(ctx, l.source, givenTableSQL, found.OID)
+	if err != nil {
+		return err
+	}
+	if len(unidentified) > 0 && !found.Keyless {
+		return errOvertaken
+	}
+	names := slices.Clone(l.Definition.Publications)
+	if found.Keyless {
+		slices.Reverse(names)
+	}
+	for _, other := range names[1:] {
+		if err := catalog.UnpublishTable(ctx, l.source, other, found.Table); err != nil {
+			return err
+		}
+	}
+	return catalog.PublishTable(ctx, l.source, names[0], found.Table)
+}
