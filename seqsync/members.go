@@ -82,6 +82,8 @@ func (s *Syncer) takeEdit(oid uint32) bool {
 		return true
 	}
 	member.Name, member.definition, member.onTarget = object.Name, nil, nil
+	// What was behind the target's value may be ahead of it in a new direction.
+	member.covered = 0
 	return false
 }
 

@@ -61,7 +61,7 @@ func (s *survey) explains(ctx context.Context, misfit origin.Misfit) (bool, erro
 		return was != nil, nil
 	}
 	cures, err := s.cures(ctx, misfit)
-	actions := slices.Concat(cures, s.followNames(), s.followEnums(), s.followSequences(), s.followTables())
+	actions := slices.Concat(cures, s.followNames(), s.followEnums(), s.followSequences(nil), s.followTables())
 	return slices.ContainsFunc(actions, func(a action) bool {
 		// A column that was changed and changed back takes no statement, but leads to a cure.
 		changed := s.disturbs(a) || a.shape.Changed == s.at

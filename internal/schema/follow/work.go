@@ -62,7 +62,7 @@ func (l *look) step(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	return firstOf(ctx,
-		l.performing(l.followEnums), l.createTypes, l.performing(l.followSequences), l.performing(l.followPersistence),
+		l.performing(l.followEnums), l.createTypes, l.reshapeSequences, l.performing(l.followPersistence),
 		l.reshapeTables, l.attachToRoots, l.cureMisfits, l.adopt, l.replan, l.performing(func() []action { return l.tighten(l.registry.Unready()) }))
 }
 
