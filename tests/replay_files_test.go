@@ -85,7 +85,7 @@ func (r *replay) execute(session *pgconn.PgConn, statement scriptStatement) bool
 		err = session.Exec(r.ctx, statement.sql).Close()
 	}
 	if session.IsClosed() {
-		r.t.Fatalf("TIMEOUT or lost session %s: %v", r.place, err)
+		r.t.Fatalf("TIMEOUT %s: the session ended: %v", r.place, err)
 	}
 	if err == nil && definesRole.MatchString(statement.sql) && !definesMapping.MatchString(statement.sql) {
 		admin := r.target.Connect()

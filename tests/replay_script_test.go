@@ -12,7 +12,7 @@ import (
 
 var (
 	scriptToken = regexp.MustCompile(`(?s)^(--[^\n]*|/\*.*?\*/|[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|\$(?:[\pL_]\w*)?\$|\\;|\\[^\n]*|\w[\w$]*|\s+|.)`)
-	copyIn      = regexp.MustCompile(`(?is)^copy\b.*\bfrom\s+stdin\b`)
+	copyIn      = regexp.MustCompile(`(?is)^copy\b.*\bfrom\s+std(in|out)\b`)
 	// copyData is the rest of the line and the rows. It does not reach over another COPY, since one that is to fail may have no rows.
 	copyData  = regexp.MustCompile(`(?s)^[^\n]*\n((?:[^\n]*\n)*?)(\\\.\n|(?i:copy)\s)`)
 	reconnect = regexp.MustCompile(`^\\c(onnect)?\b`)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -35,10 +34,10 @@ var errRejected = errors.New("rejected")
 type History struct {
 	conn   *pgx.Conn
 	random *rand.Rand
-	// steps are those that both servers know, and deck those of them that are still to come in this round.
-	steps, deck []step
-	freshNames  int
-	script      strings.Builder
+	// Half of the changes come from all steps, and half from the focus, so that changes of a kind meet on one object.
+	steps, focus []step
+	freshNames   int
+	script       strings.Builder
 	// taken counts the steps that succeeded, and rejections has the last reason of each that did not.
 	taken      map[string]int
 	rejections map[string]error
@@ -47,7 +46,8 @@ type History struct {
 // New makes the opening schema and rows of a history in an empty database. It uses nothing newer than the major version.
 func New(ctx context.Context, conn *pgx.Conn, seed uint64, major int) (*History, error) {
 	h := &History{conn: conn, random: rand.New(rand.NewPCG(seed, 0)), taken: map[string]int{}, rejections: map[string]error{}}
-	h.steps = slices.DeleteFunc(allSteps(), func(s step) bool { return s.major > major })
+	h.steps = stepsOf(major, topics...)
+	h.focus = stepsOf(major, oneOf(h.random, topics), oneOf(h.random, [][]step{tableSteps, partitionSteps, columnSteps, constraintSteps}))
 	if err := h.record(ctx, Roles+";\n"+sessionSettings); err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func New(ctx context.Context, conn *pgx.Conn, seed uint64, major int) (*History,
 func (h *History) Next(ctx context.Context) error {
 	var steps []step
 	for range 1 + h.random.IntN(3) {
-		change := h.deal()
+		change := oneOf(h.random, oneOf(h.random, [][]step{h.steps, h.focus}))
 		if change.alone {
 			if err := h.take(ctx, change); err != nil {
 				return err
@@ -87,17 +87,6 @@ func (h *History) Note(text string) { fmt.Fprintln(&h.script, "--", text) }
 
 // Script returns the accepted statements, for psql.
 func (h *History) Script() string { return h.script.String() }
-
-// deal goes through all steps in a random order before it repeats one.
-func (h *History) deal() step {
-	if len(h.deck) == 0 {
-		h.deck = slices.Clone(h.steps)
-		h.random.Shuffle(len(h.deck), func(i, j int) { h.deck[i], h.deck[j] = h.deck[j], h.deck[i] })
-	}
-	next := h.deck[0]
-	h.deck = h.deck[1:]
-	return next
-}
 
 func (h *History) transact(ctx context.Context, steps []step) error {
 	// A deferred constraint would fail the commit instead of the step that broke it.

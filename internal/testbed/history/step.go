@@ -25,8 +25,13 @@ func (s step) since(major int) step {
 	return s
 }
 
-// allSteps has the changes to the schema, in an order in which each creation finds what it stands on.
-func allSteps() []step {
-	return slices.Concat(schemaSteps, typeSteps, functionSteps, tableSteps, partitionSteps, sequenceSteps, columnSteps,
-		indexSteps, constraintSteps, viewSteps, triggerSteps, accessSteps, commentSteps, publicationSteps)
+// topics has the changes to the schema, in an order in which each creation finds what it stands on.
+var topics = [][]step{
+	schemaSteps, typeSteps, functionSteps, tableSteps, partitionSteps, sequenceSteps, columnSteps,
+	indexSteps, constraintSteps, viewSteps, triggerSteps, accessSteps, commentSteps, publicationSteps,
+}
+
+// stepsOf returns the steps of some topics that a major version has.
+func stepsOf(major int, topics ...[]step) []step {
+	return slices.DeleteFunc(slices.Concat(topics...), func(s step) bool { return s.major > major })
 }
