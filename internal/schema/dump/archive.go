@@ -34,6 +34,8 @@ type item struct {
 	schema.Entry
 	// dependsOn holds the items of the same archive that pg_dump says it needs.
 	dependsOn []*item
+	// unit is the one that it belongs to.
+	unit uint32
 }
 
 // archive reads pg_dump's custom format. After a failure every read gives zero.

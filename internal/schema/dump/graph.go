@@ -11,102 +11,103 @@ import (
 	"github.com/pgratchet/pgratchet/internal/schema"
 )
 
-// The OIDs of some catalogs, which are the same in every version.
-const (
-	pgType      = 1247
-	pgClass     = 1259
-	pgExtension = 3079
-)
-
-// Address is an object in the source's catalog.
+// Address is an object in a database's catalog.
 type Address = schema.Address
 
 // Relation is the address of a table or a sequence.
-func Relation(oid uint32) Address { return Address{Class: pgClass, OID: oid} }
+func Relation(oid uint32) Address { return schema.Relation(oid) }
 
-// graph is a part of pg_depend. A dump knows only the dependencies among its own entries; this knows the others.
+// graph is pg_depend. A dump knows only the dependencies among its own entries; this knows them all.
 type graph struct {
-	needs map[Address][]Address
-	// parts and whole relate an object to the one whose statement makes it, unless pg_dump gives it an entry
-	// of its own: a row type, a default or a check to its table, a rule to its view, a member to its extension.
+	needs, neededBy map[Address][]Address
+	// parts and whole relate an object to the one whose statement makes it, unless pg_dump gives it an entry of its own:
+	// a row type, a default or a check to its table, a rule to its view. A member has its extension as its whole, but is no part.
 	parts map[Address][]Address
 	whole map[Address]Address
-	// relations holds all that are named above.
+	// home leads towards the relation with which an object is dumped.
+	home      map[Address]Address
 	relations map[uint32]*relation
 }
 
-// dependenciesSQL walks from some objects to their parts and to what those need. It stops at any other
-// table or view, so its cost follows the objects and not the schema.
+// dependenciesSQL gives each dependency one of these natures: internal, a member of an extension, part of the statement,
+// at home in a relation, or normal. A constraint trigger is not at home in the table that it only refers to.
 const dependenciesSQL = `
-WITH RECURSIVE reached(class, oid) AS (
-	SELECT * FROM unnest($1::oid[], $2::oid[])
-	UNION
-	SELECT next.class, next.oid FROM reached r, LATERAL (
-		SELECT refclassid, refobjid FROM pg_depend WHERE classid = r.class AND objid = r.oid
-		UNION ALL
-		SELECT classid, objid FROM pg_depend WHERE refclassid = r.class AND refobjid = r.oid AND deptype IN ('a', 'i')
-			AND r.class IN ('pg_class'::regclass, 'pg_type'::regclass) AND classid <> 'pg_publication_rel'::regclass
-		OFFSET 0
-	) AS next(class, oid)
-	WHERE next.oid >= 16384 AND (next.class <> 'pg_class'::regclass OR (SELECT relkind IN ('i', 'I', 'S', 'c') FROM pg_class WHERE oid = next.oid))
-)
-SELECT r.class, r.oid, d.refclassid, d.refobjid, d.deptype IN ('i', 'e') OR (d.deptype = 'a' AND (r.class = 'pg_attrdef'::regclass
-	OR (r.class = 'pg_constraint'::regclass AND (SELECT contype = 'c' FROM pg_constraint WHERE oid = r.oid)) IS TRUE))
-FROM reached r, LATERAL (SELECT DISTINCT refclassid, refobjid, deptype FROM pg_depend WHERE classid = r.class AND objid = r.oid) d
-WHERE d.refobjid >= 16384 AND (d.refclassid, d.refobjid) <> (r.class, r.oid)`
+SELECT classid, objid, refclassid, refobjid, CASE
+	WHEN deptype IN ('i', 'e') THEN deptype::text
+	WHEN deptype <> 'a' THEN 'n'
+	WHEN classid IN ('pg_attrdef'::regclass, 'pg_amop'::regclass, 'pg_amproc'::regclass)
+		THEN CASE WHEN refclassid IN ('pg_class'::regclass, 'pg_opfamily'::regclass) THEN 'p' ELSE 'n' END
+	WHEN classid = 'pg_constraint'::regclass AND (SELECT contype IN ('c', 'n') FROM pg_constraint WHERE oid = objid) THEN 'p'
+	WHEN classid = 'pg_trigger'::regclass AND (SELECT tgrelid <> refobjid FROM pg_trigger WHERE oid = objid) THEN 'n'
+	WHEN refclassid = 'pg_class'::regclass THEN 'h'
+	ELSE 'n' END
+FROM pg_depend WHERE objid >= 16384 AND (refobjid >= 16384 OR refclassid = 'pg_namespace'::regclass)
+	AND (refclassid, refobjid) <> (classid, objid)`
 
-// columnsOf turns addresses into the arguments of unnest.
-func columnsOf(addresses []Address) (classes, oids []uint32) {
-	for _, address := range addresses {
-		classes, oids = append(classes, address.Class), append(oids, address.OID)
+// readGraph reads the dependencies of the objects for which known holds. It locks none of them.
+func readGraph(ctx context.Context, db pg.Querier, known func(Address) bool) (*graph, error) {
+	g := &graph{
+		needs: map[Address][]Address{}, neededBy: map[Address][]Address{},
+		parts: map[Address][]Address{}, whole: map[Address]Address{}, home: map[Address]Address{},
 	}
-	return classes, oids
-}
-
-// readGraph reads what some objects consist of and need. It locks none of them.
-func readGraph(ctx context.Context, source pg.Querier, roots []Address) (*graph, error) {
-	g := &graph{needs: map[Address][]Address{}, parts: map[Address][]Address{}, whole: map[Address]Address{}, relations: map[uint32]*relation{}}
 	var (
 		object, needed Address
-		isPart         bool
-		named          = slices.Clone(roots)
+		nature         string
 	)
-	classes, oids := columnsOf(roots)
-	rows, _ := source.Query(ctx, dependenciesSQL, classes, oids)
-	_, err := pgx.ForEachRow(rows, []any{&object.Class, &object.OID, &needed.Class, &needed.OID, &isPart}, func() error {
-		g.needs[object] = append(g.needs[object], needed)
-		if isPart {
-			g.whole[object] = needed
-			g.parts[needed] = append(g.parts[needed], object)
+	rows, _ := db.Query(ctx, dependenciesSQL)
+	_, err := pgx.ForEachRow(rows, []any{&object.Class, &object.OID, &needed.Class, &needed.OID, &nature}, func() error {
+		if known(object) {
+			g.add(object, needed, nature)
 		}
-		named = append(named, object, needed)
 		return nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read dependencies: %w", err)
 	}
-	var relationOIDs []uint32
-	for address := range setOf(named) {
-		if address.Class == pgClass {
-			relationOIDs = append(relationOIDs, address.OID)
-		}
-	}
-	relations, err := relationsWithOIDs(ctx, source, relationOIDs)
-	for _, r := range relations {
-		g.relations[r.oid] = r
-		if r.extension != 0 {
-			g.whole[Relation(r.oid)] = Address{Class: pgExtension, OID: r.extension}
-		}
-	}
+	g.relations, err = readRelations(ctx, db)
 	return g, err
+}
+
+func (g *graph) add(object, needed Address, nature string) {
+	if !slices.Contains(g.needs[object], needed) {
+		g.needs[object] = append(g.needs[object], needed)
+		g.neededBy[needed] = append(g.neededBy[needed], object)
+	}
+	if nature == "n" {
+		return
+	}
+	if nature != "e" {
+		g.home[object] = needed
+	}
+	if nature == "h" || g.whole[object] == needed {
+		return
+	}
+	g.whole[object] = needed
+	if nature != "e" {
+		g.parts[needed] = append(g.parts[needed], object)
+	}
 }
 
 // relationAt returns nil for anything but a table, view or sequence.
 func (g *graph) relationAt(address Address) *relation {
-	if address.Class != pgClass {
+	if address.Class != schema.PGClass {
 		return nil
 	}
 	return g.relations[address.OID]
+}
+
+// unitOf returns the relation that an object is, or is dumped with, or else nonRelations.
+func (g *graph) unitOf(address Address) uint32 {
+	for found := true; found; address, found = g.home[address] {
+		r := g.relationAt(address)
+		if r != nil && r.users {
+			return r.oid
+		}
+		if r != nil {
+			break
+		}
+	}
+	return nonRelations
 }
 
 // outermost goes from a part to its whole, and so on, until it meets an object for which stop holds.
@@ -135,7 +136,7 @@ func (g *graph) needsWithParts(address Address, separate func(Address) bool) []A
 // tablesAmong returns the tables among some objects, and those whose row types are among them.
 func (g *graph) tablesAmong(addresses []Address) (tables []uint32) {
 	for _, address := range addresses {
-		r := g.relationAt(g.outermost(address, func(a Address) bool { return a.Class != pgType }))
+		r := g.relationAt(g.outermost(address, func(a Address) bool { return a.Class != schema.PGType }))
 		if r != nil && r.isTable() {
 			tables = append(tables, r.oid)
 		}
@@ -143,10 +144,27 @@ func (g *graph) tablesAmong(addresses []Address) (tables []uint32) {
 	return tables
 }
 
-// droppedAmong returns those of the objects that no longer exist.
-func droppedAmong(ctx context.Context, source pg.Querier, addresses []Address) (map[Address]bool, error) {
-	classes, oids := columnsOf(addresses)
-	dropped, err := pg.Collect(ctx, source, pgx.RowToStructByPos[Address],
-		"SELECT class, oid FROM unnest($1::oid[], $2::oid[]) AS a(class, oid) WHERE (pg_identify_object(class, oid, 0)).identity IS NULL", classes, oids)
-	return setOf(dropped), err
+// lockers returns the relations whose dump locks one: itself, its children, and those with a rule or a policy that reads it.
+func (g *graph) lockers(oid uint32) []uint32 {
+	lockers := []uint32{oid}
+	for _, other := range g.neededBy[Relation(oid)] {
+		if other.Class == pgRewrite || other.Class == pgPolicy || g.relationAt(other) != nil {
+			lockers = append(lockers, g.unitOf(other))
+		}
+	}
+	return slices.DeleteFunc(lockers, func(unit uint32) bool { return unit == nonRelations })
+}
+
+// reach returns the objects to which next leads from some, directly or not. One of those is among them only if it is led to.
+func reach(from []Address, next func(Address) []Address) map[Address]bool {
+	reached := map[Address]bool{}
+	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
+		for _, address := range next(queue[0]) {
+			if !reached[address] {
+				reached[address] = true
+				queue = append(queue, address)
+			}
+		}
+	}
+	return reached
 }

@@ -10,16 +10,15 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-const publicSchema = "schema public"
-
 // Plan is how to give the target the source's schema.
 type Plan struct {
 	Steps []origin.Step
-	// Omitted names what is not created because it needs a table that is left out.
+	// Omitted names what is not created because it needs something that is left out.
 	Omitted []string
 	// Created holds the tables and sequences that the steps create, by their OIDs on the source.
 	Created map[uint32]pg.Name
@@ -28,44 +27,43 @@ type Plan struct {
 // planner decides, entry by entry, whether and when each is run.
 type planner struct {
 	Plan
-	*merged
-	// outOfScope holds the objects that are not to be created, and omitted the entries left out so far.
-	outOfScope map[Address]bool
-	omitted    map[int]bool
+	*assembly
+	scope *Scope
+	// omitted holds the entries left out so far.
+	omitted map[*schema.Entry]bool
+	// required holds the entries whose failure stops the run.
+	required map[*schema.Entry]bool
 	// existing holds the source's relations that the target already has.
 	existing map[uint32]bool
 	// flattened holds the source's partitions whose rows go into one plain table on the target.
 	flattened map[uint32]bool
 	// replicatedAs maps a source table to the replicated table that brings its rows.
 	replicatedAs map[uint32]uint32
-	// followUps holds, for a foreign key or a materialized view, the slow half of its creation.
-	followUps map[Address]string
+	// validations holds, for a foreign key, the slow half of its creation.
+	validations map[Address]string
 	// limited holds, in a limited plan, each entry that is in it: true for a part, false for a prerequisite.
-	limited map[int]bool
+	limited map[*schema.Entry]bool
+	options Options
 }
 
-func newPlanner(s *merged) *planner {
+func newPlanner(a *assembly, scope *Scope, options Options) *planner {
 	return &planner{
-		Plan: Plan{Created: map[uint32]pg.Name{}}, merged: s,
-		omitted: map[int]bool{}, existing: map[uint32]bool{}, flattened: map[uint32]bool{}, replicatedAs: map[uint32]uint32{},
+		Plan: Plan{Created: map[uint32]pg.Name{}}, assembly: a, scope: scope, options: options,
+		omitted: map[*schema.Entry]bool{}, existing: map[uint32]bool{}, flattened: map[uint32]bool{}, replicatedAs: map[uint32]uint32{},
 	}
 }
 
 // NewPlan dumps the source's schema and arranges the part in scope into steps.
 // It gives way to the application as often as it takes, and tells the observer why it waits.
 func NewPlan(ctx context.Context, source *pg.Endpoint, conn *pgx.Conn, inv *catalog.Inventory, scope *Scope, options Options, observer *telemetry.Observer) (*Plan, error) {
-	d, err := newDumper(ctx, source, conn, options)
+	r := NewReader(source, options)
+	defer r.Close()
+	r.forPlan = true
+	a, err := r.readScope(ctx, conn, scope, observer.Waiter())
 	if err != nil {
 		return nil, err
 	}
-	defer d.close()
-	whole := &wholeDump{dumper: d, scope: scope, waiter: observer.Waiter()}
-	s, err := whole.run(ctx)
-	if err != nil {
-		return nil, err
-	}
-	p := newPlanner(s)
-	p.outOfScope = scope.Omitted
+	p := newPlanner(a, scope, options)
 	p.learn(inv)
 	return p.plan(ctx, conn)
 }
@@ -90,9 +88,10 @@ func (p *planner) learn(inv *catalog.Inventory) {
 }
 
 func (p *planner) plan(ctx context.Context, source pg.Querier) (*Plan, error) {
-	if err := p.readFollowUps(ctx, source); err != nil {
+	if err := p.readValidations(ctx, source); err != nil {
 		return nil, err
 	}
+	p.findRequired()
 	for _, e := range p.entries {
 		switch {
 		case p.omits(e):
@@ -107,91 +106,150 @@ func (p *planner) plan(ctx context.Context, source pg.Querier) (*Plan, error) {
 	return &p.Plan, nil
 }
 
-func (p *planner) readFollowUps(ctx context.Context, source pg.Querier) error {
+func (p *planner) readValidations(ctx context.Context, source pg.Querier) error {
 	var (
 		oids    []uint32
 		address Address
-		sql     string
+		name    string
 	)
 	for _, e := range p.entries {
-		if e.kind == "FK CONSTRAINT" || e.kind == "MATERIALIZED VIEW" {
-			oids = append(oids, e.oid)
+		if e.Kind == "FK CONSTRAINT" {
+			oids = append(oids, e.Address.OID)
 		}
 	}
-	p.followUps = map[Address]string{}
+	p.validations = map[Address]string{}
 	// Before PostgreSQL 18, a partitioned table cannot take part in a foreign key that is validated later.
-	rows, _ := source.Query(ctx, `SELECT k.tableoid, k.oid, format('ALTER TABLE ONLY %s VALIDATE CONSTRAINT %I', k.conrelid::regclass, k.conname)
-		FROM pg_constraint k JOIN unnest($1::oid[]) AS oid USING (oid) WHERE k.contype = 'f' AND k.convalidated
-			AND NOT EXISTS (SELECT FROM pg_class c WHERE c.oid IN (k.conrelid, k.confrelid) AND c.relkind = 'p')
-		UNION ALL
-		SELECT c.tableoid, c.oid, format('REFRESH MATERIALIZED VIEW %s', c.oid::regclass)
-		FROM pg_class c JOIN unnest($1::oid[]) AS oid USING (oid) WHERE relkind = 'm' AND relispopulated`, oids)
-	_, err := pgx.ForEachRow(rows, []any{&address.Class, &address.OID, &sql}, func() error {
-		p.followUps[address] = sql
+	rows, _ := source.Query(ctx, `SELECT k.tableoid, k.oid, k.conname FROM pg_constraint k JOIN unnest($1::oid[]) AS oid USING (oid)
+		WHERE k.convalidated AND NOT EXISTS (SELECT FROM pg_class c WHERE c.oid IN (k.conrelid, k.confrelid) AND c.relkind = 'p')`, oids)
+	_, err := pgx.ForEachRow(rows, []any{&address.Class, &address.OID, &name}, func() error {
+		e := p.byAddress[address]
+		// It may have been renamed or validated since the dump.
+		if e.Tag == e.Relation.Tag+" "+name && !strings.HasSuffix(e.SQL, " NOT VALID;") {
+			p.validations[address] = "ALTER TABLE ONLY " + nameOf(e.Relation).Quoted() + " VALIDATE CONSTRAINT " + pg.Ident(name)
+		}
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("read foreign keys and materialized views: %w", err)
+		return fmt.Errorf("read foreign keys: %w", err)
 	}
 	return nil
 }
 
-func (p *planner) isFlattened(e *entry) bool { return e.kind == "TABLE" && p.flattened[e.oid] }
-
-func (p *planner) omits(e *entry) bool {
-	return p.isFlattened(e) || p.outOfScope[e.address()] || slices.ContainsFunc(e.dependsOn, func(id int) bool { return p.omitted[id] })
+func nameOf(e *schema.Entry) pg.Name {
+	return pg.Name{Schema: e.Schema, Name: e.Tag}
 }
 
-func (p *planner) omit(e *entry) {
-	p.omitted[e.id] = true
+// tableKinds are the entries that make tables, their keys and their sequences.
+var tableKinds = setOf([]string{"TABLE", "TABLE ATTACH", "SEQUENCE", "SEQUENCE OWNED BY", "CONSTRAINT"})
+
+// guardKinds are parts of a table that rows can do without. One fails the run only if all that it needs does.
+var guardKinds = setOf([]string{"INDEX", "INDEX ATTACH", "FK CONSTRAINT", "CHECK CONSTRAINT", "DEFAULT"})
+
+// findRequired finds what tables need. The failure of anything else is left as drift, and does not stop the rows.
+func (p *planner) findRequired() {
+	p.required = map[*schema.Entry]bool{}
+	for _, e := range slices.Backward(p.entries) {
+		askedFor := p.limited[e] && e.Relation == nil && !isRemark(e.Kind)
+		if !tableKinds[e.Kind] && !askedFor && !p.required[e] {
+			continue
+		}
+		p.required[e] = true
+		for _, needed := range e.Needs {
+			p.required[needed] = true
+		}
+	}
+	for _, e := range p.entries {
+		if guardKinds[e.Kind] && !slices.ContainsFunc(e.Needs, func(needed *schema.Entry) bool { return !p.required[needed] }) {
+			p.required[e] = true
+		}
+	}
+}
+
+func isPublicSchema(e *schema.Entry) bool { return e.Kind == "SCHEMA" && e.Tag == "public" }
+
+func (p *planner) isFlattened(e *schema.Entry) bool {
+	return e.Kind == "TABLE" && p.flattened[e.Address.OID]
+}
+
+func (p *planner) omits(e *schema.Entry) bool {
+	switch {
+	case e.Kind == "USER MAPPING":
+		// Steps are stored and logged, and this can hold a password.
+		return true
+	case isAttachment(e.Kind) && e.Relation != nil && p.relationAt(e.Relation.Address).detaching:
+		// The source's parent no longer shows its rows.
+		return true
+	}
+	return p.isFlattened(e) || p.scope.Omitted[e.Address] || slices.ContainsFunc(e.Needs, func(needed *schema.Entry) bool { return p.omitted[needed] })
+}
+
+func (p *planner) omit(e *schema.Entry) {
+	p.omitted[e] = true
 	// A table's own defaults and indexes are not missed without it.
-	_, index := tableStages[e.kind]
-	if e.class != 0 && !p.isFlattened(e) && !index && e.kind != "DEFAULT" {
-		p.Omitted = append(p.Omitted, e.title)
+	_, index := tableStages[e.Kind]
+	if e.Address.Class != 0 && !p.isFlattened(e) && !index && e.Kind != "DEFAULT" && !p.scope.broken[e.Address] {
+		p.Omitted = append(p.Omitted, titleOf(e))
 	}
 }
 
 var tableStages = map[string]origin.Stage{"CONSTRAINT": origin.StageConstraints, "INDEX": origin.StageIndexes, "INDEX ATTACH": origin.StageAttachments}
 
-func (p *planner) stepOf(e *entry) origin.Step {
-	step := origin.Step{Stage: origin.StageTables, Title: e.title, SQL: e.sql, Optional: p.optional(e), Relations: e.tables}
-	if !e.afterRows {
+func (p *planner) stepOf(e *schema.Entry) origin.Step {
+	step := origin.Step{Stage: origin.StageTables, Title: titleOf(e), SQL: p.sqlOf(e), Relations: p.tablesOf(e)}
+	// Only its owner may give away the schema that the target came with.
+	step.Optional = !p.required[e] || isPublicSchema(e)
+	if !e.AfterRows {
 		return step
 	}
 	step.Stage = origin.StageLinks
-	stage, perTable := tableStages[e.kind]
-	table := p.replicatedTable(e)
+	stage, perTable := tableStages[e.Kind]
+	table := p.replicatedTable(step.Relations)
 	if perTable && table != 0 {
 		step.Stage, step.Table = stage, table
 	}
 	return step
 }
 
+// sqlOf adds to an entry's statements what pg_restore would, and takes back what the rows will not satisfy.
+func (p *planner) sqlOf(e *schema.Entry) string {
+	if e.Kind == "EXTENSION" {
+		return p.extensionSQL(e)
+	}
+	statements := []string{e.SQL, e.OwnerSQL()}
+	if e.AccessMethod != "" {
+		statements = slices.Insert(statements, 0, "SET LOCAL default_table_access_method = "+pg.Ident(e.AccessMethod)+";")
+	}
+	if e.Kind == "TABLE" {
+		statements = append(statements, p.scope.loosenSQL(e.Address.OID, nameOf(e))...)
+	}
+	return strings.Join(slices.DeleteFunc(statements, func(statement string) bool { return statement == "" }), "\n")
+}
+
 // addStep adds an entry's step, and after it the slow half if it has one.
-func (p *planner) addStep(e *entry, step origin.Step) {
-	followUp, slow := p.followUps[e.address()]
-	if slow && e.kind == "FK CONSTRAINT" {
+func (p *planner) addStep(e *schema.Entry, step origin.Step) {
+	scan := origin.Step{Stage: origin.StageScans, Title: step.Title, SQL: p.validations[e.Address], Optional: step.Optional, Relations: step.Relations}
+	if scan.SQL != "" {
 		// Adding it holds apply, so the scan is left for later.
 		step.SQL = strings.TrimSuffix(step.SQL, ";") + " NOT VALID;"
 	}
-	p.Steps = append(p.Steps, step)
-	r := p.relationAt(e.address())
-	if r != nil && (r.isTable() || r.isSequence()) && r.name.Schema+"."+r.name.Name == e.name() {
-		p.Created[r.oid] = r.name
+	if e.Populated {
+		scan.SQL, scan.Optional = "REFRESH MATERIALIZED VIEW "+nameOf(e).Quoted(), true
 	}
-	if slow && (e.kind == "FK CONSTRAINT" || e.kind == "MATERIALIZED VIEW") {
-		p.Steps = append(p.Steps, origin.Step{
-			Stage: origin.StageScans, Title: e.title, SQL: followUp, Optional: step.Optional || e.kind == "MATERIALIZED VIEW", Relations: e.tables,
-		})
+	p.Steps = append(p.Steps, step)
+	if scan.SQL != "" {
+		p.Steps = append(p.Steps, scan)
+	}
+	if e.Kind == "TABLE" || e.Kind == "SEQUENCE" {
+		p.Created[e.Address.OID] = nameOf(e)
 	}
 }
 
 // shapesExisting reports whether an entry would create or reshape a relation that the target
 // already has. Such a relation only gets the indexes, constraints and triggers it lacks.
-func (p *planner) shapesExisting(e *entry) bool {
-	switch e.kind {
+func (p *planner) shapesExisting(e *schema.Entry) bool {
+	switch e.Kind {
 	case "TABLE", "SEQUENCE":
-		return p.existing[e.oid]
+		return p.existing[e.Address.OID]
 	case "DEFAULT", "SEQUENCE OWNED BY", "TABLE ATTACH", "ACL", "COMMENT", "SECURITY LABEL", "ROW SECURITY":
 		relations := p.relationsUnder(e)
 		return len(relations) > 0 && !slices.ContainsFunc(relations, func(r *relation) bool { return !p.existing[r.oid] })
@@ -199,10 +257,10 @@ func (p *planner) shapesExisting(e *entry) bool {
 	return false
 }
 
-// relationsUnder returns the tables, sequences and views that an entry directly depends on.
-func (p *planner) relationsUnder(e *entry) (relations []*relation) {
-	for _, id := range e.dependsOn {
-		r := p.relationAt(p.byID[id].address())
+// relationsUnder returns the tables, sequences and views that an entry directly needs.
+func (p *planner) relationsUnder(e *schema.Entry) (relations []*relation) {
+	for _, needed := range e.Needs {
+		r := p.relationAt(needed.Address)
 		if r != nil {
 			relations = append(relations, r)
 		}
@@ -210,19 +268,13 @@ func (p *planner) relationsUnder(e *entry) (relations []*relation) {
 	return relations
 }
 
-// replicatedTable returns the one replicated table that brings the rows of all an entry's tables, or zero.
-func (p *planner) replicatedTable(e *entry) (owner uint32) {
-	for i, table := range e.tables {
+// replicatedTable returns the one replicated table that brings the rows of all the tables, or zero.
+func (p *planner) replicatedTable(tables []uint32) (owner uint32) {
+	for i, table := range tables {
 		if i > 0 && p.replicatedAs[table] != owner {
 			return 0
 		}
 		owner = p.replicatedAs[table]
 	}
 	return owner
-}
-
-// optional holds for what only the owner of an object that the target came with may do.
-func (p *planner) optional(e *entry) bool {
-	return e.title == publicSchema || e.title == "acl SCHEMA public" || e.kind == "COMMENT" ||
-		(e.kind == "ACL" && slices.ContainsFunc(e.dependsOn, func(id int) bool { return p.byID[id].kind == "EXTENSION" }))
 }

@@ -2,92 +2,229 @@ package dump
 
 import (
 	"context"
+	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/schema"
 )
 
-// Reader keeps up with the schema of one database. It is not for concurrent use.
+// Reader keeps up with the schema of one database, and dumps again only what may have changed.
+// It is not for concurrent use. The connections that it is given must not be in a transaction.
 type Reader struct {
-	dumper   *dumper
-	snapshot string
+	endpoint *pg.Endpoint
+	options  Options
+	lookout  *pg.Lookout
+	// forPlan leaves out publications, and keeps the dump of a relation that has changed meanwhile, for want of a better.
+	forPlan bool
+
+	catalogs *catalogs
+	survey   *survey
+	// surveyedAt is the latest snapshot under which the survey is known to hold.
+	surveyedAt string
+	items      map[uint32][]*item
+	// stale holds the units that must be dumped again.
+	stale backlog
+	// partial says that the non-relations were dumped without their companions.
+	partial bool
+	// upToDate says that the last result was complete, and is that of the survey.
+	upToDate bool
 }
 
 // NewReader returns a reader, which the caller must Close.
 func NewReader(endpoint *pg.Endpoint, options Options) *Reader {
-	return &Reader{dumper: &dumper{Options: options, source: endpoint, lookout: pg.NewLookout(endpoint)}}
+	return &Reader{
+		endpoint: endpoint, options: options, lookout: pg.NewLookout(endpoint),
+		items: map[uint32][]*item{}, stale: backlog{turns: map[uint32]int{}},
+	}
 }
 
 // Close closes the reader's own connection.
-func (r *Reader) Close() { r.dumper.close() }
+func (r *Reader) Close() { r.lookout.Close() }
 
-func (r *Reader) version(ctx context.Context, conn *pgx.Conn) (version string, err error) {
-	err = conn.QueryRow(ctx, "SELECT pg_catalog.concat_ws(' ', "+pg.List([]string{
-		"class", "attribute", "attrdef", "constraint", "index", "type", "enum", "proc", "namespace", "depend", "description", "rewrite", "trigger",
-		"policy", "sequence", "default_acl", "extension", "statistic_ext", "publication", "publication_rel", "event_trigger", "collation",
-	}, func(name string) string { return "(SELECT sum(xmin::text::bigint) FROM pg_catalog.pg_" + name + ")" })+")").Scan(&version)
-	return version, err
+// Changed reports whether the schema may differ from the last result, or that had relations which are worth another try.
+// A table that we have no right to read is not, until we are given it.
+func (r *Reader) Changed(ctx context.Context, conn *pgx.Conn) (changed bool, err error) {
+	if !r.upToDate {
+		return true, nil
+	}
+	now, err := currentSnapshot(ctx, conn)
+	if err != nil || r.surveyedUnder(now) {
+		return false, err
+	}
+	err = underSnapshot(ctx, conn, func(tx pgx.Tx) error {
+		holds, err := r.surveyHolds(ctx, tx)
+		changed = !holds
+		return err
+	})
+	return changed, err
 }
 
-// Changed reports whether Read would find anything new.
-func (r *Reader) Changed(ctx context.Context, conn *pgx.Conn) (bool, error) {
-	version, err := r.version(ctx, conn)
-	return version != r.snapshot, err
-}
-
-// ReadNonRelations is Read, but need not dump any relation.
-func (r *Reader) ReadNonRelations(ctx context.Context, conn *pgx.Conn) (*schema.Dump, error) {
-	return r.Read(ctx, conn)
-}
-
-// Read returns the whole schema, as of the call or later.
+// Read returns the whole schema, as of the call or later, less schema pgratchet and subscriptions.
+// It gives way to other sessions: a relation that is locked, contended or keeps changing is left Unread,
+// and [pg.Yielded] holds for the error if not even the non-relations could be read.
 func (r *Reader) Read(ctx context.Context, conn *pgx.Conn) (*schema.Dump, error) {
-	version, err := r.version(ctx, conn)
+	return r.read(ctx, conn, func(uint32) bool { return true })
+}
+
+// ReadNonRelations is like Read, but dumps no relation. Each new or changed one is left Unread.
+func (r *Reader) ReadNonRelations(ctx context.Context, conn *pgx.Conn) (*schema.Dump, error) {
+	return r.read(ctx, conn, func(uint32) bool { return false })
+}
+
+func (r *Reader) read(ctx context.Context, conn *pgx.Conn, wanted func(uint32) bool) (*schema.Dump, error) {
+	r.upToDate = false
+	pass, err := r.refresh(ctx, conn, func(context.Context, pgx.Tx) (func(uint32) bool, error) { return wanted, nil })
 	if err != nil {
 		return nil, err
 	}
-	r.dumper.conn = conn
-	items, err := r.dumper.items(ctx)
-	if err != nil {
-		return nil, err
-	}
-	dump := &schema.Dump{Major: pg.Major(conn), Unread: map[uint32]error{}}
-	for _, it := range items {
-		for _, other := range it.dependsOn {
-			it.Needs = append(it.Needs, &other.Entry)
+	dump := &schema.Dump{Major: pg.Major(conn), Entries: r.assemble().entries, Unread: map[uint32]error{}}
+	r.upToDate = !r.partial
+	for unit := range r.stale.turns {
+		if unit != nonRelations {
+			dump.Unread[unit] = pass.reason(unit)
 		}
-		if err := it.complete(ctx, conn); err != nil {
-			return nil, err
-		}
-		dump.Entries = append(dump.Entries, &it.Entry)
+		r.upToDate = r.upToDate && r.denied(unit)
 	}
-	r.snapshot = version
 	return dump, nil
 }
 
-func (it *item) complete(ctx context.Context, conn *pgx.Conn) error {
-	switch it.Kind {
-	case "EXTENSION":
-		return conn.QueryRow(ctx, `SELECT coalesce(max(installed_version), ''), coalesce(max(default_version), '')
-			FROM pg_catalog.pg_available_extensions WHERE name = $1`, it.Tag).Scan(&it.Version, &it.DefaultVersion)
-	case "MATERIALIZED VIEW":
-		return conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid = $1 AND relispopulated)", it.Address.OID).Scan(&it.Populated)
+// denied holds for a table that we may not lock, and for its identity sequences, which pg_dump prints only with it.
+func (r *Reader) denied(unit uint32) bool {
+	found := r.survey.relations[unit]
+	return found != nil && (found.denied || (found.identity && r.denied(found.owner)))
+}
+
+// underSnapshot runs work in a transaction with one snapshot, in which built-in names need no schema.
+func underSnapshot(ctx context.Context, conn *pgx.Conn, work func(pgx.Tx) error) error {
+	// Parallel workers would take longer to start than the queries take.
+	begin := fmt.Sprintf(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL search_path = pg_catalog, pg_temp;
+		SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL lock_timeout = %d`, pg.SourceLockTimeout.Milliseconds())
+	tx, err := conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: begin})
+	if err != nil {
+		return err
 	}
-	if !partKinds[it.Kind] && it.Kind != "RULE" && it.Kind != "PUBLICATION TABLE" {
-		return nil
+	defer func() { _ = tx.Rollback(ctx) }()
+	return work(tx)
+}
+
+// currentSnapshot returns a text that changes with every commit, or "" on a standby, whose snapshots do not list what is running.
+func currentSnapshot(ctx context.Context, db pg.Querier) (snapshot string, err error) {
+	err = db.QueryRow(ctx, "SELECT CASE WHEN pg_catalog.pg_is_in_recovery() THEN '' ELSE pg_catalog.pg_current_snapshot()::pg_catalog.text END").Scan(&snapshot)
+	return snapshot, err
+}
+
+func (r *Reader) surveyedUnder(snapshot string) bool {
+	return snapshot != "" && snapshot == r.surveyedAt
+}
+
+func (r *Reader) surveyHolds(ctx context.Context, tx pgx.Tx) (bool, error) {
+	if r.survey == nil {
+		return false, nil
 	}
-	for _, other := range it.Needs {
-		isRelation := slices.Contains([]string{"TABLE", "VIEW", "MATERIALIZED VIEW", "SEQUENCE", "FOREIGN TABLE"}, other.Kind)
-		switch {
-		case !isRelation && it.Relation == nil && it.Address.Class == 0:
-			it.Relation = other.Relation
-		case isRelation && (it.Relation == nil || (other.Schema == it.Schema && strings.HasPrefix(it.Tag, other.Tag+" "))):
-			it.Relation = other
+	now, err := currentSnapshot(ctx, tx)
+	if err != nil || r.surveyedUnder(now) {
+		return err == nil, err
+	}
+	fingerprint, err := r.catalogs.fingerprint(ctx, tx)
+	if err != nil || fingerprint != r.survey.fingerprint {
+		return false, err
+	}
+	r.surveyedAt = now
+	return true, nil
+}
+
+// resurvey brings the survey up to the snapshot of tx, and returns the units that have changed since the last.
+func (r *Reader) resurvey(ctx context.Context, tx pgx.Tx) (changed map[uint32]bool, err error) {
+	holds, err := r.surveyHolds(ctx, tx)
+	if holds || err != nil {
+		return nil, err
+	}
+	if r.catalogs == nil {
+		if r.catalogs, err = readCatalogs(ctx, tx); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	now, err := currentSnapshot(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	next, err := readSurvey(ctx, tx, r.catalogs)
+	if err != nil {
+		return nil, err
+	}
+	changed = next.changedSince(r.survey)
+	r.survey, r.surveyedAt = next, now
+	var stale []uint32
+	for unit := range changed {
+		if next.hasUnit(unit) {
+			stale = append(stale, unit)
+			continue
+		}
+		delete(r.items, unit)
+		r.stale.remove(unit)
+	}
+	r.stale.putLast(stale)
+	return changed, nil
+}
+
+// sortOut gives each item of a dump to its unit, by the survey under whose snapshot it was made.
+func (s *survey) sortOut(items []*item) map[uint32][]*item {
+	var (
+		units   = map[uint32][]*item{}
+		ignored = map[*item]bool{}
+		server  *item
+	)
+	for _, it := range items {
+		it.unit = s.unitOf(it.Address)
+	}
+	for _, it := range items {
+		if it.Address.Class == 0 {
+			it.unit = s.unitOfSubject(it)
+		}
+		ignored[it] = !s.exists(it.Address) || (it.Address.Class == 0 && len(it.dependsOn) > 0 && ignored[it.dependsOn[0]])
+		// The rest come from the graph, since pg_dump's differ with what else it dumps.
+		it.dependsOn = slices.DeleteFunc(it.dependsOn, func(other *item) bool { return other.unit != it.unit })
+		switch it.Kind {
+		case "SERVER":
+			server = it
+		case "USER MAPPING":
+			// It follows its server, and is given no dependency on it.
+			it.dependsOn = []*item{server}
+		}
+		if !ignored[it] {
+			units[it.unit] = append(units[it.unit], it)
+		}
+	}
+	return units
+}
+
+// unitOfSubject places an item that has no address. An attachment depends on both sides, and belongs to the partition.
+func (s *survey) unitOfSubject(it *item) (unit uint32) {
+	if len(it.dependsOn) == 0 {
+		return nonRelations
+	}
+	if !isAttachment(it.Kind) {
+		return it.dependsOn[0].unit
+	}
+	depth := 0
+	for _, other := range it.dependsOn {
+		r := s.relations[other.unit]
+		if r != nil && len(r.ancestors) > depth {
+			unit, depth = r.oid, len(r.ancestors)
+		}
+	}
+	return unit
+}
+
+func isAttachment(kind string) bool { return kind == "TABLE ATTACH" || kind == "INDEX ATTACH" }
+
+func errDenied(r *relation) error {
+	return &problem.Problem{
+		Object: "table " + r.name.String(), Cause: "cannot be dumped, since the role may not read it",
+		Fix: "grant the role USAGE on its schema and SELECT on it",
+	}
 }

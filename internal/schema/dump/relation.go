@@ -10,7 +10,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
-// relation is a table, view or sequence: what pg_dump's --table can name.
+// relation is a table, view or sequence: what pg_dump's --exclude-table can name.
 type relation struct {
 	oid  uint32
 	name pg.Name
@@ -18,50 +18,63 @@ type relation struct {
 	kind string
 	// ancestors are the partitioned tables above a partition, nearest first.
 	ancestors []uint32
+	// detaching says that a concurrent detach of this partition has begun.
+	detaching bool
 	// owner is the table that owns a sequence, and identity says that it does so by an identity column.
 	owner    uint32
 	identity bool
-	// extension is the one that it is a member of, or zero.
-	extension uint32
+	// sequences are those that a table owns.
+	sequences []uint32
 	// users is false for what pg_dump leaves out, or is told to.
 	users bool
+	// denied says that we may not take the lock that pg_dump takes.
+	denied    bool
+	populated bool
 }
 
 func (r *relation) isTable() bool    { return r.kind == "r" || r.kind == "p" }
 func (r *relation) isSequence() bool { return r.kind == "S" }
 
-const relationsSQL = `
-SELECT c.oid, n.nspname, c.relname, c.relkind::text,
-	ARRAY(SELECT relid::oid FROM pg_partition_ancestors(c.oid) WHERE c.relispartition AND relid <> c.oid),
-	coalesce(o.refobjid, 0), coalesce(o.deptype = 'i', false),
-	coalesce((SELECT refobjid FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e'), 0), ` + catalog.UserRelationSQL + `
-FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-LEFT JOIN pg_depend o ON c.relkind = 'S' AND o.classid = c.tableoid AND o.objid = c.oid AND o.refclassid = c.tableoid AND o.deptype IN ('a', 'i')
-WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND `
+const deniedSQL = `CASE WHEN c.relkind IN ('r', 'p')
+	THEN (has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(c.relnamespace, 'USAGE')) IS FALSE ELSE false END`
 
-// readRelations returns the relations c that meet a condition, in order of OID. It locks none.
-func readRelations(ctx context.Context, source pg.Querier, condition string, arguments ...any) ([]*relation, error) {
-	relations, err := pg.Collect(ctx, source, func(row pgx.CollectableRow) (*relation, error) {
-		var r relation
-		return &r, row.Scan(&r.oid, &r.name.Schema, &r.name.Name, &r.kind, &r.ancestors, &r.owner, &r.identity, &r.extension, &r.users)
-	}, relationsSQL+condition+" ORDER BY c.oid", arguments...)
+const relationsSQL = `
+SELECT c.oid, n.nspname, c.relname, c.relkind::text, coalesce(i.inhparent, 0), coalesce(i.inhdetachpending, false),
+	coalesce(o.refobjid, 0), coalesce(o.deptype = 'i', false), ` + catalog.UserRelationSQL + `, ` + deniedSQL + `, c.relispopulated
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+LEFT JOIN LATERAL (SELECT * FROM pg_inherits WHERE c.relispartition AND inhrelid = c.oid LIMIT 1) i ON true
+LEFT JOIN LATERAL (SELECT * FROM pg_depend WHERE c.relkind = 'S' AND classid = c.tableoid AND objid = c.oid
+	AND refclassid = c.tableoid AND deptype IN ('a', 'i') LIMIT 1) o ON true
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND c.oid >= 16384`
+
+// readRelations returns all that are not built in. It locks none.
+func readRelations(ctx context.Context, db pg.Querier) (map[uint32]*relation, error) {
+	var (
+		r         relation
+		parent    uint32
+		relations = map[uint32]*relation{}
+		parents   = map[uint32]uint32{}
+	)
+	rows, _ := db.Query(ctx, relationsSQL)
+	_, err := pgx.ForEachRow(rows, []any{
+		&r.oid, &r.name.Schema, &r.name.Name, &r.kind, &parent, &r.detaching, &r.owner, &r.identity, &r.users, &r.denied, &r.populated,
+	}, func() error {
+		found := r
+		relations[r.oid], parents[r.oid] = &found, parent
+		return nil
+	})
 	if err != nil {
 		return nil, fmt.Errorf("read relations: %w", err)
 	}
-	return relations, nil
-}
-
-// relationsWithOIDs returns those of the relations that still exist.
-func relationsWithOIDs(ctx context.Context, source pg.Querier, oids []uint32) ([]*relation, error) {
-	return readRelations(ctx, source, "c.oid IN (SELECT unnest($1::oid[]))", oids)
-}
-
-func oidsOf(relations []*relation) []uint32 {
-	oids := make([]uint32, len(relations))
-	for i, r := range relations {
-		oids[i] = r.oid
+	for oid, r := range relations {
+		for above := parents[oid]; above != 0; above = parents[above] {
+			r.ancestors = append(r.ancestors, above)
+		}
+		if owner := relations[r.owner]; owner != nil {
+			owner.sequences = append(owner.sequences, oid)
+		}
 	}
-	return oids
+	return relations, nil
 }
 
 func setOf[T comparable](items []T) map[T]bool {

@@ -15,8 +15,15 @@ import (
 type Scope struct {
 	// Omitted holds all that is not created.
 	Omitted map[Address]bool
-	// leftOut holds the tables and sequences among it that are not replicated.
+	// Unsent holds, by table, the columns that the user's publication leaves out. They can be neither NOT NULL nor checked.
+	Unsent map[uint32][]string
+	// Unkept describes the rules that the rows of that publication would break.
+	Unkept []string
+	// leftOut holds the tables and sequences among Omitted that are not replicated, and broken the constraints and indexes of Unkept.
 	leftOut map[uint32]bool
+	broken  map[Address]bool
+	// brokenChecks holds the names of the check constraints among those, by table.
+	brokenChecks map[uint32][]string
 }
 
 // NewScope keeps the replicated relations and those they cannot exist without.
@@ -58,15 +65,26 @@ func NewScope(ctx context.Context, source pg.Querier, inv *catalog.Inventory, ow
 			leftOut = append(leftOut, sequence.OID)
 		}
 	}
+	scope := &Scope{leftOut: setOf(leftOut)}
+	if !ownPublication {
+		if err := scope.findBroken(ctx, source, inv); err != nil {
+			return nil, err
+		}
+	}
+	var classes, oids []uint32
+	for address := range scope.broken {
+		classes, oids = append(classes, address.Class), append(oids, address.OID)
+	}
 	// What depends on an omitted object is omitted, and so is the whole of which it is an internal part.
 	omitted, err := pg.Collect(ctx, source, pgx.RowToStructByPos[Address], `WITH RECURSIVE omitted(class, oid) AS (
-			SELECT 'pg_class'::regclass::oid, unnest($1::oid[])
+			SELECT 'pg_class'::regclass::oid, unnest($1::oid[]) UNION ALL SELECT * FROM unnest($3::oid[], $4::oid[])
 			UNION
 			SELECT next.class, next.oid FROM omitted o, LATERAL (
 				SELECT classid, objid FROM pg_depend WHERE refclassid = o.class AND refobjid = o.oid
 				UNION ALL
 				SELECT refclassid, refobjid FROM pg_depend WHERE classid = o.class AND objid = o.oid AND deptype = 'i'
 			) AS next(class, oid) WHERE NOT (next.class = 'pg_class'::regclass AND next.oid IN (SELECT unnest($2::oid[])))
-		) TABLE omitted`, leftOut, append(keep, 0))
-	return &Scope{Omitted: setOf(omitted), leftOut: setOf(leftOut)}, err
+		) TABLE omitted`, leftOut, append(keep, 0), classes, oids)
+	scope.Omitted = setOf(omitted)
+	return scope, err
 }

@@ -1,9 +1,11 @@
 package dump
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
@@ -50,31 +52,89 @@ func (s Steps) Run(ctx context.Context, tx pgx.Tx, steps []origin.Step) error {
 	if len(steps) == 0 {
 		return nil
 	}
+	shielded, err := s.shielded(ctx, tx, steps)
+	if err != nil {
+		return err
+	}
+	for left := steps; len(left) > 0; {
+		// A step that sets default privileges must find them as they are.
+		count := slices.IndexFunc(left, func(step origin.Step) bool { return setsDefaults(step) != setsDefaults(left[0]) })
+		if count < 0 {
+			count = len(left)
+		}
+		some := left[:count]
+		work := func() error { return s.runEach(ctx, tx, some, shielded) }
+		if err := shield(ctx, tx, shielded && slices.ContainsFunc(some, createsGrantable), work); err != nil {
+			return err
+		}
+		left = left[count:]
+	}
+	return s.Delete(ctx, tx, steps)
+}
+
+// shielded reports whether steps must be kept from default privileges. With --no-acl those are all that an object gets.
+func (s Steps) shielded(ctx context.Context, tx pgx.Tx, steps []origin.Step) (bool, error) {
+	if !slices.ContainsFunc(steps, createsGrantable) {
+		return false, nil
+	}
+	sub, err := origin.Store(s.StepStore).Load(ctx, tx)
+	return sub != nil && !sub.NoACL, err
+}
+
+func shield(ctx context.Context, tx pgx.Tx, shielded bool, work func() error) error {
+	if shielded {
+		return WithoutDefaultPrivileges(ctx, tx, work)
+	}
+	return work()
+}
+
+func setsDefaults(step origin.Step) bool { return strings.HasPrefix(step.Title, "default acl ") }
+
+// lateGrantables begin the titles of what has privileges, and can come after the rows since it needs a key.
+var lateGrantables = []string{"function ", "procedure ", "aggregate ", "view ", "materialized view ", "type ", "domain "}
+
+func createsGrantable(step origin.Step) bool {
+	late := slices.ContainsFunc(lateGrantables, func(kind string) bool { return strings.HasPrefix(step.Title, kind) })
+	return step.Stage == origin.StageTables || (step.Stage == origin.StageLinks && late)
+}
+
+func (s Steps) runEach(ctx context.Context, tx pgx.Tx, steps []origin.Step, shielded bool) error {
 	for _, step := range steps {
-		if step.Stage == origin.StageTables && pg.Major(tx.Conn()) < 18 {
-			step.SQL = before18(step.SQL)
-		}
-		if step.Stage == origin.StageTables && pg.Major(tx.Conn()) < 15 {
-			step.SQL = before15(step.SQL)
-		}
-		// A function's body may name what comes later in the dump.
-		err := pg.Script(ctx, tx.Conn(), "SAVEPOINT step; SET LOCAL check_function_bodies = off;\n"+step.SQL+"\n; RELEASE step")
+		err := attemptStep(ctx, tx, step, shielded)
 		code := problem.Code(err)
 		secondPrimaryKey := code == pgerrcode.InvalidTableDefinition && step.Stage != origin.StageTables
 		switch {
-		case err == nil:
-			continue
-		case slices.Contains(alreadyThere, code) || secondPrimaryKey:
+		case err == nil || slices.Contains(alreadyThere, code) || secondPrimaryKey:
 		case step.Optional && !problem.Transient(err):
 			s.Log.Warn("not carried over to the target", "object", step.Title, "error", err)
 		default:
 			return problem.Explain(err, step.Title, "cannot be created on the target", fixFor(code))
 		}
-		if err := pg.Script(ctx, tx.Conn(), "ROLLBACK TO step; RELEASE step"); err != nil {
-			return err
-		}
 	}
-	return s.Delete(ctx, tx, steps)
+	return nil
+}
+
+// attemptStep leaves tx usable if the step fails.
+func attemptStep(ctx context.Context, tx pgx.Tx, step origin.Step, shielded bool) error {
+	if strings.HasPrefix(step.Title, "extension ") {
+		return createExtension(ctx, tx, step.SQL, shielded)
+	}
+	if step.Stage == origin.StageTables && pg.Major(tx.Conn()) < 18 {
+		step.SQL = before18(step.SQL)
+	}
+	if step.Stage == origin.StageTables && pg.Major(tx.Conn()) < 15 {
+		step.SQL = before15(step.SQL)
+	}
+	return attemptScript(ctx, tx, step.SQL)
+}
+
+func attemptScript(ctx context.Context, tx pgx.Tx, sql string) error {
+	// A function's body may name what comes later in the dump.
+	failure := pg.Script(ctx, tx.Conn(), "SAVEPOINT step; SET LOCAL check_function_bodies = off;\n"+sql+"\n; RELEASE step")
+	if problem.Code(failure) == "" || tx.Conn().IsClosed() {
+		return failure
+	}
+	return cmp.Or(pg.Script(ctx, tx.Conn(), "ROLLBACK TO step; RELEASE step"), failure)
 }
 
 // Commit runs steps in a transaction of their own.

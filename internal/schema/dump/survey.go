@@ -1,0 +1,180 @@
+package dump
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema"
+)
+
+// A unit is what is dumped again as a whole: a relation with its parts, known by its OID, or all that belongs to no relation.
+const nonRelations uint32 = 0
+
+// survey is what the catalogs say at one moment, short of any definition.
+type survey struct {
+	*graph
+	fingerprint int64
+	versions    map[Address]version
+	extensions  map[uint32]extension
+	// companions holds, for a unit, the relations without which pg_dump would print it differently.
+	companions map[uint32][]uint32
+}
+
+// extension is what a dump leaves out of one.
+type extension struct {
+	OID                            uint32
+	Owner, Version, DefaultVersion string
+}
+
+const extensionsSQL = `SELECT oid, pg_get_userbyid(extowner)::text, extversion,
+	coalesce((SELECT default_version FROM pg_available_extensions() WHERE name = extname), '') FROM pg_extension WHERE oid >= 16384`
+
+// readSurvey must run under one snapshot.
+func readSurvey(ctx context.Context, tx pgx.Tx, c *catalogs) (s *survey, err error) {
+	s = &survey{extensions: map[uint32]extension{}}
+	if s.versions, err = c.versions(ctx, tx); err != nil {
+		return nil, err
+	}
+	for _, v := range s.versions {
+		s.fingerprint += v.own
+	}
+	if s.graph, err = readGraph(ctx, tx, s.exists); err != nil {
+		return nil, err
+	}
+	extensions, err := pg.Collect(ctx, tx, pgx.RowToStructByPos[extension], extensionsSQL)
+	if err != nil {
+		return nil, fmt.Errorf("read extensions: %w", err)
+	}
+	for _, e := range extensions {
+		s.extensions[e.OID] = e
+	}
+	s.findCompanions()
+	return s, nil
+}
+
+// exists is false for what is temporary or pgratchet's own, too.
+func (s *survey) exists(address Address) bool {
+	_, found := s.versions[address]
+	return found || address.OID < pg.FirstUserOID
+}
+
+func (s *survey) hasUnit(unit uint32) bool {
+	r := s.relations[unit]
+	return unit == nonRelations || (r != nil && r.users)
+}
+
+func (s *survey) units() []uint32 {
+	units := append(slices.Sorted(maps.Keys(s.relations)), nonRelations)
+	return slices.DeleteFunc(units, func(unit uint32) bool { return !s.hasUnit(unit) })
+}
+
+// findCompanions looks for the dependency loops that pg_dump breaks by cutting a statement in two. It only sees one that runs
+// through relations that it dumps. To need a key or an index is such a loop, since those come after every table and view.
+func (s *survey) findCompanions() {
+	isRelation := func(address Address) bool { return s.relationAt(address) != nil }
+	isLate := func(address Address) bool { return !isRelation(address) && s.unitOf(address) != nonRelations }
+	needs := map[Address][]Address{}
+	for address := range s.needs {
+		if s.outermost(address, isRelation) != address || isLate(address) {
+			continue
+		}
+		for _, needed := range s.needsWithParts(address, isRelation) {
+			needed = s.outermost(needed, isRelation)
+			if needed != address {
+				needs[address] = append(needs[address], needed)
+			}
+		}
+	}
+	s.companions = map[uint32][]uint32{}
+	for address := range needs {
+		reached := slices.Collect(maps.Keys(reach([]Address{address}, func(a Address) []Address { return needs[a] })))
+		if !slices.Contains(reached, address) && !slices.ContainsFunc(reached, isLate) {
+			continue
+		}
+		unit := s.unitOf(address)
+		for _, other := range reached {
+			s.companions[unit] = append(s.companions[unit], s.unitOf(other))
+		}
+	}
+	for unit, others := range s.companions {
+		slices.Sort(others)
+		s.companions[unit] = slices.DeleteFunc(slices.Compact(others), func(other uint32) bool { return other == nonRelations })
+	}
+}
+
+// group returns a unit and those that must be in the same dump, of the ones for which allowed holds.
+func (s *survey) group(unit uint32, allowed func(uint32) bool) []uint32 {
+	group := []uint32{unit}
+	for i := 0; i < len(group); i++ {
+		others := s.companions[group[i]]
+		if r := s.relations[group[i]]; r != nil {
+			others = slices.Concat(others, r.sequences, []uint32{r.owner})
+		}
+		for _, other := range others {
+			if other != nonRelations && s.hasUnit(other) && allowed(other) && !slices.Contains(group, other) {
+				group = append(group, other)
+			}
+		}
+	}
+	return group
+}
+
+// changedSince returns the units whose text may differ from what it was, and those that have gone.
+func (s *survey) changedSince(old *survey) map[uint32]bool {
+	if old == nil {
+		return setOf(s.units())
+	}
+	if old.versions[Address{}] != s.versions[Address{}] {
+		return setOf(append(s.units(), old.units()...))
+	}
+	changed := map[uint32]bool{}
+	for _, pair := range [][2]*survey{{s, old}, {old, s}} {
+		pair[0].markChanges(pair[1], changed)
+	}
+	return changed
+}
+
+// markChanges adds the units that, by this survey, hold or refer to an object that differs in the other.
+func (s *survey) markChanges(other *survey, changed map[uint32]bool) {
+	mark := func(address Address) {
+		unit := s.unitOf(address)
+		changed[unit] = true
+		// A serial column's default is printed apart from its table only while that owns the sequence.
+		if r := s.relations[unit]; r != nil && r.owner != 0 {
+			changed[r.owner] = true
+		}
+	}
+	var shown []Address
+	for address, v := range s.versions {
+		was, existed := other.versions[address]
+		if was != v || !existed {
+			mark(address)
+		}
+		// Whatever refers to a new or a dropped object has changed itself.
+		if existed && was.shown != v.shown {
+			shown = append(shown, address)
+		}
+	}
+	for address := range reach(shown, s.referrers) {
+		mark(address)
+	}
+	for unit, companions := range s.companions {
+		if !slices.Equal(companions, other.companions[unit]) {
+			changed[unit] = true
+		}
+	}
+}
+
+// referrers returns the objects whose text can show something of one. A composite type's attributes are those of a relation.
+func (s *survey) referrers(address Address) []Address {
+	whole := s.whole[address]
+	if address.Class == schema.PGClass && whole.Class == schema.PGType {
+		return append([]Address{whole}, s.neededBy[address]...)
+	}
+	return s.neededBy[address]
+}
