@@ -2,6 +2,7 @@ package origin
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -109,4 +110,16 @@ func (s StepStore) Replace(ctx context.Context, tx pgx.Tx, tables []uint32, step
 		return err
 	}
 	return s.Save(ctx, tx, steps)
+}
+
+// Forget deletes the waiting steps that name any of the tables.
+func (s StepStore) Forget(ctx context.Context, db pg.Querier, tables []uint32) error {
+	_, err := db.Exec(ctx, "DELETE FROM pgratchet.schema_step WHERE subscription = $1 AND relations && $2", s.Name, tables)
+	return err
+}
+
+// Planned returns what the waiting steps are to make.
+func (s StepStore) Planned(ctx context.Context, db pg.Querier) ([]schema.Record, error) {
+	lists, err := pg.Collect(ctx, db, pgx.RowTo[[]schema.Record], "SELECT makes FROM pgratchet.schema_step WHERE subscription = $1 ORDER BY place", s.Name)
+	return slices.Concat(lists...), err
 }

@@ -88,9 +88,8 @@ func TestFirstDumpGivesWayAndItsPiecesMakeTheWholeSchema(t *testing.T) {
 			p.source.Exec(firstAndLast + tangledSchema)
 			release := holdLocks(t, p.source, "LOCK TABLE "+locked)
 			run := p.run()
-			awaitLockWaiter(t, p.source, locked)
-			p.source.Exec(impatient + "TRUNCATE a")
 			run.awaitLog("holds a lock on " + locked)
+			p.source.Exec(impatient + "TRUNCATE a")
 			release()
 			p.waitFor(run)
 			require.Equal(t, p.schemaOf(p.source), p.schemaOf(p.target))
@@ -139,6 +138,32 @@ func TestSetUpPublishesAroundALockedTable(t *testing.T) {
 	p.waitFor(run)
 	require.Equal(t, "1|1|", p.target.Text("SELECT * FROM renamed, gone"))
 	require.Equal(t, int64(2), p.target.Int("SELECT count(*) FROM pg_index WHERE indrelid IN ('gone'::regclass, 'renamed'::regclass)"))
+}
+
+func TestSourceChangesBetweenTheDumpAndTheSlot(t *testing.T) {
+	t.Parallel()
+	p := newPrivatePair(t, nil)
+	p.source.Exec(firstAndLast + `CREATE TYPE mood AS ENUM ('calm'); CREATE TABLE felt (id int PRIMARY KEY, mood mood);
+		CREATE TABLE grown (id serial PRIMARY KEY, n int NOT NULL); CREATE VIEW seen AS SELECT id FROM grown;
+		CREATE TABLE old (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY); CREATE TABLE loose (id int PRIMARY KEY, n int UNIQUE);
+		CREATE TABLE event (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE event1 PARTITION OF event DEFAULT;
+		CREATE TABLE late (id serial PRIMARY KEY)`)
+	release := holdLocks(t, p.source, "LOCK TABLE z IN SHARE UPDATE EXCLUSIVE MODE")
+	run := p.run()
+	run.awaitLog("waits for VACUUM or DDL on table public.z")
+	p.source.Exec(`ALTER TYPE mood ADD VALUE 'busy'; ALTER TABLE grown ADD note text, ALTER n TYPE text; ALTER TABLE old RENAME TO renamed;
+		ALTER TABLE loose DROP CONSTRAINT loose_n_key; ALTER TABLE event ADD note text`)
+	p.source.Exec(`INSERT INTO felt VALUES (1, 'busy'); INSERT INTO grown VALUES (1, 'one', 'x'); INSERT INTO renamed DEFAULT VALUES;
+		INSERT INTO loose VALUES (1, 1), (2, 1); INSERT INTO event VALUES (1, 'x')`)
+	releaseSlot := hold(t, p.source, "SELECT pg_current_xact_id()")
+	release()
+	p.source.Await("SELECT EXISTS (SELECT FROM pg_replication_slots)")
+	p.source.Exec("DROP TABLE late")
+	releaseSlot()
+	p.waitFor(run)
+	const relations = "SELECT relname::text FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind <> 'v' ORDER BY 1"
+	require.Equal(t, p.source.Texts(relations), p.target.Texts(relations))
+	require.Equal(t, "1|busy|1|one|x|1|1|x|2", p.target.Text("SELECT *, (SELECT count(*) FROM loose) FROM felt, grown, renamed, event"))
 }
 
 func TestMoreTablesThanTheLockTableHolds(t *testing.T) {

@@ -47,3 +47,14 @@ func (c *checker) checkPublication(ctx context.Context) error {
 	}
 	return err
 }
+
+func (c *checker) checkUnkept(context.Context) error {
+	if c.Scope == nil {
+		return nil
+	}
+	for _, rule := range c.Scope.Unkept {
+		c.warn(rule, "is not created on the target, since the publication leaves out rows or columns that it relies on",
+			"if the target needs it, publish the whole table")
+	}
+	return nil
+}

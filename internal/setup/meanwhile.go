@@ -6,13 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/problem"
-	"github.com/pgratchet/pgratchet/internal/rowcopy"
 	"github.com/pgratchet/pgratchet/internal/schema/follow"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -91,7 +88,7 @@ func (s *Setup) baseline(ctx context.Context, source, target *pgx.Conn, sub *ori
 	}
 }
 
-// forgetStrays undoes the dump's work for the tables that were dropped or renamed before the baseline.
+// forgetStrays forgets the steps of the tables that were dropped or renamed before the baseline, and that the target keeps.
 func (s *Setup) forgetStrays(ctx context.Context, source, target *pgx.Conn, inv *catalog.Inventory) error {
 	dumped, err := s.steps().Tables(ctx, target)
 	if err != nil {
@@ -103,9 +100,8 @@ func (s *Setup) forgetStrays(ctx context.Context, source, target *pgx.Conn, inv 
 		return err
 	}
 	var (
-		chosen  = chosenNames(inv)
-		strays  []uint32
-		dropped []*catalog.Table
+		chosen = chosenNames(inv)
+		strays []uint32
 	)
 	for _, oid := range slices.Compact(slices.Sorted(slices.Values(dumped))) {
 		name, exists := present[oid]
@@ -115,40 +111,14 @@ func (s *Setup) forgetStrays(ctx context.Context, source, target *pgx.Conn, inv 
 			continue
 		}
 		strays = append(strays, oid)
-		if created && !exists && inv.TargetTables[createdAs] != nil {
-			dropped = append(dropped, inv.TargetTables[createdAs])
-		}
 	}
 	if len(strays) == 0 {
 		return nil
 	}
-	err = pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
+	return pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
 		if _, err := s.steps().MakeOptional(ctx, tx, strays); err != nil {
 			return err
 		}
 		return s.steps().Replace(ctx, tx, strays, nil)
 	})
-	if err != nil {
-		return err
-	}
-	return dropUnused(ctx, target, dropped)
-}
-
-// dropUnused drops tables that this set-up has just created, so that a new table of the same name is created in full.
-func dropUnused(ctx context.Context, target *pgx.Conn, tables []*catalog.Table) error {
-	for _, table := range tables {
-		holds, err := rowcopy.HoldsRows(ctx, target, table)
-		if err != nil {
-			return err
-		}
-		// A partitioned table would take along a partition that the source has detached and kept.
-		if holds || table.Partitioned {
-			continue
-		}
-		err = pg.QuietScript(ctx, target, "DROP TABLE "+table.Name.Quoted())
-		if err != nil && problem.Code(err) != pgerrcode.DependentObjectsStillExist {
-			return err
-		}
-	}
-	return nil
 }

@@ -36,6 +36,8 @@ type Setup struct {
 	Created func()
 	// created holds the tables and sequences that Run has given the target, by their OIDs on the source.
 	created map[uint32]pg.Name
+	// reader has what Run has dumped of the source, if anything.
+	reader *dump.Reader
 }
 
 func (s *Setup) steps() dump.Steps {

@@ -70,7 +70,7 @@ func preflight(ctx context.Context, request checkRequest) (*Findings, error) {
 	}
 	for _, check := range []func(context.Context) error{
 		c.checkServers, c.checkSlot, c.checkPublication, c.takeInventory, c.checkSourceTables, c.checkTargetTables,
-		c.checkSequences, c.checkSchemaCopy, c.checkUnstreamed, c.checkLockTables,
+		c.checkSequences, c.checkSchemaCopy, c.checkUnkept, c.checkUnstreamed, c.checkLockTables,
 	} {
 		if err := check(ctx); err != nil {
 			return nil, fmt.Errorf("check the databases: %w", err)

@@ -11,6 +11,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/schema"
 	"github.com/pgratchet/pgratchet/internal/schema/dump"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/origin"
@@ -23,6 +24,7 @@ func (s *Setup) Run(ctx context.Context, source, target *pgx.Conn, sub *origin.S
 		checked *Findings
 		err     error
 	)
+	defer s.closeReader()
 	if sub == nil {
 		if checked, err = s.create(ctx, source, target); err != nil {
 			return nil, err
@@ -41,14 +43,19 @@ func (s *Setup) Run(ctx context.Context, source, target *pgx.Conn, sub *origin.S
 		// Those checks were of a target without the schema.
 		checked = nil
 	}
-	checked, err = s.chooseTables(ctx, source, target, sub, checked)
-	for errors.Is(err, errRenamed) {
-		checked, err = s.chooseTables(ctx, source, target, sub, nil)
+	for {
+		chosen, failure := s.chooseTables(ctx, source, target, sub, checked)
+		// After the baseline, so that whatever stays had its stored shape when it was dumped. It may also explain a failure.
+		undone, err := s.undoOutdated(ctx, source, target, sub)
+		switch {
+		case err == nil && (undone || errors.Is(failure, errRenamed)):
+			checked = nil
+		case err != nil || failure != nil:
+			return nil, cmp.Or(failure, err)
+		default:
+			return s.start(ctx, source, target, sub, s.objectsOf(chosen))
+		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return s.start(ctx, source, target, sub, s.objectsOf(checked))
 }
 
 // chooseTables decides which tables the subscription starts with, publishes them and stores their shapes.
@@ -83,8 +90,12 @@ func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*Findings
 	}
 	plan := &dump.Plan{}
 	if checked.Scope != nil {
-		options := dump.Options{Tools: checked.Tools, NoOwner: s.NoOwner, NoACL: s.NoACL}
-		if plan, err = dump.NewPlan(ctx, s.Source, source, checked.Inventory, checked.Scope, options, s.Observer); err != nil {
+		exclusions, err := schema.ParseExclusions(s.ExcludeObjects)
+		if err != nil {
+			return nil, err
+		}
+		s.reader = dump.NewPlanReader(s.Source, dump.Options{Tools: checked.Tools, NoOwner: s.NoOwner, NoACL: s.NoACL, Exclusions: exclusions})
+		if plan, err = dump.NewPlan(ctx, s.reader, source, checked.Inventory, checked.Scope, s.Observer); err != nil {
 			return nil, err
 		}
 	}

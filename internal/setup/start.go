@@ -53,6 +53,10 @@ func (s *Setup) start(ctx context.Context, source, target *pgx.Conn, sub *origin
 	if point != nil {
 		position = point.LSN
 	}
+	// Waiting for a slot can take long.
+	if objects, err = s.undoDropped(ctx, source, target, objects); err != nil {
+		return point, err
+	}
 	err = pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error {
 		if err := s.Store.Objects().Register(ctx, tx, objects, position); err != nil {
 			return err

@@ -1,12 +1,12 @@
 package dump
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/schema"
 	"github.com/pgratchet/pgratchet/origin"
@@ -24,8 +24,8 @@ type Additions struct {
 	// Selected says whether another source table is replicated or carried.
 	// A foreign key to or from one that is not is left out.
 	Selected func(oid uint32) bool
-	// Scope, if set, says what else to leave out.
-	Scope *Scope
+	// Sent says how the user's own publication sends tables. What their rows would break is left out.
+	Sent []*catalog.SentTable
 }
 
 // PlanAdditions returns the steps that create the wanted objects, their parts, and the schemas, types, functions
@@ -37,9 +37,8 @@ func PlanAdditions(ctx context.Context, source *pg.Endpoint, conn *pgx.Conn, opt
 	if len(additions.Wanted) == 0 {
 		return nil, nil
 	}
-	r := NewReader(source, options)
+	r := NewPlanReader(source, options)
 	defer r.Close()
-	r.forPlan = true
 	a := &addition{Additions: additions, reader: r, wanted: setOf(additions.Wanted)}
 	pass, err := r.refresh(ctx, conn, a.relationsToDump)
 	if err != nil {
@@ -54,7 +53,12 @@ func PlanAdditions(ctx context.Context, source *pg.Endpoint, conn *pgx.Conn, opt
 	all.remove(func(e *schema.Entry) bool {
 		return partKinds[e.Kind] && slices.ContainsFunc(all.tablesOf(e), func(oid uint32) bool { return !a.available(all.relations[oid]) })
 	})
-	p := newPlanner(all, cmp.Or(additions.Scope, &Scope{}), options)
+	scope := &Scope{}
+	if err := scope.findBroken(ctx, conn, a.Sent); err != nil {
+		return nil, err
+	}
+	scope.Omitted = scope.broken
+	p := newPlanner(all, scope, options)
 	p.replicatedAs = a.Replicated
 	for oid, r := range all.relations {
 		p.existing[oid] = a.OnTarget(r.name)

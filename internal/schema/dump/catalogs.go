@@ -96,17 +96,23 @@ WITH RECURSIVE apart(class, oid) AS (
 // catalogs holds the queries that tell whether the schema has changed, and where.
 type catalogs struct{ fingerprintSQL, versionsSQL string }
 
-func readCatalogs(ctx context.Context, db pg.Querier) (*catalogs, error) {
+func readCatalogs(ctx context.Context, db pg.Querier, withPublications bool) (*catalogs, error) {
 	tables, err := pg.Collect(ctx, db, pgx.RowToStructByPos[catalogTable], catalogsSQL)
 	if err != nil {
 		return nil, fmt.Errorf("list the catalogs: %w", err)
 	}
 	selects := []string{otherRowsSQL}
 	for _, table := range tables {
-		selects = append(selects, table.rowsSQL())
+		if withPublications || !strings.HasPrefix(table.Name, "pg_publication") {
+			selects = append(selects, table.rowsSQL())
+		}
+	}
+	skipped := "'pg_largeobject'::regclass, 'pg_subscription'::regclass"
+	if !withPublications {
+		skipped += ", 'pg_publication'::regclass, 'pg_publication_rel'::regclass"
 	}
 	from := ` FROM (` + strings.Join(selects, "\nUNION ALL ") + `) AS r(class, oid, hash, shown)
-		WHERE class NOT IN ('pg_largeobject'::regclass, 'pg_subscription'::regclass)
+		WHERE class NOT IN (` + skipped + `)
 			AND NOT EXISTS (SELECT FROM ignored i WHERE i.class = r.class AND i.oid = r.oid)`
 	// The shift leaves room for the sum. Nothing records a dependency on what is built in, so all of that is one object, at address zero.
 	const (

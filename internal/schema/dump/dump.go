@@ -17,6 +17,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/schema"
 )
 
 // Options say how to dump.
@@ -25,6 +26,8 @@ type Options struct {
 	Tools string
 	// NoOwner leaves every entry's Owner empty. NoACL leaves out grants and default privileges.
 	NoOwner, NoACL bool
+	// Exclusions are left out of plans. A reader returns them like all else.
+	Exclusions schema.Exclusions
 }
 
 // dump runs pg_dump on some relations and all non-relations, under the snapshot of tx, which it may end.

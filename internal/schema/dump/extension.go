@@ -31,9 +31,11 @@ func createExtension(ctx context.Context, tx pgx.Tx, sql string, shielded bool) 
 	if statements[0].Starts("SET LOCAL ROLE") {
 		setRole, statements = statements[0].String(), statements[1:]
 	}
-	creates := []string{statements[0].String()}
-	if plain, _, versioned := statements[0].CutLast("VERSION"); versioned {
-		creates = append(creates, plain.String())
+	// The ledger must not take for ours one that the target had.
+	_, rest, _ := statements[0].Cut("IF NOT EXISTS")
+	creates := []string{"CREATE EXTENSION " + rest.String()}
+	if plain, _, versioned := rest.CutLast("VERSION"); versioned {
+		creates = append(creates, "CREATE EXTENSION "+plain.String())
 	}
 	for _, create := range creates {
 		if setRole != "" {

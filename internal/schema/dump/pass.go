@@ -28,6 +28,10 @@ var (
 // wish says which relations are wanted. It is asked under each new snapshot, once the survey is of that.
 type wish func(context.Context, pgx.Tx) (wanted func(uint32) bool, err error)
 
+func always(wanted func(uint32) bool) wish {
+	return func(context.Context, pgx.Tx) (func(uint32) bool, error) { return wanted, nil }
+}
+
 // pass is one bounded effort to dump the stale units.
 type pass struct {
 	*Reader
@@ -165,7 +169,7 @@ func (p *pass) choose(lockShare int) *attempt {
 	if p.obstacle(nonRelations) == nil {
 		group = p.survey.group(nonRelations, p.allowed)
 	}
-	a.partial = len(group) < len(p.survey.group(nonRelations, func(unit uint32) bool { return !p.denied(unit) }))
+	a.partial = len(group) < len(p.survey.group(nonRelations, func(unit uint32) bool { return !p.denied(unit) && (p.wanted(unit) || !p.forPlan) }))
 	if p.stale.has(nonRelations) || (p.partial && !a.partial) {
 		add(group)
 	}

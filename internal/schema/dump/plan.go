@@ -11,6 +11,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/diff"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -28,7 +29,10 @@ type Plan struct {
 type planner struct {
 	Plan
 	*assembly
+	model *schema.Model
 	scope *Scope
+	// unwanted holds the objects that are left out, although the entry that has them may not be.
+	unwanted map[*schema.Object]bool
 	// omitted holds the entries left out so far.
 	omitted map[*schema.Entry]bool
 	// required holds the entries whose failure stops the run.
@@ -48,22 +52,19 @@ type planner struct {
 
 func newPlanner(a *assembly, scope *Scope, options Options) *planner {
 	return &planner{
-		Plan: Plan{Created: map[uint32]pg.Name{}}, assembly: a, scope: scope, options: options,
+		Plan: Plan{Created: map[uint32]pg.Name{}}, assembly: a, model: schema.NewModel(&schema.Dump{Entries: a.entries}), scope: scope, options: options,
 		omitted: map[*schema.Entry]bool{}, existing: map[uint32]bool{}, flattened: map[uint32]bool{}, replicatedAs: map[uint32]uint32{},
 	}
 }
 
 // NewPlan dumps the source's schema and arranges the part in scope into steps.
 // It gives way to the application as often as it takes, and tells the observer why it waits.
-func NewPlan(ctx context.Context, source *pg.Endpoint, conn *pgx.Conn, inv *catalog.Inventory, scope *Scope, options Options, observer *telemetry.Observer) (*Plan, error) {
-	r := NewReader(source, options)
-	defer r.Close()
-	r.forPlan = true
+func NewPlan(ctx context.Context, r *Reader, conn *pgx.Conn, inv *catalog.Inventory, scope *Scope, observer *telemetry.Observer) (*Plan, error) {
 	a, err := r.readScope(ctx, conn, scope, observer.Waiter())
 	if err != nil {
 		return nil, err
 	}
-	p := newPlanner(a, scope, options)
+	p := newPlanner(a, scope, r.options)
 	p.learn(inv)
 	return p.plan(ctx, conn)
 }
@@ -92,11 +93,12 @@ func (p *planner) plan(ctx context.Context, source pg.Querier) (*Plan, error) {
 		return nil, err
 	}
 	p.findRequired()
+	p.findUnwanted()
 	for _, e := range p.entries {
 		switch {
 		case p.omits(e):
 			p.omit(e)
-		case p.shapesExisting(e):
+		case p.shapesExisting(e) || p.excludes(e):
 		case p.limited != nil:
 			p.addLimited(e)
 		default:
@@ -137,32 +139,6 @@ func (p *planner) readValidations(ctx context.Context, source pg.Querier) error 
 
 func nameOf(e *schema.Entry) pg.Name {
 	return pg.Name{Schema: e.Schema, Name: e.Tag}
-}
-
-// tableKinds are the entries that make tables, their keys and their sequences.
-var tableKinds = setOf([]string{"TABLE", "TABLE ATTACH", "SEQUENCE", "SEQUENCE OWNED BY", "CONSTRAINT"})
-
-// guardKinds are parts of a table that rows can do without. One fails the run only if all that it needs does.
-var guardKinds = setOf([]string{"INDEX", "INDEX ATTACH", "FK CONSTRAINT", "CHECK CONSTRAINT", "DEFAULT"})
-
-// findRequired finds what tables need. The failure of anything else is left as drift, and does not stop the rows.
-func (p *planner) findRequired() {
-	p.required = map[*schema.Entry]bool{}
-	for _, e := range slices.Backward(p.entries) {
-		askedFor := p.limited[e] && e.Relation == nil && !isRemark(e.Kind)
-		if !tableKinds[e.Kind] && !askedFor && !p.required[e] {
-			continue
-		}
-		p.required[e] = true
-		for _, needed := range e.Needs {
-			p.required[needed] = true
-		}
-	}
-	for _, e := range p.entries {
-		if guardKinds[e.Kind] && !slices.ContainsFunc(e.Needs, func(needed *schema.Entry) bool { return !p.required[needed] }) {
-			p.required[e] = true
-		}
-	}
 }
 
 func isPublicSchema(e *schema.Entry) bool { return e.Kind == "SCHEMA" && e.Tag == "public" }
@@ -210,27 +186,40 @@ func (p *planner) stepOf(e *schema.Entry) origin.Step {
 	return step
 }
 
-// sqlOf adds to an entry's statements what pg_restore would, and takes back what the rows will not satisfy.
+// sqlOf adds to an entry's statements what pg_restore would, and takes out what is unwanted.
 func (p *planner) sqlOf(e *schema.Entry) string {
 	if e.Kind == "EXTENSION" {
 		return p.extensionSQL(e)
 	}
-	statements := []string{e.SQL, e.OwnerSQL()}
+	wanted, unwanted := p.objectsOf(e)
+	sql := withoutObjects(e.SQL, unwanted)
 	if e.AccessMethod != "" {
-		statements = slices.Insert(statements, 0, "SET LOCAL default_table_access_method = "+pg.Ident(e.AccessMethod)+";")
+		sql = "SET LOCAL default_table_access_method = " + pg.Ident(e.AccessMethod) + ";\n" + sql
 	}
-	if e.Kind == "TABLE" {
-		statements = append(statements, p.scope.loosenSQL(e.Address.OID, nameOf(e))...)
+	if slices.ContainsFunc(wanted, func(o *schema.Object) bool { return o.Kind == schema.KindOwner }) {
+		sql += "\n" + e.OwnerSQL()
 	}
-	return strings.Join(slices.DeleteFunc(statements, func(statement string) bool { return statement == "" }), "\n")
+	return sql
 }
 
 // addStep adds an entry's step, and after it the slow half if it has one.
 func (p *planner) addStep(e *schema.Entry, step origin.Step) {
+	wanted, unwanted := p.objectsOf(e)
+	if len(wanted) > 0 && wanted[0].Grant != nil && (len(unwanted) > 0 || strings.Contains(e.SQL, "SET SESSION AUTHORIZATION")) {
+		// A grant in another's name may be refused, and must not take the rest with it.
+		for _, o := range wanted {
+			step.SQL, step.Makes = o.SQL, diff.Made([]*schema.Object{o})
+			p.Steps = append(p.Steps, step)
+		}
+		return
+	}
+	// The target may lack an extension's version.
+	step.Makes = diff.Made(slices.DeleteFunc(wanted, func(o *schema.Object) bool { return o.Kind == schema.KindVersion }))
 	scan := origin.Step{Stage: origin.StageScans, Title: step.Title, SQL: p.validations[e.Address], Optional: step.Optional, Relations: step.Relations}
 	if scan.SQL != "" {
 		// Adding it holds apply, so the scan is left for later.
 		step.SQL = strings.TrimSuffix(step.SQL, ";") + " NOT VALID;"
+		scan.Makes, step.Makes = step.Makes, []schema.Record{diff.Interim(step.Makes[0].Key)}
 	}
 	if e.Populated {
 		scan.SQL, scan.Optional = "REFRESH MATERIALIZED VIEW "+nameOf(e).Quoted(), true

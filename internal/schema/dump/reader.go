@@ -3,7 +3,6 @@ package dump
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -42,6 +41,13 @@ func NewReader(endpoint *pg.Endpoint, options Options) *Reader {
 	}
 }
 
+// NewPlanReader returns a reader for [NewPlan] and [Reader.Outdated], which the caller must Close.
+func NewPlanReader(endpoint *pg.Endpoint, options Options) *Reader {
+	r := NewReader(endpoint, options)
+	r.forPlan = true
+	return r
+}
+
 // Close closes the reader's own connection.
 func (r *Reader) Close() { r.lookout.Close() }
 
@@ -77,19 +83,28 @@ func (r *Reader) ReadNonRelations(ctx context.Context, conn *pgx.Conn) (*schema.
 
 func (r *Reader) read(ctx context.Context, conn *pgx.Conn, wanted func(uint32) bool) (*schema.Dump, error) {
 	r.upToDate = false
-	pass, err := r.refresh(ctx, conn, func(context.Context, pgx.Tx) (func(uint32) bool, error) { return wanted, nil })
+	pass, err := r.refresh(ctx, conn, always(wanted))
 	if err != nil {
 		return nil, err
 	}
 	dump := &schema.Dump{Major: pg.Major(conn), Entries: r.assemble().entries, Unread: map[uint32]error{}}
-	r.upToDate = !r.partial
 	for unit := range r.stale.turns {
 		if unit != nonRelations {
 			dump.Unread[unit] = pass.reason(unit)
 		}
-		r.upToDate = r.upToDate && r.denied(unit)
 	}
+	r.noteResult(pass)
 	return dump, nil
+}
+
+// noteResult lets Changed be false, unless a pass has left a wanted unit stale.
+func (r *Reader) noteResult(p *pass) {
+	r.upToDate = !r.partial || r.forPlan
+	for unit := range r.stale.turns {
+		if unit == nonRelations || (!r.denied(unit) && (p.wanted(unit) || !r.forPlan)) {
+			r.upToDate = false
+		}
+	}
 }
 
 // denied holds for a table that we may not lock, and for its identity sequences, which pg_dump prints only with it.
@@ -144,7 +159,7 @@ func (r *Reader) resurvey(ctx context.Context, tx pgx.Tx) (changed map[uint32]bo
 		return nil, err
 	}
 	if r.catalogs == nil {
-		if r.catalogs, err = readCatalogs(ctx, tx); err != nil {
+		if r.catalogs, err = readCatalogs(ctx, tx, !r.forPlan); err != nil {
 			return nil, err
 		}
 	}
@@ -170,57 +185,6 @@ func (r *Reader) resurvey(ctx context.Context, tx pgx.Tx) (changed map[uint32]bo
 	r.stale.putLast(stale)
 	return changed, nil
 }
-
-// sortOut gives each item of a dump to its unit, by the survey under whose snapshot it was made.
-func (s *survey) sortOut(items []*item) map[uint32][]*item {
-	var (
-		units   = map[uint32][]*item{}
-		ignored = map[*item]bool{}
-		server  *item
-	)
-	for _, it := range items {
-		it.unit = s.unitOf(it.Address)
-	}
-	for _, it := range items {
-		if it.Address.Class == 0 {
-			it.unit = s.unitOfSubject(it)
-		}
-		ignored[it] = !s.exists(it.Address) || (it.Address.Class == 0 && len(it.dependsOn) > 0 && ignored[it.dependsOn[0]])
-		// The rest come from the graph, since pg_dump's differ with what else it dumps.
-		it.dependsOn = slices.DeleteFunc(it.dependsOn, func(other *item) bool { return other.unit != it.unit })
-		switch it.Kind {
-		case "SERVER":
-			server = it
-		case "USER MAPPING":
-			// It follows its server, and is given no dependency on it.
-			it.dependsOn = []*item{server}
-		}
-		if !ignored[it] {
-			units[it.unit] = append(units[it.unit], it)
-		}
-	}
-	return units
-}
-
-// unitOfSubject places an item that has no address. An attachment depends on both sides, and belongs to the partition.
-func (s *survey) unitOfSubject(it *item) (unit uint32) {
-	if len(it.dependsOn) == 0 {
-		return nonRelations
-	}
-	if !isAttachment(it.Kind) {
-		return it.dependsOn[0].unit
-	}
-	depth := 0
-	for _, other := range it.dependsOn {
-		r := s.relations[other.unit]
-		if r != nil && len(r.ancestors) > depth {
-			unit, depth = r.oid, len(r.ancestors)
-		}
-	}
-	return unit
-}
-
-func isAttachment(kind string) bool { return kind == "TABLE ATTACH" || kind == "INDEX ATTACH" }
 
 func errDenied(r *relation) error {
 	return &problem.Problem{

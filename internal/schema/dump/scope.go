@@ -67,7 +67,7 @@ func NewScope(ctx context.Context, source pg.Querier, inv *catalog.Inventory, ow
 	}
 	scope := &Scope{leftOut: setOf(leftOut)}
 	if !ownPublication {
-		if err := scope.findBroken(ctx, source, inv); err != nil {
+		if err := scope.findBroken(ctx, source, inv.Tables); err != nil {
 			return nil, err
 		}
 	}

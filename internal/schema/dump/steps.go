@@ -12,6 +12,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/schema"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -99,19 +100,36 @@ func createsGrantable(step origin.Step) bool {
 }
 
 func (s Steps) runEach(ctx context.Context, tx pgx.Tx, steps []origin.Step, shielded bool) error {
+	var made []schema.Record
 	for _, step := range steps {
 		err := attemptStep(ctx, tx, step, shielded)
 		code := problem.Code(err)
 		secondPrimaryKey := code == pgerrcode.InvalidTableDefinition && step.Stage != origin.StageTables
 		switch {
-		case err == nil || slices.Contains(alreadyThere, code) || secondPrimaryKey:
+		case err == nil:
+			made = append(made, step.Makes...)
+		case slices.Contains(alreadyThere, code) || secondPrimaryKey:
 		case step.Optional && !problem.Transient(err):
 			s.Log.Warn("not carried over to the target", "object", step.Title, "error", err)
 		default:
 			return problem.Explain(err, step.Title, "cannot be created on the target", fixFor(code))
 		}
 	}
-	return nil
+	return origin.Store(s.StepStore).Ledger().Save(ctx, tx, lastOfEach(made), nil)
+}
+
+// lastOfEach keeps one record of an object that two plans have made, as they can a comment.
+func lastOfEach(records []schema.Record) (kept []schema.Record) {
+	last := map[schema.Key]int{}
+	for i, record := range records {
+		last[record.Key] = i
+	}
+	for i, record := range records {
+		if last[record.Key] == i {
+			kept = append(kept, record)
+		}
+	}
+	return kept
 }
 
 // attemptStep leaves tx usable if the step fails.

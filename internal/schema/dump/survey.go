@@ -3,7 +3,6 @@ package dump
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -11,9 +10,6 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/schema"
 )
-
-// A unit is what is dumped again as a whole: a relation with its parts, known by its OID, or all that belongs to no relation.
-const nonRelations uint32 = 0
 
 // survey is what the catalogs say at one moment, short of any definition.
 type survey struct {
@@ -61,67 +57,6 @@ func readSurvey(ctx context.Context, tx pgx.Tx, c *catalogs) (s *survey, err err
 func (s *survey) exists(address Address) bool {
 	_, found := s.versions[address]
 	return found || address.OID < pg.FirstUserOID
-}
-
-func (s *survey) hasUnit(unit uint32) bool {
-	r := s.relations[unit]
-	return unit == nonRelations || (r != nil && r.users)
-}
-
-func (s *survey) units() []uint32 {
-	units := append(slices.Sorted(maps.Keys(s.relations)), nonRelations)
-	return slices.DeleteFunc(units, func(unit uint32) bool { return !s.hasUnit(unit) })
-}
-
-// findCompanions looks for the dependency loops that pg_dump breaks by cutting a statement in two. It only sees one that runs
-// through relations that it dumps. To need a key or an index is such a loop, since those come after every table and view.
-func (s *survey) findCompanions() {
-	isRelation := func(address Address) bool { return s.relationAt(address) != nil }
-	isLate := func(address Address) bool { return !isRelation(address) && s.unitOf(address) != nonRelations }
-	needs := map[Address][]Address{}
-	for address := range s.needs {
-		if s.outermost(address, isRelation) != address || isLate(address) {
-			continue
-		}
-		for _, needed := range s.needsWithParts(address, isRelation) {
-			needed = s.outermost(needed, isRelation)
-			if needed != address {
-				needs[address] = append(needs[address], needed)
-			}
-		}
-	}
-	s.companions = map[uint32][]uint32{}
-	for address := range needs {
-		reached := slices.Collect(maps.Keys(reach([]Address{address}, func(a Address) []Address { return needs[a] })))
-		if !slices.Contains(reached, address) && !slices.ContainsFunc(reached, isLate) {
-			continue
-		}
-		unit := s.unitOf(address)
-		for _, other := range reached {
-			s.companions[unit] = append(s.companions[unit], s.unitOf(other))
-		}
-	}
-	for unit, others := range s.companions {
-		slices.Sort(others)
-		s.companions[unit] = slices.DeleteFunc(slices.Compact(others), func(other uint32) bool { return other == nonRelations })
-	}
-}
-
-// group returns a unit and those that must be in the same dump, of the ones for which allowed holds.
-func (s *survey) group(unit uint32, allowed func(uint32) bool) []uint32 {
-	group := []uint32{unit}
-	for i := 0; i < len(group); i++ {
-		others := s.companions[group[i]]
-		if r := s.relations[group[i]]; r != nil {
-			others = slices.Concat(others, r.sequences, []uint32{r.owner})
-		}
-		for _, other := range others {
-			if other != nonRelations && s.hasUnit(other) && allowed(other) && !slices.Contains(group, other) {
-				group = append(group, other)
-			}
-		}
-	}
-	return group
 }
 
 // changedSince returns the units whose text may differ from what it was, and those that have gone.

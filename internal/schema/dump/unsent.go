@@ -9,6 +9,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema"
 )
 
 // familySQL relates each of the tables $1 to itself and to those whose rules bind its rows: its parents, and its partitions.
@@ -51,12 +52,12 @@ const (
 )
 
 // findBroken finds the rules that cannot hold for the part of the rows and columns that the user's publication sends.
-func (s *Scope) findBroken(ctx context.Context, source pg.Querier, inv *catalog.Inventory) error {
+func (s *Scope) findBroken(ctx context.Context, source pg.Querier, sent []*catalog.SentTable) error {
 	var (
 		filtered, tables []uint32
 		columns          []string
 	)
-	for _, table := range inv.Tables {
+	for _, table := range sent {
 		if table.RowFilter != "" {
 			filtered = append(filtered, table.OID)
 		}
@@ -112,13 +113,12 @@ func (s *Scope) readUnsent(ctx context.Context, source pg.Querier, tables []uint
 	return err
 }
 
-// loosenSQL takes from a table that has just been created the rules that its rows would break.
-func (s *Scope) loosenSQL(oid uint32, table pg.Name) (statements []string) {
-	for _, check := range s.brokenChecks[oid] {
-		statements = append(statements, "ALTER TABLE "+table.Quoted()+" DROP CONSTRAINT IF EXISTS "+pg.Ident(check)+";")
+// breaks holds for a NOT NULL or a check that the rows would break. Printed within their table, they have no address.
+func (s *Scope) breaks(o *schema.Object) bool {
+	if o.Key.Class != schema.KindTable {
+		return false
 	}
-	for _, column := range s.Unsent[oid] {
-		statements = append(statements, "ALTER TABLE "+table.Quoted()+" ALTER COLUMN "+pg.Ident(column)+" DROP NOT NULL;")
-	}
-	return statements
+	table := o.Top().Address.OID
+	return (o.Kind == schema.KindNotNull && slices.Contains(s.Unsent[table], o.Key.Column)) ||
+		(o.Kind == schema.KindCheck && slices.Contains(s.brokenChecks[table], o.Key.PartName()))
 }

@@ -32,6 +32,7 @@ func (r *Reader) readScope(ctx context.Context, conn *pgx.Conn, scope *Scope, wa
 	err = await.Poll(ctx, slowestRetry, func() (bool, error) {
 		pass, err := r.refresh(ctx, conn, wish)
 		if err == nil {
+			r.noteResult(pass)
 			a = r.assemble()
 			err = a.requireComplete(pass, owed)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/schema"
 	"github.com/pgratchet/pgratchet/internal/schema/dump"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -88,7 +89,11 @@ func (l *look) plan(ctx context.Context, wanted []dump.Address) (steps []origin.
 		}
 	}
 	defer l.Observer.WaitIfSlow("new tables and types are being dumped")()
-	options := dump.Options{Tools: f.tools, NoOwner: l.Definition.NoOwner, NoACL: l.Definition.NoACL}
+	exclusions, err := schema.ParseExclusions(l.Definition.ExcludeObjects)
+	if err != nil {
+		return nil, err
+	}
+	options := dump.Options{Tools: f.tools, NoOwner: l.Definition.NoOwner, NoACL: l.Definition.NoACL, Exclusions: exclusions}
 	steps, err = dump.PlanAdditions(ctx, l.Source, l.source, options, l.additions(wanted))
 	if err != nil {
 		return nil, f.retryIfChanged(ctx, l.version, err)
@@ -110,7 +115,7 @@ func (l *look) additions(wanted []dump.Address) dump.Additions {
 		onTarget[was.Name] = onTarget[was.Name] || (was.Kind != enum && !l.scope[was.OID])
 	}
 	return dump.Additions{
-		Wanted: wanted, Replicated: replicated,
+		Wanted: wanted, Replicated: replicated, Sent: l.Tables,
 		OnTarget: func(name pg.Name) bool {
 			return onTarget[name] || l.onTarget(table, name) || l.onTarget(sequence, name)
 		},

@@ -1,0 +1,77 @@
+package dump
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/sqltext"
+)
+
+// findUnwanted finds the objects that the user has excluded or the rows would break, and what needs them.
+// What holds rows is created all the same: the target may have what it needs already.
+func (p *planner) findUnwanted() {
+	p.unwanted = map[*schema.Object]bool{}
+	for _, o := range p.model.Objects {
+		needsUnwanted := slices.ContainsFunc(o.Needs, func(needed *schema.Object) bool { return p.unwanted[needed] })
+		if !o.HoldsData() && (needsUnwanted || p.options.Exclusions.Excludes(o) || p.scope.breaks(o)) {
+			p.unwanted[o] = true
+		}
+	}
+}
+
+// objectsOf returns those of an entry's objects that are to be created, and the others.
+func (p *planner) objectsOf(e *schema.Entry) (wanted, unwanted []*schema.Object) {
+	for _, o := range p.model.Of(e) {
+		if p.unwanted[o] {
+			unwanted = append(unwanted, o)
+		} else {
+			wanted = append(wanted, o)
+		}
+	}
+	return wanted, unwanted
+}
+
+func (p *planner) excludes(e *schema.Entry) bool {
+	wanted, unwanted := p.objectsOf(e)
+	return len(wanted) == 0 && len(unwanted) > 0
+}
+
+// withoutObjects returns an entry's SQL less some pieces. A check or a default is cut out, since it may
+// call what the target lacks. Anything else is taken back by a statement of its own.
+func withoutObjects(sql string, unwanted []*schema.Object) string {
+	for _, o := range slices.Backward(unwanted) {
+		_, clause, _ := sqltext.Lex(o.SQL).Cut("ADD")
+		if o.Kind == schema.KindDefault {
+			_, clause, _ = sqltext.Lex(o.SQL).Cut("SET")
+		}
+		clause, _ = clause.CutSuffix(";")
+		inline := o.Kind == schema.KindCheck || o.Kind == schema.KindDefault
+		switch {
+		case o.Kind == schema.KindOwner || o.Kind == schema.KindVersion:
+		case inline && o.Entry.Kind == schema.KindTable:
+			sql = withoutClause(sql, o.Key.Column, clause.String())
+		case inline && o.Entry.Kind == schema.KindDomain:
+			sql = strings.Replace(sql, clause.String(), "", 1)
+		default:
+			sql += "\n" + o.Drop
+		}
+	}
+	return sql
+}
+
+// withoutClause cuts out of CREATE TABLE a clause of one column, or a whole item of its list.
+func withoutClause(sql, column, clause string) string {
+	text := sqltext.Lex(sql)
+	_, list, _, _ := text.CutBrackets()
+	var items []string
+	for _, item := range list.Split(",") {
+		switch {
+		case column != "" && item.Token(0) != "CONSTRAINT" && sqltext.Unquote(item.Token(0)) == column:
+			items = append(items, item.Token(0)+strings.Replace(" "+item.From(1).String(), " "+clause, "", 1))
+		case item.String() != clause:
+			items = append(items, item.String())
+		}
+	}
+	return text.Replace(list, strings.Join(items, ",\n    "))
+}
