@@ -65,7 +65,8 @@ func (s *session) run(ctx context.Context) error {
 func (s *session) followConfig() follow.Config {
 	return follow.Config{
 		Source: s.link.Source, Target: s.workers, Store: s.link.Store, Definition: s.state.Sub.Definition,
-		AlterTarget: s.Schema == SchemaAuto, FollowDrops: s.OnDrop == DropFollow, PGBin: s.PGBin, Observer: s.link.Observer,
+		AlterTarget: s.Schema == SchemaAuto, FollowDrops: s.OnDrop == DropFollow, AllowKeyless: s.Keyless == KeylessInserts,
+		PGBin: s.PGBin, Observer: s.link.Observer,
 	}
 }
 

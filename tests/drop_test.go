@@ -12,7 +12,7 @@ func TestDropRemovesOnlyWhatRunCreated(t *testing.T) {
 	p.source.Exec("CREATE TABLE item (id serial PRIMARY KEY); INSERT INTO item SELECT FROM generate_series(1, 3)")
 	data := contents(p.source)
 	run := p.replicate()
-	created := []string{"slot " + p.config.Name, "publication " + p.config.Name, "schema pgratchet"}
+	created := []string{"slot " + p.config.Name, "publication " + p.config.Name, "publication " + p.config.Name + "_inserts", "schema pgratchet"}
 
 	requireRefusal(t, p.cli("drop", "--yes"), 1, "is running", "stop `pgratchet run` first")
 	require.ElementsMatch(t, created, p.footprint())

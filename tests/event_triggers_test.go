@@ -4,8 +4,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/pgratchet/pgratchet/internal/catalog"
 )
 
 // logDDL relies on the database's search_path.
@@ -23,7 +21,6 @@ func TestEventTriggersStayQuietOrFindTheirOwnPath(t *testing.T) {
 	p.onBoth(logDDL)
 
 	run := p.replicate("--schema", "none", "--exclude", "public.ddl_log")
-	require.True(t, p.source.Bool("SELECT bool_and(obj_description(oid, 'pg_publication') IS NOT DISTINCT FROM $1) FROM pg_publication", catalog.OwnPublicationComment))
 	run.stop()
 	p.cli("drop", "--yes").requireExit(0)
 

@@ -99,6 +99,5 @@ func (p *pair) meantToDiffer(kind, name string) bool {
 	if kind == "SCHEMA" && name == "public" {
 		return (p.source.Server.Install().Major < 15) != (p.target.Server.Install().Major < 15)
 	}
-	return strings.HasPrefix(kind, "PUBLICATION") && strings.HasPrefix(name, p.config.Name) ||
-		kind == "COMMENT" && strings.HasPrefix(name, "PUBLICATION "+p.config.Name)
+	return strings.HasPrefix(kind, "PUBLICATION") && strings.HasPrefix(name, p.config.Name)
 }

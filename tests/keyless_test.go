@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
 )
 
 func TestKeylessTableIsRefusedAndStaysWritable(t *testing.T) {
@@ -73,6 +75,9 @@ func TestKeylessTablesComeAndGoWhileRunning(t *testing.T) {
 	p.source.Exec("UPDATE tag SET id = 3 WHERE id = 1")
 	p.target.Await("SELECT string_agg(id || text, ' ' ORDER BY id) = '2keyed 3b' FROM tag")
 	require.Equal(t, []string{"note"}, p.source.Texts("SELECT tablename FROM pg_publication_tables WHERE pubname LIKE '%inserts'"))
+	p.source.Exec("CREATE PUBLICATION audit; CREATE PUBLICATION audit_inserts WITH (publish = 'insert')")
+	own := p.source.Texts("SELECT pubname FROM pg_publication WHERE oid IN (" + catalog.OwnPublicationsSQL + ") ORDER BY 1")
+	require.Equal(t, []string{p.config.Name, p.config.Name + "_inserts"}, own)
 	requireOneLife(run)
 	p.requireEqual()
 }

@@ -11,9 +11,6 @@ import (
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
-// OwnPublicationComment marks a publication as pgratchet's, so that no subscription takes it for part of the schema.
-const OwnPublicationComment = "Created by pgratchet for one of its subscriptions, and dropped with it."
-
 // Member is a table as a publication sends it.
 type Member struct {
 	OID uint32
@@ -103,11 +100,30 @@ func Members(ctx context.Context, source *pgx.Conn, names []string, tables []uin
 	return members, nil
 }
 
-// InsertsPublication names the companion publication for tables without a replica identity.
+const (
+	insertsSuffix = "_inserts"
+	insertsOption = "publish = 'insert, truncate'"
+	// stemLength leaves room for the suffix in a name's 63 bytes.
+	stemLength = 63 - len(insertsSuffix)
+)
+
+// InsertsPublication names the companion publication for tables without a replica identity. Every publication
+// of pgratchet's has one, by which other subscriptions know that the two are no part of the schema.
+// A comment would do that too, but would show in a dump of the source as an object that the target lacks.
 func InsertsPublication(name string) string {
-	const suffix, longestName = "_inserts", 63
-	return strings.ToValidUTF8(name[:min(len(name), longestName-len(suffix))], "") + suffix
+	return strings.ToValidUTF8(name[:min(len(name), stemLength)], "") + insertsSuffix
 }
+
+// IsCompanion reports whether a publication, given with the statement that pg_dump prints for it, is such a companion.
+func IsCompanion(name, sql string) bool {
+	return strings.HasSuffix(name, insertsSuffix) && strings.Contains(sql, "("+insertsOption+", publish_via_partition_root = true")
+}
+
+// OwnPublicationsSQL selects the OIDs of the publications of every pgratchet subscription: the companions, and those that have one.
+var OwnPublicationsSQL = fmt.Sprintf(`SELECT p.oid FROM pg_catalog.pg_publication p
+	JOIN pg_catalog.pg_publication c ON c.pubname = left(p.pubname, %d) || %s OR (c.oid = p.oid AND right(c.pubname, %d) = %[2]s)
+	WHERE c.pubinsert AND c.pubtruncate AND c.pubviaroot AND NOT (c.pubupdate OR c.pubdelete OR c.puballtables)`,
+	stemLength, pg.Literal(insertsSuffix), len(insertsSuffix))
 
 // CreatePublicationSQL returns the statement that publishes tables.
 //
@@ -121,7 +137,7 @@ func CreatePublicationSQL(name string, tables []*Table, insertsOnly bool, major 
 	}
 	sql += " WITH (publish_via_partition_root = true"
 	if insertsOnly {
-		sql += ", publish = 'insert, truncate'"
+		sql += ", " + insertsOption
 	}
 	if major >= 18 {
 		// Without this, a generated column in the replica identity makes UPDATE and DELETE fail.

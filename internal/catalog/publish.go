@@ -44,7 +44,7 @@ func Republish(ctx context.Context, source *pgx.Conn, names []string, tables []*
 	// One transaction drops and creates, since a walsender fails on a change from a moment without its publication.
 	sql := DropPublicationsSQL(names)
 	for i, name := range names {
-		sql += ";" + CreatePublicationSQL(name, nil, i > 0, pg.Major(source)) + ";" + markSQL(name)
+		sql += ";" + CreatePublicationSQL(name, nil, i > 0, pg.Major(source))
 	}
 	if err := dropWith(ctx, source, names, sql, observer); err != nil {
 		return err
@@ -62,26 +62,6 @@ func Republish(ctx context.Context, source *pgx.Conn, names []string, tables []*
 		}
 	}
 	return nil
-}
-
-// MarkPublications gives [OwnPublicationComment] to those of pgratchet's own that were created without a comment.
-func MarkPublications(ctx context.Context, source *pgx.Conn, names []string) error {
-	unmarked, err := pg.Collect(ctx, source, pgx.RowTo[string], `SELECT pubname FROM pg_catalog.pg_publication
-		WHERE pubname = ANY ($1) AND pg_has_role(pubowner, 'USAGE') AND obj_description(oid, 'pg_publication') IS NULL`, names)
-	if err != nil {
-		return err
-	}
-	for _, name := range unmarked {
-		err := pg.WithLockTimeout(ctx, source, pg.SourceLockTimeout, func(pgx.Tx) error { return pg.QuietScript(ctx, source, markSQL(name)) })
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func markSQL(name string) string {
-	return "COMMENT ON PUBLICATION " + pg.Ident(name) + " IS " + pg.Literal(OwnPublicationComment)
 }
 
 // DropPublications drops those of the publications that exist.

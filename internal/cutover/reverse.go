@@ -88,11 +88,12 @@ func (s *switchover) reverseOptions(ctx context.Context) (setup.Options, error) 
 		Slot: name, Publication: name, Include: s.sub.Include, ExcludeObjects: s.sub.ExcludeObjects,
 		NoOwner: s.sub.NoOwner, NoACL: s.sub.NoACL, NoCopy: true, Reserved: true,
 	}
-	// The second publication is the one for tables without a replica identity.
-	options.AllowKeyless = len(s.sub.Publications) > 1
 	replicated := map[pg.Name]bool{}
 	for _, object := range s.objects {
 		replicated[object.Name] = true
+		if object.InsertsOnly {
+			options.AllowKeyless = true
+		}
 	}
 	for _, table := range s.cargo.Unlogged {
 		replicated[table.Name] = true

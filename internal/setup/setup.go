@@ -168,11 +168,9 @@ func (s *Setup) runQuietly(ctx context.Context, tx pgx.Tx, steps []origin.Step) 
 func (s *Setup) publish(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription, inv *catalog.Inventory) error {
 	name := sub.Publications[0]
 	// The stream cannot be given another publication later, for a keyless table that is yet to come.
-	if s.AllowKeyless {
-		sub.Publications = []string{name, catalog.InsertsPublication(name)}
-		if err := s.Store.SetPublications(ctx, target, sub.Publications); err != nil {
-			return err
-		}
+	sub.Publications = []string{name, catalog.InsertsPublication(name)}
+	if err := s.Store.SetPublications(ctx, target, sub.Publications); err != nil {
+		return err
 	}
 	err := catalog.Republish(ctx, source, sub.Publications, inv.Tables, s.Observer)
 	return problem.Explain(err, "publication "+pg.Display(name), "cannot be created on the source", "run `pgratchet check`")

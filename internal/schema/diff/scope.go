@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
-	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/schema"
 	"github.com/pgratchet/pgratchet/internal/schema/sqltext"
 )
@@ -58,8 +57,10 @@ func (c *comparison) infeasible(o *schema.Object) bool {
 // unwanted holds for what the user has excluded, and for the publications that serve pgratchet, on either side.
 func (c *comparison) unwanted(m *schema.Model, o *schema.Object) bool {
 	if o.Kind == schema.KindPublication {
-		comment := facet(m, o.Key, schema.KindComment)
-		marked := comment != nil && strings.HasSuffix(comment.SQL, pg.Literal(catalog.OwnPublicationComment)+";")
+		paired := o.Key
+		paired.Name = catalog.InsertsPublication(o.Key.Name)
+		companion := m.Find(paired)
+		marked := catalog.IsCompanion(o.Key.Name, o.SQL) || (companion != nil && catalog.IsCompanion(paired.Name, companion.SQL))
 		if marked || slices.Contains(c.Scope.Publications, o.Key.Name) {
 			return true
 		}

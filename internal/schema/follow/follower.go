@@ -24,8 +24,10 @@ type Config struct {
 	AlterTarget bool
 	// FollowDrops drops on the target what the source has dropped.
 	FollowDrops bool
-	PGBin       string
-	Observer    *telemetry.Observer
+	// AllowKeyless replicates the inserts of a table without a replica identity.
+	AllowKeyless bool
+	PGBin        string
+	Observer     *telemetry.Observer
 }
 
 // connect opens a connection to each side. On the target's path, types print as they do on the source.

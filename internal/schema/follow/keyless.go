@@ -7,10 +7,10 @@ import (
 	"github.com/pgratchet/pgratchet/internal/catalog"
 )
 
-// takesKeyless reports whether there is a second publication of pgratchet's own, for the inserts of tables without
-// a replica identity. None can be added later: the stream could not be decoded from before it.
+// takesKeyless reports whether a table without a replica identity goes into pgratchet's second publication.
+// An older subscription may have none, and cannot be given one: the stream could not be decoded from before it.
 func (c Config) takesKeyless() bool {
-	return c.Definition.OwnsPublications && len(c.Definition.Publications) > 1
+	return c.AllowKeyless && c.Definition.OwnsPublications && len(c.Definition.Publications) > 1
 }
 
 // newlyKeyed returns the insert-only tables that have been given a replica identity.

@@ -52,9 +52,6 @@ func (f *Follower) guardPublication(ctx context.Context) error {
 		return err
 	}
 	defer pg.Close(source)
-	if err := catalog.MarkPublications(ctx, source, f.Definition.Publications); err != nil && !pg.Yielded(err) {
-		return err
-	}
 	for checked := ""; ; {
 		started := time.Now()
 		snapshot, err := currentSnapshot(ctx, source)
