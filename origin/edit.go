@@ -117,6 +117,7 @@ func (r *Registry) setIncomplete(incomplete bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.incomplete = incomplete
+	r.wake()
 }
 
 // inDoubt stops every later turn: a batch routed by the wrong state could be spooled for a table that is ready.

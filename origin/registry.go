@@ -94,6 +94,13 @@ func (r *Registry) Completable() bool {
 	return r.incomplete && len(r.unready) == 0
 }
 
+// Streaming reports whether the phase is PhaseStreaming.
+func (r *Registry) Streaming() bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return !r.incomplete
+}
+
 // Changed returns a channel that is closed at the next change to the registry, or Announce.
 func (r *Registry) Changed() <-chan struct{} {
 	r.mutex.Lock()

@@ -12,7 +12,7 @@ import (
 
 // tablesSQL takes a set of OIDs and a condition. It walks pg_inherits itself, since pg_partition_tree locks each partition.
 const tablesSQL = `
-SELECT c.oid, n.nspname, c.relname, pg_get_userbyid(c.relowner), c.relkind = 'p', c.relpersistence = 'u',
+SELECT c.oid, n.nspname, c.relname, pg_get_userbyid(c.relowner), c.relkind = 'p', c.relpersistence = 'u', c.reloftype <> 0,
 	ARRAY(SELECT relid::oid FROM pg_catalog.pg_partition_ancestors(c.oid) WHERE c.relispartition AND relid <> c.oid),
 	totals.pages * current_setting('block_size')::bigint, c.relreplident = 'f', totals.reacts,
 	c.relrowsecurity AND c.relforcerowsecurity, row_security_active(c.oid), pg_has_role(c.relowner, 'USAGE'),
@@ -95,7 +95,7 @@ func UserTablesNamed(ctx context.Context, db pg.Querier, names []pg.Name) ([]*Ta
 func readTables(ctx context.Context, db pg.Querier, sql string, arguments ...any) ([]*Table, error) {
 	tables, err := pg.Collect(ctx, db, func(row pgx.CollectableRow) (*Table, error) {
 		var t Table
-		return &t, row.Scan(&t.OID, &t.Name.Schema, &t.Name.Name, &t.Owner, &t.Partitioned, &t.Unlogged, &t.Ancestors, &t.Bytes,
+		return &t, row.Scan(&t.OID, &t.Name.Schema, &t.Name.Name, &t.Owner, &t.Partitioned, &t.Unlogged, &t.Typed, &t.Ancestors, &t.Bytes,
 			&t.FullIdentity, &t.ReactsToReplicas, &t.ForcesRowSecurity, &t.HidesRows, &t.Owned, &t.Readable, &t.Writable)
 	}, sql, arguments...)
 	if err != nil {

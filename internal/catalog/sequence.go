@@ -21,6 +21,8 @@ type Sequence struct {
 	// Tables are those known to draw on it: its owner, those that name it in a
 	// column default, and their partitions.
 	Tables []uint32
+	// IdentityOf is the table whose identity column it serves, or zero.
+	IdentityOf uint32
 	// What the connected role is or may do.
 	Owned, Readable, Writable bool
 }
@@ -38,6 +40,7 @@ func (s *Sequence) OptionsSQL() string {
 const sequencesSQL = `
 SELECT c.oid, n.nspname, c.relname, pg_get_userbyid(c.relowner),
 	format_type(s.seqtypid, NULL), s.seqstart, s.seqcache, s.seqincrement, s.seqmin, s.seqmax, s.seqcycle, c.relpersistence = 'u',
+	coalesce((SELECT refobjid FROM pg_catalog.pg_depend WHERE classid = 'pg_catalog.pg_class'::regclass AND objid = c.oid AND deptype = 'i'), 0),
 	ARRAY(WITH RECURSIVE tied(oid) AS (
 			SELECT refobjid FROM (
 				SELECT * FROM pg_catalog.pg_depend WHERE classid = 'pg_catalog.pg_class'::regclass AND objid = c.oid OFFSET 0) d
@@ -87,7 +90,7 @@ func readSequences(ctx context.Context, db pg.Querier, chosenSQL string, argumen
 	sequences, err := pg.Collect(ctx, db, func(row pgx.CollectableRow) (*Sequence, error) {
 		var s Sequence
 		return &s, row.Scan(&s.OID, &s.Name.Schema, &s.Name.Name, &s.Owner, &s.Type, &s.Start, &s.Cache, &s.Increment, &s.Min, &s.Max, &s.Cycle,
-			&s.Unlogged, &s.Tables, &s.Owned, &s.Readable, &s.Writable)
+			&s.Unlogged, &s.IdentityOf, &s.Tables, &s.Owned, &s.Readable, &s.Writable)
 	}, fmt.Sprintf(sequencesSQL, chosenSQL), arguments...)
 	if err != nil {
 		return nil, fmt.Errorf("read sequences: %w", err)

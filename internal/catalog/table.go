@@ -14,6 +14,8 @@ type Table struct {
 	Owner       string
 	Partitioned bool
 	Unlogged    bool
+	// Typed says that it takes its columns from a composite type.
+	Typed bool
 	// Ancestors are the partitioned tables above a partition, nearest first.
 	Ancestors []uint32
 	// Bytes is the planner's estimate, partitions and TOAST included.

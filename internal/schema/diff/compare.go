@@ -67,7 +67,11 @@ type comparison struct {
 	leftOut map[*schema.Object]bool
 	// standsIn pairs an index or a constraint with one of the target's own that does its job under another name, both ways.
 	standsIn map[*schema.Object]*schema.Object
-	place    map[*schema.Object]int
+	// promoted pairs a key with the index that it is to be made of, both ways.
+	promoted map[*schema.Object]*schema.Object
+	// gone holds the target's objects that a Clearing has dealt with.
+	gone  map[*schema.Object]bool
+	place map[*schema.Object]int
 	// scripted holds the objects of both sides that an earlier script drops or makes.
 	scripted map[*schema.Object]bool
 	// displaced are the source's objects whose twins a script drops for the sake of another.
@@ -78,6 +82,7 @@ func newComparison(sides Sides) *comparison {
 	c := &comparison{
 		Sides: sides, ledger: newLedger(sides.Ledger, sides.Target), leftOut: map[*schema.Object]bool{},
 		standsIn: map[*schema.Object]*schema.Object{}, place: map[*schema.Object]int{}, scripted: map[*schema.Object]bool{},
+		promoted: map[*schema.Object]*schema.Object{}, gone: map[*schema.Object]bool{},
 	}
 	for _, m := range []*schema.Model{sides.Source, sides.Target} {
 		for i, o := range m.Objects {
@@ -93,6 +98,7 @@ func Compare(sides Sides) (*Result, error) {
 	if err := c.findRenames(); err != nil {
 		return nil, err
 	}
+	c.findPromotions()
 	for _, twin := range slices.Backward(c.Target.Objects) {
 		if c.Source.Find(twin.Key) == nil && c.standsIn[twin] == nil {
 			c.extra(twin)
@@ -137,6 +143,9 @@ func isAccess(o *schema.Object) bool { return o.Kind == schema.KindOwner || o.Ki
 
 func (c *comparison) add(d *Difference) {
 	d.Key = d.Object().Key
+	if way, possible := c.promotion(d.Source); possible {
+		d.Ways = slices.Insert(d.Ways, 0, way)
+	}
 	if d.Object().Secret() {
 		d.Script = ""
 	}
@@ -189,7 +198,8 @@ func (c *comparison) pair(o, twin *schema.Object) error {
 	if !recorded && !implied {
 		c.learn(o, twin, schema.Foreign)
 	}
-	outdated := record.SourceHash != o.Hash() && (recorded || implied)
+	remade := record.SourceOID != 0 && record.SourceOID != o.Address.OID
+	outdated := (record.SourceHash != o.Hash() || remade || namesAside(o, twin)) && (recorded || implied)
 	d := &Difference{Outcome: Changed, Source: o, Target: twin, Drift: !c.tolerated(o) && !c.differsInNameOnly(o, twin)}
 	switch {
 	case shapesRows(o):
@@ -237,6 +247,7 @@ func (c *comparison) extra(twin *schema.Object) {
 	// A column that only the target has is no longer generated, whatever becomes of what it was made from.
 	leftToStream := shapesRows(twin) || twin.Kind == schema.KindInherits
 	d.Due = d.Due && (!leftToStream || c.onOwnColumn(twin) || twin.Key.Class != schema.KindTable)
+	d.Due = d.Due && c.promoted[twin] == nil
 	if c.goesWithItsWhole(twin) {
 		return
 	}

@@ -32,7 +32,7 @@ func (c *comparison) equal(o, twin *schema.Object, record schema.Record) (bool, 
 		return c.Target.Major < namedNotNullSince && c.differsInNameOnly(o, twin), nil
 	case o.Kind == schema.KindIndex && onWholeTable(o.SQL) == onWholeTable(twin.SQL):
 		return true, nil
-	case isLiteral(o):
+	case isLiteral(o) || namesAside(o, twin):
 		return false, nil
 	case record.Standing == schema.Followed && record.SourceHash == o.Hash() && (record.TargetHash == "" || record.TargetHash == twin.Hash()):
 		return true, nil

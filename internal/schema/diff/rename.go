@@ -208,7 +208,15 @@ func (c *comparison) moveAside(way *Way, twin *schema.Object) bool {
 	return true
 }
 
+// asideMark is in every name, and every schema's, that is given to what has been moved aside.
+const asideMark = "_dropped_"
+
 // AsideName returns a name for an object that has to give up its own. It fits in 63 bytes.
 func AsideName(name string, oid uint32) string {
-	return fmt.Sprintf("%s_dropped_%d", strings.ToValidUTF8(name[:min(len(name), 44)], ""), oid)
+	return fmt.Sprintf("%s%s%d", strings.ToValidUTF8(name[:min(len(name), 44)], ""), asideMark, oid)
+}
+
+// namesAside reports whether the target's object still refers to something that has since been moved aside for a newcomer.
+func namesAside(o, twin *schema.Object) bool {
+	return strings.Count(twin.SQL, asideMark) > strings.Count(o.SQL, asideMark)
 }

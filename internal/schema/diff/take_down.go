@@ -2,6 +2,7 @@ package diff
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 
 // standingOn returns some of the target's objects and all that needs them, in the order to drop them.
 func (c *comparison) standingOn(roots []*schema.Object) (all []*schema.Object) {
-	visited := map[*schema.Object]bool{}
+	visited := maps.Clone(c.gone)
 	var visit func(*schema.Object)
 	visit = func(o *schema.Object) {
 		if visited[o] {
@@ -85,16 +86,6 @@ func (c *comparison) goesWithAnother(o *schema.Object, dropped []*schema.Object)
 		attach := facet(c.Target, o.Key.Top(), schema.KindTableAttach)
 		return other.Key.Part == o.Key.Part && other.Whole != o.Whole && attach != nil && slices.Contains(attach.Needs, other.Whole)
 	})
-}
-
-// TakeDown returns the way to remove some of the target's objects, and all that stands on them, for a change that
-// they are in the way of. What came from the source comes back as Missing. The rest is lifted or, without lift, makes it impossible.
-func TakeDown(target *schema.Model, ledger []schema.Record, roots []*schema.Object, lift bool) (Way, bool) {
-	c := newComparison(Sides{Source: target, Target: target, Ledger: ledger})
-	if !lift && slices.ContainsFunc(roots, func(o *schema.Object) bool { return !c.ledger.ours(o) }) {
-		return Way{}, false
-	}
-	return c.takeDown(roots, lift)
 }
 
 // script drops some of the target's objects and makes some of the source's, less what earlier scripts have.

@@ -3,6 +3,11 @@ package follow
 import (
 	"cmp"
 	"slices"
+	"strings"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/converge"
 )
 
 // statement is one change to the target's schema.
@@ -16,6 +21,8 @@ type statement struct {
 	optional bool
 	// stage orders statements across actions: lower first.
 	stage int
+	// drops names the table that it drops, if it does.
+	drops string
 }
 
 // action is what to do about one object.
@@ -28,8 +35,9 @@ type action struct {
 	repair string
 	// warning is logged when it is performed.
 	warning string
-	// retyped holds the numbers, on the target, of the columns that get another type.
-	retyped []int16
+	// obstacles are taken down first, and interim are the passing objects that its statements make.
+	obstacles []converge.Obstacle
+	interim   []schema.Key
 	// unregister ends its replication.
 	unregister bool
 	// remaps says that the workers must see the object anew, even if no statement runs.
@@ -40,6 +48,17 @@ type action struct {
 	tightens bool
 	// independent says that it concerns nothing outside the table's family.
 	independent bool
+}
+
+func (a *action) clear(change converge.Change, relation pg.Name, column string) {
+	a.obstacles = append(a.obstacles, converge.Obstacle{Change: change, Relation: relation, Column: column})
+}
+
+// dropTable adds the dropping of a target table, after all that came from the source and stands on it.
+func (a *action) dropTable(name pg.Name, st statement) {
+	st.sql, st.drops = "DROP TABLE IF EXISTS "+name.Quoted(), name.Quoted()
+	a.clear(converge.Drop, name, "")
+	a.add(st)
 }
 
 func (a *action) add(statements ...statement) {
@@ -57,6 +76,22 @@ func ordered(actions []action) (statements []statement) {
 	}
 	statements = slices.DeleteFunc(statements, func(st statement) bool { return st.inherited })
 	slices.SortStableFunc(statements, func(a, b statement) int { return a.stage - b.stage })
+	return dropTogether(statements)
+}
+
+// dropTogether lets a table that another dropped one stands on go with it, since CASCADE would take more.
+func dropTogether(statements []statement) []statement {
+	var names []string
+	for _, st := range statements {
+		if st.drops != "" {
+			names = append(names, st.drops)
+		}
+	}
+	for i, st := range statements {
+		if st.drops != "" && len(names) > 1 {
+			statements[i].fallbacks = append([]string{"DROP TABLE IF EXISTS " + strings.Join(names, ", ")}, st.fallbacks...)
+		}
+	}
 	return statements
 }
 
@@ -77,7 +112,7 @@ func (s *survey) divide(actions []action) (groups [][]action) {
 	slices.SortStableFunc(actions, func(a, b action) int { return cmp.Compare(root(a), root(b)) })
 	start := 0
 	for end := 1; end <= len(actions); end++ {
-		if end == len(actions) || (end-start >= actionsPerEdit && root(actions[end]) != root(actions[end-1])) {
+		if end == len(actions) || ((s.oneByOne || end-start >= actionsPerEdit) && root(actions[end]) != root(actions[end-1])) {
 			groups, start = append(groups, actions[start:end]), end
 		}
 	}

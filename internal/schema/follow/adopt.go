@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -51,11 +52,16 @@ func (l *look) nextGroup() (group []*shape) {
 	}
 	for _, found := range l.SourceSequences {
 		due := slices.ContainsFunc(found.Tables, func(oid uint32) bool { return taken[oid] }) || !slices.ContainsFunc(found.Tables, absent)
-		if isUnseen[found.OID] && l.postponed[found.OID] == nil && due {
+		if isUnseen[found.OID] && l.postponed[found.OID] == nil && due && !l.awaitsIdentity(found) {
 			group = append(group, l.present.relation(found.OID))
 		}
 	}
 	return group
+}
+
+// awaitsIdentity holds for the sequence of a column that is yet to be made an identity. That tightens its table, and so is the converger's.
+func (l *look) awaitsIdentity(found *catalog.Sequence) bool {
+	return l.AlterTarget && l.TargetSequences[found.Name] == nil && l.stored.relation(found.IdentityOf) != nil
 }
 
 // narrowOrPostpone finds, by halving, the table that keeps a group from being dumped. Only that one waits.
@@ -105,7 +111,12 @@ func (l *look) adopt(ctx context.Context) (bool, error) {
 		l.narrowOrPostpone(group, err)
 		return true, nil
 	}
-	return true, l.createAndRegister(ctx, group, steps)
+	err = l.createAndRegister(ctx, group, steps)
+	if err != nil && !mayPass(err) && !problem.Transient(err) && l.AlterTarget {
+		l.narrowOrPostpone(group, fmt.Errorf("%w: %w", errRefused, err))
+		return true, nil
+	}
+	return true, err
 }
 
 // publish adds new tables to pgratchet's own publication, one lock at a time, and postpones those that it cannot.

@@ -11,11 +11,16 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/converge"
+	"github.com/pgratchet/pgratchet/internal/schema/diff"
 )
 
 // The stages of the pass over columns, after stageDetach.
 const (
-	stageDropColumn = iota + stageDetach + 1
+	// A generated column goes before those that it is made of.
+	stageDropGenerated = iota + stageDetach + 1
+	stageDropColumn
 	stageVacateColumn
 	stageRenameColumn
 	stageAlterColumn
@@ -52,6 +57,10 @@ func (c *columnChanges) follow() {
 			c.alterColumn(*old, now, onTarget)
 		}
 	}
+	if c.target.Typed && c.AlterTarget && len(c.statements) > 0 {
+		// Its columns change only with its type's. The converger changes those, and then joins the two again.
+		c.add(statement{sql: c.alterSQL("NOT OF"), stage: stageDetach})
+	}
 }
 
 func (c *columnChanges) alter(of column, stage int, change string, fallbacks ...string) {
@@ -69,17 +78,27 @@ func (c *columnChanges) emptied(change string) string {
 }
 
 func (c *columnChanges) retireColumn(old column) {
-	onTarget := c.names[old.Name]
+	onTarget, name := c.names[old.Name], pg.Ident(old.Name)
+	stage := stageDropColumn
+	if old.Generated != "" {
+		stage = stageDropGenerated
+	}
 	switch {
 	case onTarget == nil:
 		return
-	case c.FollowDrops && c.AlterTarget:
+	case c.AlterTarget && (c.FollowDrops || onTarget.Virtual):
 		c.add(c.releaseSequences(c.target, old.Name)...)
-		c.alter(old, stageDropColumn, "DROP COLUMN "+pg.Ident(old.Name)+" CASCADE")
+		c.clear(converge.Drop, c.target.Name, old.Name)
+		// It stays, out of the way, if one of the target's own objects stands on it.
+		aside := pg.Ident(diff.AsideName(old.Name, uint32(old.Number)))
+		c.alter(old, stage, "DROP COLUMN "+name, c.alterSQL("ALTER COLUMN "+name+" DROP NOT NULL")+"; "+c.alterSQL("RENAME COLUMN "+name+" TO "+aside))
 		delete(c.names, old.Name)
 		return
-	case onTarget.NotNull && !old.Identity && (c.AlterTarget || !onTarget.HasDefault):
-		c.dropNotNull(old, stageDropColumn)
+	case onTarget.NotNull && (c.AlterTarget || (!old.Identity && !onTarget.HasDefault)):
+		c.dropNotNull(old, old.Name, stageDropColumn)
+	}
+	if onTarget.Generated && c.AlterTarget {
+		c.alter(old, stage, "ALTER COLUMN "+name+" DROP EXPRESSION")
 	}
 	if c.shape.Retired == nil {
 		c.shape.Retired = map[int16]string{}
@@ -87,12 +106,11 @@ func (c *columnChanges) retireColumn(old column) {
 	c.shape.Retired[old.Number] = old.Name
 }
 
-// dropNotNull may first have to drop the primary key, as the source must have done.
-func (c *columnChanges) dropNotNull(of column, stage int) {
+// dropNotNull may first have to do without the primary key or the replica identity, as the source must have.
+func (c *columnChanges) dropNotNull(of column, nameBefore string, stage int) {
 	change := "ALTER COLUMN " + pg.Ident(of.Name) + " DROP NOT NULL"
-	c.alter(of, stage, change, fmt.Sprintf(`DO $$ BEGIN
-		EXECUTE (SELECT format('ALTER TABLE %%s DROP CONSTRAINT %%I CASCADE', conrelid::regclass, conname)
-			FROM pg_constraint WHERE conrelid = %d AND contype = 'p'); END $$; %s`, c.target.OID, c.alterSQL(change)))
+	c.clear(converge.Rekey, c.target.Name, nameBefore)
+	c.alter(of, stage, change, c.alterSQL("REPLICA IDENTITY DEFAULT")+"; "+c.alterSQL(change))
 }
 
 // clearRetiredNames renames a kept column whose name the source uses again.
@@ -187,9 +205,15 @@ func (c *columnChanges) addColumn(now column) {
 		c.alter(now, stageAlterColumn, change)
 	}
 	if now.Generated == "" && !now.Identity {
-		c.shape.OwedDefaults = append(slices.Clone(c.shape.OwedDefaults), now.Number)
+		c.outdateDefault(now)
 	}
-	c.oweNotNull(column{}, now)
+}
+
+// outdateDefault has the converger replace the column's default with the source's, once the stream has passed.
+func (c *columnChanges) outdateDefault(of column) {
+	key := c.shape.ledgerKey()
+	key.Column, key.Facet = of.Name, schema.KindDefault
+	c.interim = append(c.interim, key)
 }
 
 // inheritsOtherMissing reports whether an ancestor, through which a new column comes, gives old rows another value.
@@ -202,18 +226,11 @@ func (c *columnChanges) inheritsOtherMissing(of *shape, now column) bool {
 	})
 }
 
-func (c *columnChanges) oweNotNull(old, now column) {
-	if now.NotNull && !old.NotNull {
-		c.shape.OwedNotNull = append(slices.Clone(c.shape.OwedNotNull), now.Number)
-	}
-}
-
 func (c *columnChanges) alterColumn(old, now column, onTarget *catalog.Column) {
 	name := "ALTER COLUMN " + pg.Ident(now.Name)
 	if old.NotNull && !now.NotNull && onTarget.NotNull {
-		c.dropNotNull(now, stageAlterColumn)
+		c.dropNotNull(now, old.Name, stageAlterColumn)
 	}
-	c.oweNotNull(old, now)
 	switch {
 	case old.Generated == "" || !onTarget.Generated:
 	case now.Generated == "":
@@ -233,9 +250,7 @@ func (c *columnChanges) alterColumn(old, now column, onTarget *catalog.Column) {
 	// A type that the user chose for the target is left alone. One that was renamed or moved aside is not such a choice.
 	renamedType := old.TypeOID >= pg.FirstUserOID && onTarget.TypeOID >= pg.FirstUserOID && onTarget.Type != now.Type
 	if (onTarget.Type == old.Type || renamedType) && (old.Type != now.Type || c.AlterTarget) {
+		c.clearForType(old, now)
 		c.changeType(now)
-		if c.AlterTarget && (old.TypeOID != now.TypeOID || rewritten(c.was, c.shape)) {
-			c.retyped = append(c.retyped, onTarget.Number)
-		}
 	}
 }

@@ -2,72 +2,15 @@ package follow
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/schema"
 	"github.com/pgratchet/pgratchet/internal/schema/dump"
 	"github.com/pgratchet/pgratchet/origin"
 )
-
-// lackingTypes returns the types of new and changed columns that the target does not know.
-func (s *survey) lackingTypes(ctx context.Context) (wanted []dump.Address, err error) {
-	var oids []uint32
-	for _, was := range s.stored.sorted(table) {
-		if is := s.present[was.key()]; is != nil && !was.Dropped {
-			for _, now := range is.Columns {
-				if old := was.column(now.Number); old == nil || old.TypeOID != now.TypeOID {
-					oids = append(oids, now.TypeOID)
-				}
-			}
-		}
-	}
-	if len(oids) == 0 || !s.AlterTarget {
-		return nil, nil
-	}
-	type sourceType struct {
-		Name       string
-		Class, OID uint32
-	}
-	// An array comes with its element, and an extension's type with its extension.
-	types, err := pg.Collect(ctx, s.source, pgx.RowToStructByPos[sourceType], `SELECT format_type(t.oid, NULL),
-			coalesce(d.refclassid, t.tableoid), coalesce(d.refobjid, t.oid)
-		FROM pg_type t LEFT JOIN pg_depend d ON d.classid = t.tableoid AND d.objid = t.oid AND d.deptype = 'e'
-		WHERE t.oid >= 16384 AND (t.typarray = ANY ($1) OR (t.oid = ANY ($1) AND t.typarray <> 0))`, oids)
-	for _, found := range types {
-		var known bool
-		if err := s.target.QueryRow(ctx, "SELECT to_regtype($1) IS NOT NULL", found.Name).Scan(&known); err != nil {
-			return nil, err
-		}
-		if !known {
-			wanted = append(wanted, dump.Address{Class: found.Class, OID: found.OID})
-		}
-	}
-	return wanted, err
-}
-
-// createTypes gives the target the types of new and changed columns.
-func (l *look) createTypes(ctx context.Context) (bool, error) {
-	types, err := l.lackingTypes(ctx)
-	if err != nil || len(types) == 0 {
-		return false, err
-	}
-	steps, err := l.plan(ctx, types)
-	if err != nil {
-		return false, err
-	}
-	if err := l.create(ctx, steps, nil); err != nil {
-		return false, err
-	}
-	left, err := l.lackingTypes(ctx)
-	if err == nil && len(left) > 0 {
-		err = l.follower.retryIfChanged(ctx, l.version,
-			&problem.Problem{Object: "the type of a new column", Cause: "could not be created on the target", Fix: "create it there, and run again"})
-	}
-	return true, err
-}
 
 func addressesOf(relations []*shape) []dump.Address {
 	addresses := make([]dump.Address, len(relations))
@@ -127,6 +70,12 @@ func (l *look) additions(wanted []dump.Address) dump.Additions {
 // create stores steps with the shapes that they make, and runs those that come before any row.
 // The first of them share that transaction, so that a failure usually leaves nothing.
 func (l *look) create(ctx context.Context, steps []origin.Step, made []*shape) error {
+	// What the steps would make under a new name, the target may have under an old one.
+	if slices.ContainsFunc(steps, func(step origin.Step) bool { return step.Prerequisite }) {
+		if err := l.follower.converger.Prepare(ctx, false); err != nil {
+			return err
+		}
+	}
 	var left bool
 	err := pgx.BeginFunc(ctx, l.target, func(tx pgx.Tx) (err error) {
 		if err := l.Store.Steps().Save(ctx, tx, steps); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema/converge"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -43,13 +44,17 @@ type Follower struct {
 	// hurry asks the stream for a position.
 	hurry func(pg.LSN)
 	poke  await.Signal
-	view  atomic.Pointer[view]
+	// converger does all that does not shape rows. It is nil without AlterTarget.
+	converger *converge.Converger
+	view      atomic.Pointer[view]
 	// publishing keeps a table from being registered while it is being withdrawn.
 	publishing await.Lock
 
 	mutex sync.Mutex
 	// misfits wait for the next look, by object.
 	misfits map[uint32]origin.Misfit
+	// incurable holds, by table, a position up to which the rest of the schema is not to blame for a misfit.
+	incurable map[uint32]pg.LSN
 
 	// The rest belongs to the goroutine that watches.
 	source, target *pgx.Conn
@@ -60,6 +65,8 @@ type Follower struct {
 	// refused are the relations that cannot be replicated. A GRANT can end that, and changes no version.
 	refused  []uint32
 	reported origin.SchemaReport
+	// setbacks counts the looks that could not make a change, by object.
+	setbacks map[key]int
 	// tools is the directory of pg_dump, once it has been needed.
 	tools string
 	// askedFor caches the SQL for new relations, which takes a pg_dump, by their versions.
@@ -78,6 +85,7 @@ func Open(ctx context.Context, config Config, registry *origin.Registry, hurry f
 	f := &Follower{
 		Config: config, registry: registry, hurry: hurry, poke: await.NewSignal(), publishing: await.NewLock(),
 		misfits: map[uint32]origin.Misfit{}, open: map[key]pg.LSN{}, source: source, target: target,
+		incurable: map[uint32]pg.LSN{}, setbacks: map[key]int{},
 	}
 	if err := f.load(ctx); err != nil {
 		f.Close()
@@ -92,8 +100,18 @@ func (f *Follower) load(ctx context.Context) error {
 		return err
 	}
 	stored, err := loadShapes(ctx, f.target, f.Store)
+	if err != nil {
+		return err
+	}
 	f.reported = sub.SchemaReport
 	f.view.Store(&view{shapes: stored, linksWait: true})
+	if err := f.Store.Reports().SetConverges(ctx, f.target, f.AlterTarget); err != nil || !f.AlterTarget {
+		return err
+	}
+	f.converger, err = converge.New(converge.Config{
+		Source: f.Source, Target: f.Target, Store: f.Store, Definition: f.Definition, PGBin: f.PGBin, Observer: f.Observer,
+		Registry: f.registry, Shapes: f, Hurry: f.hurry, Fresh: sub.Schema == 0, Inventory: InventoryRequest(f.Definition),
+	})
 	return err
 }
 
@@ -101,12 +119,18 @@ func (f *Follower) load(ctx context.Context) error {
 func (f *Follower) Close() {
 	pg.Close(f.source)
 	pg.Close(f.target)
+	if f.converger != nil {
+		f.converger.Close()
+	}
 }
 
 // Run follows the source's schema until ctx ends or something fails.
 func (f *Follower) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return f.watch(ctx) })
+	if f.converger != nil {
+		group.Go(func() error { return f.converger.Run(ctx) })
+	}
 	if f.Definition.OwnsPublications {
 		// Apart from the watch, which may be busy with the target for hours.
 		group.Go(func() error { return f.guardPublication(ctx) })
@@ -115,7 +139,12 @@ func (f *Follower) Run(ctx context.Context) error {
 }
 
 // Poke asks for a look at the source now.
-func (f *Follower) Poke() { f.poke.Wake() }
+func (f *Follower) Poke() {
+	f.poke.Wake()
+	if f.converger != nil {
+		f.converger.Poke()
+	}
+}
 
 // Columns implements apply.Schema.
 func (f *Follower) Columns(c *change.Change) ([]string, error) { return f.view.Load().columns(c) }

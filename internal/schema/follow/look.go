@@ -26,6 +26,8 @@ type look struct {
 
 	// postponed holds the relations that cannot be dumped or published just now, with the reason.
 	postponed map[uint32]error
+	// refusedByTarget holds the objects whose change has failed in this look.
+	refusedByTarget map[key]bool
 	// groupSize is how many new tables are adopted at once.
 	groupSize int
 	// asked is the SQL that the user must run, and waiting the objects that cannot be followed without it.
@@ -39,7 +41,7 @@ const restlessLooks = 10
 // takeLook surveys what has changed since the last look, and what that left open.
 func (f *Follower) takeLook(ctx context.Context, misfits map[uint32]origin.Misfit) (*look, error) {
 	for attempt := 1; ; attempt++ {
-		l := &look{follower: f, registry: f.registry, misfits: misfits, postponed: map[uint32]error{}, groupSize: largestGroup}
+		l := &look{follower: f, registry: f.registry, misfits: misfits, postponed: map[uint32]error{}, refusedByTarget: map[key]bool{}, groupSize: largestGroup}
 		var err error
 		if l.from, err = pg.Flushed(ctx, f.source); err != nil {
 			return nil, err
@@ -72,10 +74,7 @@ func (l *look) read(ctx context.Context) (err error) {
 		}
 	}
 	changed := l.version.changedSince(f.seen)
-	oids, err := withUnderlying(ctx, f.source, changed)
-	if err != nil {
-		return err
-	}
+	oids := slices.Clone(changed)
 	// How a partition is published depends on its ancestors: on their parents and, in the user's publication, on more.
 	partitions, err := partitionsOf(ctx, f.source, slices.DeleteFunc(changed, func(oid uint32) bool {
 		return f.Definition.OwnsPublications && l.version.relations[oid].definition == f.seen.relations[oid].definition
@@ -98,6 +97,9 @@ func (l *look) read(ctx context.Context) (err error) {
 	}
 	oids = slices.AppendSeq(append(oids, f.refused...), maps.Keys(l.misfits))
 	l.survey, err = newSurvey(ctx, f.Config, f.source, f.target, stored, oids, enums)
+	if err == nil {
+		l.setbacks = f.setbacks
+	}
 	return err
 }
 
@@ -124,6 +126,9 @@ func (l *look) redefined(ctx context.Context, oids []uint32) (map[uint32]bool, e
 // errOvertaken marks a failure that the next look may not meet, since the source's schema has moved on.
 var errOvertaken = errors.New("the source's schema is changing")
 
+// errRefused marks a change that the target does not take as it is. It is tried again, since someone may put that right.
+var errRefused = errors.New("the target refuses it")
+
 // retryIfChanged marks a failure as errOvertaken if anything has changed since the catalog had the version.
 func (f *Follower) retryIfChanged(ctx context.Context, before catalogVersion, failure error) error {
 	if problem.Transient(failure) {
@@ -141,5 +146,5 @@ func (f *Follower) retryIfChanged(ctx context.Context, before catalogVersion, fa
 
 // mayPass reports whether a later look can do without anyone's help what this one could not.
 func mayPass(err error) bool {
-	return pg.Yielded(err) || errors.Is(err, errOvertaken) || errors.Is(err, catalog.ErrVanished)
+	return pg.Yielded(err) || errors.Is(err, errOvertaken) || errors.Is(err, errRefused) || errors.Is(err, catalog.ErrVanished)
 }

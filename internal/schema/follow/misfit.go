@@ -14,6 +14,8 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/converge"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -46,7 +48,7 @@ func (f *Follower) Explain(ctx context.Context, misfit origin.Misfit) error {
 		return problem.Retry(errors.Join(err, misfit.Err))
 	case err != nil && !pg.Yielded(err):
 		return errors.Join(misfit.Err, err)
-	case err == nil && !explained && f.registry.Version() == misfit.Version:
+	case err == nil && !explained && !f.mayBeCured(misfit) && f.registry.Version() == misfit.Version:
 		return misfit.Err
 	}
 	f.keepMisfit(misfit)
@@ -94,6 +96,10 @@ func (l *look) cureMisfits(ctx context.Context) (bool, error) {
 		if err != nil {
 			return false, err
 		}
+		if len(cures) == 0 && l.follower.mayBeCured(misfit) {
+			delete(l.misfits, oid)
+			return true, l.loosen(ctx, misfit)
+		}
 		if slices.ContainsFunc(cures, l.asksUser) {
 			l.follower.keepMisfit(misfit)
 		}
@@ -116,8 +122,15 @@ func (s *survey) cures(ctx context.Context, misfit origin.Misfit) ([]action, err
 	if !ok {
 		return nil, nil
 	}
-	if server.ConstraintName != "" && server.Code != pgerrcode.NotNullViolation {
+	if server.ConstraintName != "" && server.Code != pgerrcode.NotNullViolation && server.DataTypeName == "" {
 		return s.dropConstraint(ctx, was, server)
+	}
+	if s.AlterTarget && lacksIdentity(server) {
+		// A publication that was copied needs one, and the table's key is being replaced.
+		a := action{shape: &next, interim: []schema.Key{was.ledgerKey()}}
+		a.interim[0].Facet = schema.KindReplicaIdentity
+		a.add(statement{sql: "ALTER TABLE " + was.Name.Quoted() + " REPLICA IDENTITY FULL"})
+		return []action{a}, nil
 	}
 	// It was made while the table, or a type, had a shape that came and went unseen.
 	unfit := pgerrcode.IsDataException(server.Code) || server.Code == pgerrcode.NotNullViolation || server.Code == pgerrcode.CheckViolation
@@ -134,6 +147,14 @@ func (s *survey) cures(ctx context.Context, misfit origin.Misfit) ([]action, err
 func (s *survey) dropConstraint(ctx context.Context, was *shape, violation *pgconn.PgError) ([]action, error) {
 	name, is := violation.ConstraintName, s.present[was.key()]
 	oid, fromSource := was.Constraints[name]
+	if !fromSource && is != nil && is.Constraints[name] == 0 {
+		// The converger may have seen one that came and went between two looks.
+		records, err := s.Store.Ledger().Named(ctx, s.target, []string{was.Name.Name})
+		if err != nil {
+			return nil, err
+		}
+		fromSource = slices.ContainsFunc(records, func(r schema.Record) bool { return r.Key.PartName() == name && r.Standing == schema.Followed })
+	}
 	if !fromSource || (is != nil && slices.Contains(slices.Collect(maps.Values(is.Constraints)), oid) && !slices.Contains(was.Replaced, name)) {
 		return nil, nil
 	}
@@ -143,15 +164,15 @@ func (s *survey) dropConstraint(ctx context.Context, was *shape, violation *pgco
 			SELECT oid, 0 FROM pg_class WHERE relname = $2 AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = to_regclass($1))
 			UNION ALL SELECT inhparent, level + 1 FROM pg_inherits JOIN up ON inhrelid = up.oid
 		), top AS (SELECT oid FROM up ORDER BY level DESC LIMIT 1)
-		SELECT format('ALTER TABLE %s DROP CONSTRAINT %I CASCADE', conrelid::regclass, conname) FROM pg_constraint
+		SELECT format('ALTER TABLE %s DROP CONSTRAINT IF EXISTS %I', conrelid::regclass, conname) FROM pg_constraint
 		WHERE (contype IN ('p', 'u', 'x') AND conindid = (TABLE top)) OR (contype = 'c' AND conname = $2 AND coninhcount = 0
 			AND (conrelid = to_regclass($1) OR conrelid IN (SELECT relid FROM pg_partition_ancestors(to_regclass($1)))))
-		UNION ALL SELECT format('DROP INDEX %s CASCADE', oid::regclass) FROM top LIMIT 1`,
+		UNION ALL SELECT format('DROP INDEX IF EXISTS %s', oid::regclass) FROM top LIMIT 1`,
 		pg.Name{Schema: violation.SchemaName, Name: violation.TableName}.Quoted(), name).Scan(&sql)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	}
 	next := *was
 	next.Replaced = slices.DeleteFunc(slices.Clone(was.Replaced), func(replaced string) bool { return replaced == name })
-	return []action{{shape: &next, statements: []statement{{sql: sql}}}}, err
+	return []action{{shape: &next, statements: []statement{{sql: sql}}, obstacles: []converge.Obstacle{violated(violation)}}}, err
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema/converge"
+	"github.com/pgratchet/pgratchet/internal/schema/diff"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -68,14 +70,15 @@ func (s *survey) retire(was *shape, displaced bool, released map[uint32]bool) []
 	next := *was
 	a := action{shape: &next, remaps: true}
 	object, target := s.objects[was.OID], s.TargetTables[was.Name]
-	drop := "DROP " + string(was.Kind) + " IF EXISTS " + was.Name.Quoted()
 	switch {
-	case was.Kind != table:
-		a.forget, a.unregister, a.remaps = true, was.Kind == sequence, was.Kind == sequence
-		if s.FollowDrops {
-			a.add(statement{sql: drop, optional: true, stage: stageVacate})
-		} else if displaced && was.Kind == enum && s.AlterTarget && s.onTarget(enum, was.Name) {
-			a.add(moveAside(&next)...)
+	case was.Kind == sequence:
+		a.forget, a.unregister = true, true
+		s.retireSequence(&a, displaced)
+	case was.Kind == enum:
+		a.forget, a.remaps = true, false
+		if displaced && s.AlterTarget && s.onTarget(enum, was.Name) {
+			// Columns may have it still. The converger drops it once none has.
+			a.add(renameAside(&next, stageClear))
 		}
 	case target == nil:
 		a.forget, a.unregister = true, true
@@ -83,7 +86,8 @@ func (s *survey) retire(was *shape, displaced bool, released map[uint32]bool) []
 		a.forget, a.unregister = true, true
 		a.add(s.releaseChildren(was, released)...)
 		a.add(s.releaseSequences(target, "")...)
-		a.add(statement{sql: drop + " CASCADE", stage: stageClear})
+		aside := *was
+		a.dropTable(was.Name, statement{fallbacks: []string{moveAside(&aside)[0].sql}, stage: stageClear})
 	case displaced && s.AlterTarget:
 		a.add(s.releaseSequences(target, "")...)
 		a.add(moveAside(&next)...)
@@ -102,6 +106,45 @@ func (s *survey) retire(was *shape, displaced bool, released map[uint32]bool) []
 		a.add(s.leaveParents(was)...)
 	}
 	return []action{a}
+}
+
+// retireSequence drops a sequence, unless a table that is kept may draw on it.
+func (s *survey) retireSequence(a *action, displaced bool) {
+	target := s.TargetSequences[a.shape.Name]
+	if target == nil || !s.AlterTarget {
+		return
+	}
+	ofKept := slices.ContainsFunc(s.allStored.sorted(table), func(was *shape) bool {
+		holder := s.TargetTables[was.Name]
+		return holder != nil && s.present[was.key()] == nil && slices.Contains(target.Tables, holder.OID)
+	})
+	name := a.shape.Name.Quoted()
+	aside := *a.shape
+	switch {
+	case ofKept && !s.FollowDrops && displaced:
+		a.add(renameAside(a.shape, stageVacate))
+	case ofKept && !s.FollowDrops:
+	case target.IdentityOf != 0:
+		body := fmt.Sprintf(`DECLARE sql text; BEGIN FOR sql IN SELECT format('ALTER TABLE %%s ALTER COLUMN %%I DROP IDENTITY', attrelid::regclass, attname)
+			FROM pg_depend JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid WHERE classid = 'pg_class'::regclass AND objid = %d AND deptype = 'i'
+			LOOP EXECUTE sql; END LOOP; END`, target.OID)
+		a.clear(converge.Drop, a.shape.Name, "")
+		a.add(statement{sql: "DO " + pg.Literal(body), fallbacks: []string{renameAside(&aside, 0).sql}, stage: stageVacate})
+	default:
+		a.clear(converge.Drop, a.shape.Name, "")
+		a.add(statement{sql: "DROP SEQUENCE IF EXISTS " + name, fallbacks: []string{renameAside(&aside, 0).sql}, stage: stageVacate})
+	}
+}
+
+// renameAside frees the name of a sequence or an enum. A sequence may have gone with its table.
+func renameAside(s *shape, stage int) statement {
+	alter := "ALTER TYPE "
+	if s.Kind == sequence {
+		alter = "ALTER SEQUENCE IF EXISTS "
+	}
+	from := s.Name
+	s.Name.Name = diff.AsideName(from.Name, s.OID)
+	return statement{sql: alter + from.Quoted() + " RENAME TO " + pg.Ident(s.Name.Name), stage: stage}
 }
 
 // moveAside frees a name. A schema of its own takes a table's indexes and sequences along.

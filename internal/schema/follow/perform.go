@@ -24,6 +24,11 @@ var errSlow = errors.New("the change takes too long to make between two batches"
 
 // perform changes the target and what is stored of it together.
 func (l *look) perform(ctx context.Context, actions []action) error {
+	done, err := l.clearWay(ctx, actions)
+	defer done()
+	if err != nil {
+		return err
+	}
 	var saved, forgotten []*shape
 	for _, a := range actions {
 		if a.forget {
@@ -52,7 +57,7 @@ func (l *look) perform(ctx context.Context, actions []action) error {
 	if !canBeAside(disturbing) {
 		return l.registry.Edit(ctx, l.target, withLockTimeout(ctx, edit(0)))
 	}
-	err := l.registry.Edit(ctx, l.target, edit(briefly))
+	err = l.registry.Edit(ctx, l.target, edit(briefly))
 	if !errors.Is(err, errSlow) && problem.Code(err) != pgerrcode.QueryCanceled {
 		return err
 	}
@@ -101,7 +106,7 @@ func (l *look) storeShapes(ctx context.Context, saved, forgotten []*shape) error
 func (f *Follower) showShapes(saved, forgotten []*shape) {
 	var tables []uint32
 	f.updateView(func(v *view) {
-		v.shapes = maps.Clone(v.shapes)
+		v.shapes, v.generation = maps.Clone(v.shapes), v.generation+1
 		for _, s := range saved {
 			v.shapes[s.key()] = s
 			v.linksWait = v.linksWait || s.holdsLinks()
@@ -162,12 +167,15 @@ func (s *survey) execute(ctx context.Context, tx pgx.Tx, st statement) error {
 	}
 	return &problem.Problem{
 		Object: "a change to the source's schema", Cause: fmt.Sprintf("cannot be followed with %s", st.sql), Err: first,
-		Fix: "remove the cause on the target, or make the change there yourself, and run again",
+		Fix: "remove the cause on the target, or make the change there yourself; replication then goes on by itself",
 	}
 }
 
 func (s *survey) updateObjects(ctx context.Context, tx pgx.Tx, actions []action) error {
 	if err := s.outdateSteps(ctx, tx, actions); err != nil {
+		return err
+	}
+	if err := s.updateLedger(ctx, tx, actions); err != nil {
 		return err
 	}
 	for _, a := range actions {

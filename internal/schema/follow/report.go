@@ -37,7 +37,7 @@ func (l *look) finish(ctx context.Context) error {
 		}
 	}
 	f.updateView(func(v *view) { v.linksWait = linksWait })
-	if err := f.advanceView(l.from, waiting); err != nil {
+	if err := f.advanceView(l.from, l.complete(), waiting); err != nil {
 		return err
 	}
 	return l.report(ctx)
@@ -60,13 +60,19 @@ func (l *look) leftOpen() map[key]pg.LSN {
 	return open
 }
 
-// report stores what status shows. The schema counts as followed up to where the oldest open object was.
+// complete returns the position as of which the schema counts as followed: where the oldest open object was.
+func (l *look) complete() pg.LSN {
+	position := l.from
+	for _, since := range l.follower.open {
+		position = min(position, since)
+	}
+	return position
+}
+
+// report stores what status shows.
 func (l *look) report(ctx context.Context) error {
 	f := l.follower
-	report := origin.SchemaReport{Schema: l.from, Kept: l.kept(), NeededSQL: strings.Join(l.asked, "\n")}
-	for _, since := range f.open {
-		report.Schema = min(report.Schema, since)
-	}
+	report := origin.SchemaReport{Schema: l.complete(), Kept: l.kept(), NeededSQL: strings.Join(l.asked, "\n")}
 	for _, oid := range f.refused {
 		refusal := l.refused[oid]
 		report.Unreplicated = append(report.Unreplicated, refusal)

@@ -40,8 +40,6 @@ type shape struct {
 	BornAttached []uint32 `json:"born_attached,omitempty"`
 	// Constraints maps the name of every constraint and unique index ever seen on it to its OID.
 	Constraints map[string]uint32 `json:"constraints,omitempty"`
-	// Views names every view ever seen to stand on it.
-	Views []string `json:"views,omitempty"`
 	// Membership changes whenever its place in the publications does. It is "" if it has none.
 	Membership string `json:"membership,omitempty"`
 
@@ -69,10 +67,8 @@ type history struct {
 	Retired map[int16]string `json:"retired,omitempty"`
 	// Replaced names the constraints that were dropped and created again, perhaps more lenient.
 	Replaced []string `json:"replaced,omitempty"`
-	// What is yet to be tightened: columns' defaults and NOT NULL, and attaching it to its parent.
-	OwedDefaults []int16 `json:"owed_defaults,omitempty"`
-	OwedNotNull  []int16 `json:"owed_not_null,omitempty"`
-	OwedAttach   bool    `json:"owed_attach,omitempty"`
+	// OwedAttach says that it is yet to be attached to its parent.
+	OwedAttach bool `json:"owed_attach,omitempty"`
 	// Awaited are the partitions, published through this root, that the target has yet to attach.
 	Awaited []uint32 `json:"awaited,omitempty"`
 	// Filled says that it is not registered, and that its rows on the target are pgratchet's: from its root, or from before.
@@ -89,7 +85,7 @@ func (h *history) holdsLinks() bool { return !h.Dropped && (h.OwedAttach || h.St
 
 // owes reports whether something waits for the stream to pass Changed.
 func (h *history) owes() bool {
-	return len(h.OwedDefaults)+len(h.OwedNotNull) > 0 || h.OwedAttach || (h.Dropped && !h.Gone)
+	return h.OwedAttach || (h.Dropped && !h.Gone)
 }
 
 // epoch says that at some time before Until, the streamed columns went from one list of numbers to another.

@@ -39,6 +39,10 @@ type survey struct {
 	targetEnums       map[pg.Name]*shape
 	// tiedOnTarget maps a target table to the replicated sequences that it owns or draws on there.
 	tiedOnTarget map[uint32][]*shape
+	// oneByOne gives each family an edit of its own, to find the one that the target refuses.
+	oneByOne bool
+	// setbacks is the follower's, for a survey that leads to work.
+	setbacks map[key]int
 	// position is apply's.
 	position pg.LSN
 

@@ -50,12 +50,6 @@ func succeeding(was, is *shape) *shape {
 			next.Replaced = append(slices.Clone(next.Replaced), name)
 		}
 	}
-	next.Views = slices.Clone(was.Views)
-	for _, view := range is.Views {
-		if !slices.Contains(next.Views, view) {
-			next.Views = append(next.Views, view)
-		}
-	}
 	return &next
 }
 

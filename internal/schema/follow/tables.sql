@@ -11,7 +11,7 @@ SELECT jsonb_build_object(
 	'highest', c.relnatts, 'files', parts.files, 'unlogged', c.relpersistence = 'u' AND c.relkind = 'r',
 	'bound', CASE WHEN cardinality(place.lineage) > 1 THEN pg_get_expr(c.relpartbound, 0) END,
 	'parents', (SELECT jsonb_agg(inhparent::bigint ORDER BY inhseqno) FROM pg_inherits WHERE inhrelid = c.oid AND NOT inhdetachpending),
-	'born_attached', parts.born_attached, 'links', parts.links, 'views', kin.views,
+	'born_attached', parts.born_attached, 'links', parts.links,
 	'columns', (
 		SELECT jsonb_agg(jsonb_build_object(
 			'number', a.attnum, 'name', a.attname, 'type', format_type(a.atttypid, a.atttypmod),
@@ -57,14 +57,8 @@ CROSS JOIN LATERAL (
 	WITH RECURSIVE family(oid) AS (
 		SELECT c.oid
 		UNION ALL SELECT i.inhrelid FROM family f JOIN pg_inherits i ON i.inhparent = f.oid WHERE c.relkind = 'p' AND NOT i.inhdetachpending
-	), above(oid) AS (
-		SELECT oid FROM family
-		UNION SELECT (SELECT ev_class FROM pg_rewrite r WHERE r.oid = d.objid AND r.rulename = '_RETURN')
-		FROM above, LATERAL (
-			SELECT objid FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = above.oid AND classid = 'pg_rewrite'::regclass OFFSET 0) d
 	)
-	SELECT ARRAY(TABLE family) AS members,
-		(SELECT jsonb_agg(oid::regclass::text ORDER BY oid) FROM above WHERE oid NOT IN (TABLE family)) AS views
+	SELECT ARRAY(TABLE family) AS members
 ) kin
 CROSS JOIN LATERAL (
 	SELECT jsonb_object_agg(m.oid::bigint, m.relfilenode::bigint) FILTER (WHERE m.relkind = 'r') AS files,

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
-	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
 // stageAttach comes after every table's columns have been tightened.
@@ -33,15 +32,18 @@ func (s *survey) tighten(unready []uint32) (actions []action) {
 			continue
 		}
 		next := *was
-		next.OwedDefaults, next.OwedNotNull, next.OwedAttach = nil, nil, false
+		next.OwedAttach = false
 		a := action{shape: &next, tightens: true, independent: true}
 		target := s.TargetTables[was.Name]
 		switch {
 		case was.Dropped:
 			s.finishDrop(&a, target)
 		case target != nil:
-			a.add(tightenColumns(was)...)
 			a.add(s.attach(was, target)...)
+			for i := range a.statements {
+				// It may first need a check or a NOT NULL, after which the converger attaches it.
+				a.statements[i].optional = s.AlterTarget
+			}
 		}
 		actions = append(actions, a)
 	}
@@ -64,7 +66,8 @@ func (s *survey) finishDrop(a *action, target *catalog.Table) {
 		if target != nil {
 			a.add(s.releaseSequences(target, "")...)
 		}
-		a.add(statement{sql: "DROP TABLE IF EXISTS " + a.shape.Name.Quoted() + " CASCADE"})
+		// It stays if one of the target's own objects stands on it.
+		a.dropTable(a.shape.Name, statement{optional: true})
 	case target != nil:
 		a.add(dropForeignKeys(target.OID))
 	}
@@ -87,21 +90,4 @@ func dropForeignKeys(kept uint32) statement {
 	return statement{optional: true, sql: fmt.Sprintf("DO $$ DECLARE k record; BEGIN "+
 		"FOR k IN SELECT conrelid, conname FROM pg_constraint WHERE %d IN (conrelid, confrelid) AND contype = 'f' AND conparentid = 0 "+
 		"LOOP EXECUTE format('ALTER TABLE %%s DROP CONSTRAINT %%I', k.conrelid::regclass, k.conname); END LOOP; END $$", kept)}
-}
-
-// tightenColumns is optional work: a default may call a function that the target lacks, and then drift says so.
-func tightenColumns(of *shape) (statements []statement) {
-	for _, c := range of.Columns {
-		alter := " ALTER COLUMN " + pg.Ident(c.Name)
-		if slices.Contains(of.OwedDefaults, c.Number) {
-			statements = append(statements, statement{sql: "ALTER TABLE ONLY " + of.Name.Quoted() + alter + " DROP DEFAULT", optional: true})
-			if c.Default != "" {
-				statements = append(statements, statement{sql: "ALTER TABLE ONLY " + of.Name.Quoted() + alter + " SET DEFAULT " + c.Default, optional: true})
-			}
-		}
-		if slices.Contains(of.OwedNotNull, c.Number) && c.NotNull {
-			statements = append(statements, statement{sql: "ALTER TABLE " + of.Name.Quoted() + alter + " SET NOT NULL", optional: true})
-		}
-	}
-	return statements
 }

@@ -37,7 +37,6 @@ const rowsSQL = `WITH relations AS (
 	UNION ALL SELECT indrelid, false, xmin FROM pg_index WHERE indrelid %[1]s
 	UNION ALL SELECT conrelid, false, xmin FROM pg_constraint WHERE conrelid %[1]s
 	UNION ALL SELECT seqrelid, false, xmin FROM pg_sequence WHERE seqrelid %[1]s
-	UNION ALL SELECT ev_class, false, xmin FROM pg_rewrite WHERE ev_class %[1]s
 	UNION ALL SELECT prrelid, false, xmin FROM pg_publication_rel WHERE prrelid %[1]s
 ), hashes(oid, defines, hash) AS (
 	SELECT oid, true, hashtext(name) FROM relations
@@ -104,16 +103,6 @@ func (v catalogVersion) changedSince(earlier catalogVersion) (oids []uint32) {
 		}
 	}
 	return oids
-}
-
-// withUnderlying adds to some relations those that any view among them stands on.
-func withUnderlying(ctx context.Context, source *pgx.Conn, oids []uint32) ([]uint32, error) {
-	return pg.Collect(ctx, source, pgx.RowTo[uint32], `WITH RECURSIVE under(oid) AS (
-			SELECT unnest($1::oid[])
-			UNION SELECT d.refobjid FROM under, LATERAL (
-				SELECT refobjid FROM pg_rewrite r JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid
-				WHERE r.ev_class = under.oid AND refclassid = 'pg_class'::regclass OFFSET 0) d
-		) TABLE under`, oids)
 }
 
 // partitionsOf returns the partitions of some relations, at every level.

@@ -99,7 +99,7 @@ func (f *Follower) checkUnchanged(ctx context.Context) (bool, error) {
 		}
 		f.seen.snapshot = now.snapshot
 	}
-	if err := f.advanceView(position, nil); err != nil || position == f.reported.Schema {
+	if err := f.advanceView(position, position, nil); err != nil || position == f.reported.Schema {
 		return true, err
 	}
 	f.reported.Schema = position
@@ -112,12 +112,12 @@ func currentSnapshot(ctx context.Context, source *pgx.Conn) (snapshot string, er
 }
 
 // advanceView tells the workers that all but some tables have been followed, as of a position and the last snapshot.
-func (f *Follower) advanceView(followed pg.LSN, waiting map[uint32]bool) error {
+func (f *Follower) advanceView(followed, complete pg.LSN, waiting map[uint32]bool) error {
 	var snapshot pg.Snapshot
 	if err := snapshot.ScanText(pgtype.Text{String: f.seen.snapshot, Valid: true}); err != nil {
 		return err
 	}
-	f.updateView(func(v *view) { v.followed, v.snapshot, v.waiting = followed, &snapshot, waiting })
+	f.updateView(func(v *view) { v.followed, v.complete, v.snapshot, v.waiting = followed, complete, &snapshot, waiting })
 	f.registry.Announce()
 	return nil
 }

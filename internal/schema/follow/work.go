@@ -46,7 +46,8 @@ func (l *look) step(ctx context.Context) (bool, error) {
 	if reason := l.tampering(l.follower.reported.Schema); reason != "" {
 		return false, Tampered(reason)
 	}
-	worked, err := firstOf(ctx, l.withdrawNewlyKeyed, l.performing(l.unregisterWithdrawn), l.renameSchemas, l.performing(l.followNames))
+	worked, err := firstOf(ctx, l.withdrawNewlyKeyed, l.performing(l.unregisterWithdrawn), l.renameSchemas,
+		l.vacateNames, l.performing(l.followNames), l.displaceKept)
 	if worked && err == nil && l.publishesNewRoot() {
 		// That was chosen by the target's names, which have just changed.
 		return false, errOvertaken
@@ -62,8 +63,8 @@ func (l *look) step(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	return firstOf(ctx,
-		l.performing(l.followEnums), l.createTypes, l.reshapeSequences, l.performing(l.followPersistence),
-		l.reshapeTables, l.attachToRoots, l.cureMisfits, l.adopt, l.replan, l.performing(func() []action { return l.tighten(l.registry.Unready()) }))
+		l.performing(l.followEnums), l.provide, l.reshapeSequences, l.performing(l.followPersistence), l.performing(l.followTables),
+		l.attachToRoots, l.cureMisfits, l.adopt, l.replan, l.performing(func() []action { return l.tighten(l.registry.Unready()) }))
 }
 
 func firstOf(ctx context.Context, passes ...pass) (bool, error) {
@@ -84,7 +85,9 @@ func (l *look) performing(plan func() []action) pass {
 func (l *look) offer(ctx context.Context, actions []action) (worked bool, err error) {
 	var possible, blocked []action
 	for _, a := range actions {
-		if l.asksUser(a) {
+		if l.isRefused(a) {
+			l.waiting[a.shape.key()] = true
+		} else if l.asksUser(a) {
 			blocked = append(blocked, a)
 			l.waiting[a.shape.key()] = true
 		} else {
@@ -98,7 +101,10 @@ func (l *look) offer(ctx context.Context, actions []action) (worked bool, err er
 	}
 	for _, group := range l.divide(possible) {
 		if err := l.perform(ctx, group); err != nil {
-			return false, l.retryIfRedefined(ctx, group, err)
+			return true, l.holdBack(ctx, group, l.retryIfRedefined(ctx, group, err))
+		}
+		for _, a := range group {
+			delete(l.follower.setbacks, a.shape.key())
 		}
 	}
 	return len(possible) > 0, nil
@@ -129,3 +135,32 @@ func (l *look) retryIfRedefined(ctx context.Context, actions []action, failure e
 	}
 	return failure
 }
+
+// holdBack has only the objects wait whose change the target refuses, so that the other tables go on. Any other failure is returned.
+func (l *look) holdBack(ctx context.Context, group []action, failure error) error {
+	if mayPass(failure) || problem.Transient(failure) || !l.AlterTarget {
+		return failure
+	}
+	l.oneByOne = true
+	if len(l.divide(group)) > 1 {
+		return nil
+	}
+	first := false
+	for _, a := range group {
+		first = first || l.follower.setbacks[a.shape.key()] == 0
+		l.follower.setbacks[a.shape.key()]++
+		l.refusedByTarget[a.shape.key()] = true
+		l.postponed[a.shape.OID] = fmt.Errorf("%w: %w", errRefused, failure)
+	}
+	if first {
+		// Something that the source has dropped may be in the way.
+		return l.follower.converger.Prepare(ctx, true)
+	}
+	if l.follower.setbacks[group[0].shape.key()] == 2 {
+		l.Observer.Log.Warn("a change cannot be followed, and its table waits", "error", failure)
+	}
+	return nil
+}
+
+// isRefused reports whether the target has refused, in this look, a change to the action's object.
+func (l *look) isRefused(a action) bool { return l.refusedByTarget[a.shape.key()] }
