@@ -7,8 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/schema/drift"
-	"github.com/pgratchet/pgratchet/internal/schema/dump"
+	"github.com/pgratchet/pgratchet/internal/schema"
 )
 
 // side is one of the two databases, with a connection for its catalog and sequences.
@@ -35,6 +34,9 @@ type comparison struct {
 	Options
 	source, target side
 	lookout        *pg.Lookout
+	exclusions     schema.Exclusions
+	// tools is the directory of pg_dump, or "".
+	tools string
 }
 
 // Databases compares the target with the source, each given as a URL or a key=value connection
@@ -46,6 +48,9 @@ func Databases(ctx context.Context, source, target string, options Options) (_ *
 	}
 	if c.MaxRows <= 0 {
 		c.MaxRows = DefaultMaxRows
+	}
+	if c.exclusions, err = schema.ParseExclusions(c.ExcludeObjects); err != nil {
+		return nil, err
 	}
 	if c.source, err = connect(ctx, pg.Source, source); err != nil {
 		return nil, err
@@ -61,6 +66,9 @@ func Databases(ctx context.Context, source, target string, options Options) (_ *
 }
 
 func (c *comparison) run(ctx context.Context) (*Report, error) {
+	if err := c.findTools(ctx); err != nil {
+		return nil, err
+	}
 	chosen, err := c.choose(ctx, c.SourceSnapshot, c.TargetSnapshot)
 	if err != nil {
 		return nil, err
@@ -79,24 +87,13 @@ func (c *comparison) run(ctx context.Context) (*Report, error) {
 		return nil, err
 	}
 	if !c.NoSchema {
-		if report.Schema, err = c.compareSchema(ctx, chosen); err != nil {
+		if err := c.compareSchema(ctx, chosen, report); err != nil {
 			return nil, err
 		}
 	}
 	slices.SortFunc(report.Tables, func(a, b Table) int { return pg.Name(a.Name).Compare(pg.Name(b.Name)) })
 	report.Judge()
 	return report, nil
-}
-
-func (c *comparison) compareSchema(ctx context.Context, chosen *choice) ([]Drift, error) {
-	scope, err := dump.NewScope(ctx, c.source.conn, chosen.Inventory, c.Only == nil && len(c.Publications) == 0)
-	if err != nil {
-		return nil, err
-	}
-	found, err := drift.Find(ctx, c.source.conn, c.target.conn, scope, drift.Options{NoOwner: c.NoOwner, NoACL: c.NoACL})
-	return convert(found, func(d drift.Drift) Drift {
-		return Drift{Kind: d.Kind, Object: d.Object, Difference: Outcome(d.Difference), SQL: d.SQL}
-	}), err
 }
 
 func convert[From, To any](items []From, one func(From) To) []To {

@@ -1,5 +1,6 @@
 // Package compare tells whether one PostgreSQL database holds what another does: every row, every
 // sequence and the schema around them. It needs only SELECT, works on standbys and writes nothing.
+// With a pg_dump that can read both sides it compares every kind of object, and without one the common kinds.
 //
 // Rows are hashed on the servers, under one snapshot for each side, and only those that may differ
 // are looked at further. Columns are matched by name, and a value is equal if the target holds what

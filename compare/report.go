@@ -38,12 +38,16 @@ type Report struct {
 	Sequences []Sequence `json:"sequences"`
 	// Schema is in an order in which its SQL can be run.
 	Schema []Drift `json:"schema"`
+	// Uncompared names what the databases have and Equal says nothing of: the source's own subscriptions, and
+	// kinds of object such as "rule" if no pg_dump could read both sides.
+	Uncompared []string `json:"uncompared"`
 }
 
 // Judge recomputes Equal, after parts of the report have been merged or edited. It also makes nil
 // lists empty, so that none is null in JSON.
 func (r *Report) Judge() {
 	r.Tables, r.Sequences, r.Schema = orEmpty(r.Tables), orEmpty(r.Sequences), orEmpty(r.Schema)
+	r.Uncompared = orEmpty(r.Uncompared)
 	for i, table := range r.Tables {
 		r.Tables[i].KeyColumns, r.Tables[i].Differences = orEmpty(table.KeyColumns), orEmpty(table.Differences)
 	}

@@ -25,6 +25,9 @@ func (r *Report) String() string {
 			fmt.Fprintf(&text, "  %s\n", drift.SQL)
 		}
 	}
+	if len(r.Uncompared) > 0 {
+		fmt.Fprintf(&text, "not compared: %s\n", strings.Join(r.Uncompared, ", "))
+	}
 	return text.String() + r.summary()
 }
 

@@ -37,7 +37,7 @@ type Config struct {
 	Schema SchemaMode
 	// NoOwner and NoACL leave owners and grants out of the copied schema.
 	NoOwner, NoACL bool
-	// PGBin is the directory of pg_dump and pg_restore. By default the best installed is found.
+	// PGBin is the directory of the pg_dump that copies, follows and compares the schema. By default the best installed is found.
 	PGBin string
 	// Keyless defaults to KeylessRefuse, or to KeylessInserts with SchemaNone.
 	Keyless KeylessPolicy

@@ -2,6 +2,7 @@ package subscriber
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -9,6 +10,8 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/schema/drift"
 	"github.com/pgratchet/pgratchet/internal/supervise"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -45,13 +48,14 @@ func Status(ctx context.Context, config Config) (*StatusReport, error) {
 		// An outage of the source is just when status is wanted.
 		if err := c.addSlot(ctx, report, state.Sub); err != nil {
 			report.Warnings = append(report.Warnings, err.Error())
-		} else if report.Phase == PhaseStreaming {
-			c.addDrift(ctx, report, state)
+		} else if err := c.addDrift(ctx, report, state); err != nil {
+			return nil, public(err)
 		}
 	}
 	report.addLag(state.Sub)
 	report.CanCutOver = report.Running && report.Health == HealthHealthy && report.Phase == PhaseStreaming &&
 		report.LagBytes <= DefaultMaxLag && len(report.Unreplicated)+len(report.Drift) == 0 && report.NeededSQL == "" &&
+		(!state.Sub.Converges || len(drift.Gaps(report.Uncompared)) == 0) &&
 		!slices.ContainsFunc(state.Objects, func(o origin.Object) bool { return o.State != origin.Ready || o.Resync })
 	return report, nil
 }
@@ -107,11 +111,20 @@ func (c *client) addSlot(ctx context.Context, report *StatusReport, sub *origin.
 	return err
 }
 
-func (c *client) addDrift(ctx context.Context, report *StatusReport, state control.State) {
+// addDrift fails only for a wrong option. Any other failure is a warning.
+func (c *client) addDrift(ctx context.Context, report *StatusReport, state control.State) error {
+	if report.Phase != PhaseStreaming {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, driftTimeout)
 	defer cancel()
-	var err error
-	if report.Drift, err = c.verifier().Drift(ctx, state); err != nil {
+	switch found, err := c.verifier().Drift(ctx, state); {
+	case errors.Is(err, problem.ErrInvalidConfig):
+		return err
+	case err != nil:
 		report.Warnings = append(report.Warnings, "the schemas could not be compared: "+err.Error())
+	default:
+		report.Drift, report.Uncompared = found.Schema, found.Uncompared
 	}
+	return nil
 }

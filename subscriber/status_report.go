@@ -51,6 +51,8 @@ type StatusReport struct {
 	NeededSQL string `json:"needed_sql"`
 	// Drift is how the rest of the target's schema differs. It is nil unless the source was asked.
 	Drift []compare.Drift `json:"drift"`
+	// Uncompared is as in [compare.Report], and nil when Drift is.
+	Uncompared []string `json:"uncompared"`
 	// CanCutOver says that nothing which status can see would make Cutover refuse.
 	CanCutOver bool `json:"can_cut_over"`
 }

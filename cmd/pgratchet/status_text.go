@@ -16,9 +16,10 @@ import (
 const shownObjects = 40
 
 func printStatus(out io.Writer, status *subscriber.StatusReport, all bool) {
+	// Further lines are not indented: they may be SQL, in which spaces would change a literal or a function's body.
 	line := func(label, text string) {
 		if text != "" {
-			fmt.Fprintf(out, "%-13s %s\n", label, strings.ReplaceAll(text, "\n", "\n            "))
+			fmt.Fprintf(out, "%-13s %s\n", label, text)
 		}
 	}
 	line("Subscription", status.Name)
@@ -47,8 +48,9 @@ func printStatus(out io.Writer, status *subscriber.StatusReport, all bool) {
 	}
 	line("Run on target", status.NeededSQL)
 	for _, drift := range status.Drift {
-		line("Drift", strings.TrimSpace(fmt.Sprintf("%s %s is %s\n  %s", drift.Kind, drift.Object, drift.Difference, drift.SQL)))
+		line("Drift", strings.TrimSpace(fmt.Sprintf("%s %s is %s\n%13s %s", drift.Kind, drift.Object, drift.Difference, "", drift.SQL)))
 	}
+	line("Not compared", strings.Join(status.Uncompared, ", "))
 	printObjects(out, status.Objects, all)
 }
 

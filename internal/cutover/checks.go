@@ -3,11 +3,13 @@ package cutover
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/schema/drift"
 	"github.com/pgratchet/pgratchet/internal/schema/follow"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -112,23 +114,53 @@ func (s *switchover) requireCaughtUp(ctx context.Context) error {
 	if err := problem.Blocked(state.Sub.Unreplicated...); err != nil {
 		return err
 	}
-	if !s.options.AllowDrift {
-		if err := s.requireNoDrift(ctx, state); err != nil {
-			return err
-		}
+	uncompared, err := s.requireNoDrift(ctx, state)
+	if err != nil {
+		return err
+	}
+	if len(uncompared) > 0 {
+		s.Observer.Log.Warn("not compared, so see for yourself that the target has what it needs of them: " + strings.Join(uncompared, ", "))
 	}
 	return s.survey(ctx)
 }
 
-func (s *switchover) requireNoDrift(ctx context.Context, state control.State) error {
-	drift, err := s.verifier.DescribeDrift(ctx, state)
-	if drift == "" {
+// requireStillNoDrift looks at the schema again, since the slow work may have taken hours.
+func (s *switchover) requireStillNoDrift(ctx context.Context) error {
+	if s.options.AllowDrift {
+		return nil
+	}
+	state, err := s.catchUpInTime(ctx)
+	if err != nil {
 		return err
 	}
-	return problem.Blocked(&problem.Problem{
-		Object: "the target's schema", Cause: "has drifted from the source's:\n" + drift,
-		Fix: "run that SQL on the target, or accept the difference with --allow-drift",
-	})
+	_, err = s.requireNoDrift(ctx, state)
+	return err
+}
+
+// requireNoDrift returns what was not compared. A run that follows the whole schema promises all of it, so it allows no gaps.
+func (s *switchover) requireNoDrift(ctx context.Context, state control.State) (uncompared []string, err error) {
+	if s.options.AllowDrift {
+		return nil, nil
+	}
+	differences, uncompared, err := s.verifier.DescribeDrift(ctx, state)
+	if err != nil {
+		return nil, err
+	}
+	var blockers []*problem.Problem
+	if differences != "" {
+		blockers = append(blockers, &problem.Problem{
+			Object: "the target's schema", Cause: "has drifted from the source's:\n" + differences,
+			Fix: "run that SQL on the target, or accept the difference with --allow-drift",
+		})
+	}
+	if gaps := drift.Gaps(uncompared); len(gaps) > 0 && state.Sub.Converges {
+		blockers = append(blockers, &problem.Problem{
+			Object: "the schemas", Cause: "could not be compared in full; left out: " + strings.Join(gaps, ", "),
+			Fix: fmt.Sprintf("name the directory of pg_dump %d or newer with --pg-bin, and see that each role may read every table, "+
+				"and the target's may create temporary ones; or do without that proof with --allow-drift", max(pg.Major(s.sourceConn), pg.Major(s.targetConn))),
+		})
+	}
+	return uncompared, problem.Blocked(blockers...)
 }
 
 func (s *switchover) requireEqual(ctx context.Context) error {

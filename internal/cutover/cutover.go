@@ -32,7 +32,7 @@ type Report struct {
 // Verifier proves that the target is fit to take over.
 type Verifier interface {
 	// DescribeDrift and DescribeDifferences return "" if the schemas, or the rows and sequences, are equal.
-	DescribeDrift(ctx context.Context, state control.State) (string, error)
+	DescribeDrift(ctx context.Context, state control.State) (drift string, uncompared []string, err error)
 	DescribeDifferences(ctx context.Context) (string, error)
 	// RepairInsertsOnly and ReplaceInsertsOnly make the tables without a replica identity equal:
 	// the first while the source is being written, the second once it is drained.

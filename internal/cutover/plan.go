@@ -76,6 +76,9 @@ func (s *switchover) plan(ctx context.Context) (steps []step, err error) {
 		title = "drain the stream, set the sequences, and check that nothing came after"
 	}
 	return append(steps, step{title, func(ctx context.Context) error {
+		if err := s.requireStillNoDrift(ctx); err != nil {
+			return err
+		}
 		if _, err := s.catchUpInTime(ctx); err != nil {
 			return err
 		}

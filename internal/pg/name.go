@@ -28,13 +28,21 @@ func (n Name) Compare(other Name) int {
 
 var plainIdentifier = regexp.MustCompile(`^[a-z_][a-z0-9_$]*$`)
 
-// Display quotes an identifier for a message if it needs it. SQL uses Ident.
+// Display quotes an identifier for a message if it needs it, and keeps it on one line. SQL uses Ident.
 func Display(identifier string) string {
-	if plainIdentifier.MatchString(identifier) {
+	switch {
+	case plainIdentifier.MatchString(identifier):
 		return identifier
+	case strings.ContainsAny(identifier, "\r\n"):
+		return Escaped(Ident(identifier))
 	}
 	return Ident(identifier)
 }
+
+var lineBreakEscapes = strings.NewReplacer(`\`, `\\`, "\n", `\000A`, "\r", `\000D`)
+
+// Escaped spells a quoted identifier or literal without line breaks.
+func Escaped(quoted string) string { return "U&" + lineBreakEscapes.Replace(quoted) }
 
 // Ident quotes an identifier.
 func Ident(identifier string) string {

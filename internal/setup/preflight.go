@@ -12,6 +12,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/schema/dump"
+	"github.com/pgratchet/pgratchet/internal/schema/sqltext"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -121,5 +122,5 @@ func some(names []string) string {
 	return list
 }
 
-func onSource(sql string) string { return "on the source: " + sql + ";" }
-func onTarget(sql string) string { return "on the target: " + sql + ";" }
+func onSource(sql string) string { return "on the source: " + sqltext.Printable(sql) + ";" }
+func onTarget(sql string) string { return "on the target: " + sqltext.Printable(sql) + ";" }

@@ -10,6 +10,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/schema/drift"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -45,6 +46,9 @@ func (v *Verifier) newPass(state control.State) *pass {
 
 // compareNow makes no allowance for changes in flight.
 func (p *pass) compareNow(ctx context.Context, options compare.Options) (*compare.Report, error) {
+	if sub := p.state.Sub; sub != nil {
+		ctx = drift.WithSubscription(ctx, &drift.Subscription{Definition: sub.Definition, Ledger: p.Store.Ledger()})
+	}
 	return compare.Databases(ctx, p.SourceString, p.TargetString, options)
 }
 

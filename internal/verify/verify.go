@@ -2,18 +2,14 @@ package verify
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/compare"
-	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/control"
-	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
-	"github.com/pgratchet/pgratchet/internal/rowcopy"
 )
 
 // Verifier compares one pair of databases, with or without a subscription between them.
@@ -53,13 +49,17 @@ func (r *Result) String() string {
 
 // Run compares every row, every sequence and the schema.
 func (v *Verifier) Run(ctx context.Context, options Options) (*Result, error) {
+	return v.run(ctx, options, true)
+}
+
+func (v *Verifier) run(ctx context.Context, options Options, withSchema bool) (*Result, error) {
 	state, err := v.currentState(ctx)
 	if err != nil {
 		return nil, err
 	}
 	p := v.newPass(state)
 	p.options.Jobs, p.options.RowsPerSecond, p.options.MaxRows = options.Jobs, options.RowsPerSecond, options.MaxRows
-	p.options.Progress = v.Progress
+	p.options.Progress, p.options.NoSchema = v.Progress, !withSchema
 	if options.Repair {
 		if err := v.RequireSourceLeads(state.Sub); err != nil {
 			return nil, err
@@ -68,6 +68,9 @@ func (v *Verifier) Run(ctx context.Context, options Options) (*Result, error) {
 	}
 	found, err := p.compare(ctx, p.options)
 	if err != nil {
+		return nil, err
+	}
+	if err := v.confirmDrift(ctx, state, found); err != nil {
 		return nil, err
 	}
 	result := &Result{Report: *found}
@@ -120,55 +123,9 @@ func (v *Verifier) currentState(ctx context.Context) (state control.State, err e
 	return control.CatchUp(ctx, v.Link)
 }
 
-// Drift compares only the schemas.
-func (v *Verifier) Drift(ctx context.Context, state control.State) ([]compare.Drift, error) {
-	p := v.newPass(state)
-	p.options.NoRows = true
-	for attempt := 1; ; attempt++ {
-		report, err := p.compareNow(ctx, p.options)
-		if err == nil {
-			return report.Schema, nil
-		}
-		if !p.live || !errors.Is(err, rowcopy.ErrStale) || attempt == staleAttempts {
-			return nil, err
-		}
-		// The run has yet to follow a DROP or a RENAME, which is no drift.
-		if p.options.Only, err = p.stillOnSource(ctx, p.options.Only); err != nil {
-			return nil, err
-		}
-	}
-}
-
-func (p *pass) stillOnSource(ctx context.Context, names []compare.Name) ([]compare.Name, error) {
-	source, err := p.Source.Connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer pg.Close(source)
-	tables, err := catalog.UserTablesNamed(ctx, source, pgNames(names))
-	if err != nil {
-		return nil, err
-	}
-	sequences, err := catalog.SequencesNamed(ctx, source, pgNames(names))
-	if err != nil {
-		return nil, err
-	}
-	isTable, isSequence := catalog.ByName(tables), catalog.SequencesByName(sequences)
-	return slices.DeleteFunc(names, func(name compare.Name) bool { return isTable[pg.Name(name)] == nil && isSequence[pg.Name(name)] == nil }), nil
-}
-
-// DescribeDrift is Drift for people, or "" if there is none.
-func (v *Verifier) DescribeDrift(ctx context.Context, state control.State) (string, error) {
-	drift, err := v.Drift(ctx, state)
-	if len(drift) == 0 {
-		return "", err
-	}
-	return (&compare.Report{Schema: drift}).String(), nil
-}
-
 // DescribeDifferences is Run for people, or "" if nothing but the schema differs.
 func (v *Verifier) DescribeDifferences(ctx context.Context) (string, error) {
-	result, err := v.Run(ctx, Options{AllowDrift: true})
+	result, err := v.run(ctx, Options{}, false)
 	if err != nil || result.Equal {
 		return "", err
 	}

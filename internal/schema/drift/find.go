@@ -2,191 +2,148 @@ package drift
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/diff"
 	"github.com/pgratchet/pgratchet/internal/schema/dump"
+	"github.com/pgratchet/pgratchet/internal/schema/standin"
 )
 
-// Values of [Drift.Difference].
+// Side is one of the two databases. Its connection must not be in a transaction.
+type Side struct {
+	Endpoint *pg.Endpoint
+	Conn     *pgx.Conn
+}
+
+// Request says what to compare.
+type Request struct {
+	Source, Target Side
+	// Inventory lists the tables and sequences that count. With AllSelected, so does any other table that its patterns select.
+	Inventory   *catalog.Inventory
+	AllSelected bool
+	// Publications are those that the rows come through, and no part of the schema.
+	Publications []string
+	Exclusions   schema.Exclusions
+	// Options has as its Tools what [FindTools] returned.
+	dump.Options
+}
+
+// Result is what [Find] found.
+type Result struct {
+	// Drift is in an order in which its SQL can be run.
+	Drift []Drift
+	// Uncompared names what the databases have and the comparison says nothing of.
+	Uncompared []string
+}
+
 const (
-	Missing = "missing"
-	Changed = "changed"
-	Extra   = "extra"
+	// subscriptionPrefix starts the item of Uncompared that names one of the source's own subscriptions.
+	subscriptionPrefix = "subscription "
+	// looselyCompared is the item for definitions that no stand-in could be made for.
+	looselyCompared = "casts and parentheses in definitions that print differently"
 )
 
-// Drift is one difference. SQL is what to run on the target, or "" where that is not known.
-type Drift struct {
-	Kind       string `json:"kind"`
-	Object     string `json:"object"`
-	Difference string `json:"difference"`
-	SQL        string `json:"sql,omitempty"`
+// Gaps returns those items of [Result.Uncompared] that the right pg_dump and privileges would have compared.
+func Gaps(uncompared []string) []string {
+	return slices.DeleteFunc(slices.Clone(uncompared), func(item string) bool { return strings.HasPrefix(item, subscriptionPrefix) })
 }
 
-// Options leave out owners and grants.
-type Options struct{ NoOwner, NoACL bool }
-
-// finder holds the state of one search.
+// finder holds the state of one call of Find.
 type finder struct {
-	Options
-	source, target *database
-	scope          *dump.Scope
-	// twins pairs objects of the two sides, both ways.
-	twins map[*object]*object
-	// feasible says, for each source object visited, whether the target has all it stands on.
-	feasible map[*object]bool
-	// created holds the source objects that the SQL so far makes anew.
-	created map[*object]bool
-	found   []Drift
+	Request
+	Result
+	sub   *Subscription
+	sides diff.Sides
 }
 
-// Find lists the drift within scope, or in the whole database if that is nil, in an order in which
-// the SQL can be run. Neither connection may be in a transaction. The source's should have a lock_timeout:
-// an object that cannot be printed for a lock is tried again after the others.
-func Find(ctx context.Context, source, target *pgx.Conn, scope *dump.Scope, options Options) (_ []Drift, err error) {
-	f := &finder{Options: options, scope: scope, twins: map[*object]*object{}, feasible: map[*object]bool{}, created: map[*object]bool{}}
-	if f.source, err = read(ctx, source); err != nil {
-		return nil, fmt.Errorf("read the source's schema: %w", err)
-	}
-	if f.target, err = read(ctx, target); err != nil {
-		return nil, fmt.Errorf("read the target's schema: %w", err)
-	}
-	if err := f.source.link(ctx, source); err != nil {
-		return nil, fmt.Errorf("read the source's dependencies: %w", err)
-	}
-	if err := f.target.link(ctx, target); err != nil {
-		return nil, fmt.Errorf("read the target's dependencies: %w", err)
-	}
-	f.pair()
-	// Backwards, so that a foreign key goes before the key that it points at.
-	for _, o := range slices.Backward(f.target.objects) {
-		if f.extra(o) {
-			f.report(o.Kind, o.Name, Extra, o.Drop)
+// Find compares the schemas. It waits for as long as a relation is locked, but makes no other session wait.
+func Find(ctx context.Context, request Request) (Result, error) {
+	f := &finder{Request: request, sub: subscriptionOf(ctx)}
+	// The ledger comes before the schemas: a record must not vouch for a text that is older than itself.
+	for _, step := range []func(context.Context) error{f.readLedger, f.readScope, f.readSchemas, f.compare, f.nameSubscriptions} {
+		if err := step(ctx); err != nil {
+			return Result{}, err
 		}
 	}
-	for _, o := range f.source.objects {
-		f.visit(o)
-	}
-	f.compareAccess()
-	return f.found, nil
+	slices.Sort(f.Uncompared)
+	f.Uncompared = slices.Compact(f.Uncompared)
+	return f.Result, nil
 }
 
-func (f *finder) report(kind, name, difference string, statements ...string) {
-	found := Drift{Kind: kind, Object: display(name), Difference: difference}
-	if len(statements) > 0 && !slices.Contains(statements, "") {
-		found.SQL = strings.Join(statements, "; ") + ";"
+func (f *finder) readLedger(ctx context.Context) (err error) {
+	if f.sub == nil {
+		return nil
 	}
-	f.found = append(f.found, found)
+	if f.sides.Ledger, err = f.sub.Ledger.All(ctx, f.Target.Conn); err != nil {
+		return fmt.Errorf("read the ledger: %w", err)
+	}
+	return nil
 }
 
-func (f *finder) omitted(o *object) bool {
-	return f.scope != nil && f.scope.Omitted[dump.Address{Class: o.Class, OID: o.OID}]
+func (f *finder) compare(ctx context.Context) error {
+	f.sides.Alike = func(o, twin *schema.Object) (bool, error) { return f.alike(ctx, o, twin) }
+	result, err := diff.Compare(f.sides)
+	if err != nil {
+		return fmt.Errorf("compare two definitions on the target: %w", err)
+	}
+	invalid, err := invalidIndexes(ctx, f.Target.Conn)
+	if err != nil {
+		return fmt.Errorf("read the target's indexes: %w", err)
+	}
+	differences := append(folded(result.Differences), missingEmptyTables(f.sides)...)
+	slices.SortStableFunc(differences, func(a, b *diff.Difference) int { return stage(a) - stage(b) })
+	for _, difference := range differences {
+		f.Drift = append(f.Drift, describe(difference, invalid))
+	}
+	return nil
 }
 
-// pair matches objects by name, and then the remaining indexes and constraints by what they do.
-func (f *finder) pair() {
-	for _, o := range f.source.objects {
-		if twin := f.target.byKey[o.key()]; twin != nil {
-			f.twins[o], f.twins[twin] = twin, o
-		}
+// stage puts new default privileges last, or they would apply to what the other scripts make.
+func stage(d *diff.Difference) int {
+	if d.Source != nil && d.Source.Kind == schema.KindDefaultGrant {
+		return 1
 	}
-	for _, o := range f.source.objects {
-		if f.twins[o] != nil || !o.anonymous() {
-			continue
-		}
-		for _, twin := range f.target.parts[o.Relation] {
-			if f.twins[twin] == nil && twin.Kind == o.Kind && f.same(o, twin) {
-				f.twins[o], f.twins[twin] = twin, o
-				break
-			}
-		}
-	}
+	return 0
 }
 
-func (f *finder) same(o, twin *object) bool {
-	return o.Relation == twin.Relation && o.Verbatim == twin.Verbatim &&
-		alike(o.Definition, twin.Definition, f.source.major != f.target.major)
+func (f *finder) alike(ctx context.Context, o, twin *schema.Object) (alike bool, err error) {
+	err = pg.RetryYielded(ctx, func() (err error) {
+		alike, err = standin.Alike(ctx, f.Target.Conn, o, twin)
+		return err
+	})
+	if !errors.Is(err, standin.ErrCannot) {
+		return alike, err
+	}
+	alike = looselyAlike(o.SQL, twin.SQL, f.sides.Source.Major != f.sides.Target.Major)
+	if alike {
+		f.Uncompared = append(f.Uncompared, looselyCompared)
+	}
+	return alike, nil
 }
 
-// extra reports whether the target's object could refuse or alter writes that the source accepts.
-func (f *finder) extra(o *object) bool {
-	if !o.Restricts || o.Inherited || f.twins[o] != nil {
-		return false
-	}
-	if o.Column != "" && f.source.byKey[key{kindColumn, o.Relation + "." + o.Column}] == nil {
-		return false
-	}
-	relation := f.source.relation(o)
-	return relation != nil && !f.omitted(relation)
+// invalidIndexes finds what a concurrent build has left behind. A dump leaves those out, but they hold their names.
+func invalidIndexes(ctx context.Context, target pg.Querier) ([]pg.Name, error) {
+	return pg.Collect(ctx, target, pgx.RowToStructByPos[pg.Name], `SELECT nspname, relname FROM pg_catalog.pg_index
+		JOIN pg_catalog.pg_class c ON c.oid = indexrelid JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace WHERE NOT indisvalid AND relkind = 'i'`)
 }
 
-// visit reports on a source object, after everything that it needs, and says whether it is feasible.
-func (f *finder) visit(o *object) bool {
-	if feasible, visited := f.feasible[o]; visited {
-		return feasible
+// nameSubscriptions lists the source's own, which are never made on the target: both would then read one slot.
+func (f *finder) nameSubscriptions(ctx context.Context) error {
+	names, err := pg.Collect(ctx, f.Source.Conn, pgx.RowTo[string], `SELECT subname FROM pg_catalog.pg_subscription
+		WHERE subdbid = (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database())`)
+	if err != nil {
+		return fmt.Errorf("read the source's subscriptions: %w", err)
 	}
-	twin := f.twins[o]
-	if o.replicated() || o.prerequisite() {
-		return twin != nil || o.prerequisite()
+	for _, name := range names {
+		f.Uncompared = append(f.Uncompared, subscriptionPrefix+pg.Display(name))
 	}
-	// A cycle of dependencies ends here.
-	f.feasible[o] = true
-	feasible := !f.omitted(o) || twin != nil
-	for _, needed := range o.needs {
-		feasible = feasible && f.visit(needed)
-	}
-	f.feasible[o] = feasible
-	if !feasible || f.omitted(o) || o.Inherited {
-		return feasible
-	}
-	switch {
-	case twin == nil || f.created[f.source.relation(o)]:
-		f.create(o, Missing)
-	case !f.same(o, twin):
-		f.change(o, twin)
-	case o.State != "" && o.State != twin.State:
-		f.report(o.Kind, o.Name, Changed, o.SetState)
-	}
-	return true
-}
-
-// create reports an object that is to be made anew, after the given statements.
-func (f *finder) create(o *object, difference string, statements ...string) {
-	f.provide(o)
-	f.created[o] = true
-	statements = append(statements, o.Create)
-	if !f.NoOwner && o.Alter != "" {
-		statements = append(statements, ownerSQL(o))
-	}
-	if !f.NoACL {
-		for _, change := range f.grantChanges(o, newborn(o)) {
-			statements = append(statements, change.statements...)
-		}
-	}
-	f.report(o.Kind, o.Name, difference, statements...)
-}
-
-// provide reports the schemas and types that o needs and the target lacks.
-func (f *finder) provide(o *object) {
-	for _, needed := range o.needs {
-		if needed.prerequisite() && f.twins[needed] == nil && !f.created[needed] {
-			f.create(needed, Missing)
-		}
-	}
-}
-
-func (f *finder) change(o, twin *object) {
-	switch {
-	case o.Replace != "" && strings.HasPrefix(o.Shape, twin.Shape):
-		f.provide(o)
-		f.report(o.Kind, o.Name, Changed, o.Replace)
-	case twin.inUse || twin.Drop == "" || o.Create == "" || (twin.Inherited && o.Kind != kindIndex):
-		// CASCADE could take objects with it that nothing here would bring back.
-		f.report(o.Kind, o.Name, Changed)
-	default:
-		f.create(o, Changed, twin.Drop)
-	}
+	return nil
 }

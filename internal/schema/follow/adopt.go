@@ -271,7 +271,7 @@ func (s *survey) creationSQL(steps []origin.Step, lacking []*shape) (sql []strin
 		return sql
 	}
 	for _, is := range lacking {
-		sql = append(sql, "-- create "+strings.ToLower(string(is.Kind))+" "+strings.ReplaceAll(is.Name.String(), "\n", " ")+" as it is on the source")
+		sql = append(sql, "-- create "+strings.ToLower(string(is.Kind))+" "+is.Name.String()+" as it is on the source")
 	}
 	return sql
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema/sqltext"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -72,7 +73,7 @@ func (l *look) complete() pg.LSN {
 // report stores what status shows.
 func (l *look) report(ctx context.Context) error {
 	f := l.follower
-	report := origin.SchemaReport{Schema: l.complete(), Kept: l.kept(), NeededSQL: strings.Join(l.asked, "\n")}
+	report := origin.SchemaReport{Schema: l.complete(), Kept: l.kept(), NeededSQL: sqltext.Printable(strings.Join(l.asked, "\n"))}
 	for _, oid := range f.refused {
 		refusal := l.refused[oid]
 		report.Unreplicated = append(report.Unreplicated, refusal)
