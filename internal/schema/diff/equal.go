@@ -20,7 +20,7 @@ func (c *comparison) oldest() int { return min(c.Source.Major, c.Target.Major) }
 
 func (c *comparison) equal(o, twin *schema.Object, record schema.Record) (bool, error) {
 	switch {
-	case o.SQL == twin.SQL:
+	case o.SQL == twin.SQL || sqltext.Same(o.SQL, twin.SQL):
 		return true, nil
 	case o.Kind != twin.Kind:
 		return false, nil

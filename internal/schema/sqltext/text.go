@@ -1,6 +1,9 @@
 package sqltext
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Text is a run of tokens. Where a method takes a phrase, that is tokens with a space between each two,
 // and is looked for only outside brackets.
@@ -154,4 +157,12 @@ func (t Text) Replace(slice Text, with string) string {
 	whole := t.String()
 	offset := t.tokens[0].start
 	return whole[:slice.tokens[0].start-offset] + with + whole[slice.tokens[slice.Len()-1].end-offset:]
+}
+
+// Same reports whether two texts differ only in white space, and in quotes around names. A word that one version
+// prints bare may be a keyword in the next.
+func Same(a, b string) bool {
+	return slices.EqualFunc(Lex(a).Tokens(), Lex(b).Tokens(), func(one, other string) bool {
+		return one == other || (Unquote(one) == Unquote(other) && one == strings.ToLower(one))
+	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/sqltext"
 )
 
 // ErrCannot means that no stand-in can be made: the server is a standby, the role lacks a privilege such as TEMP,
@@ -38,7 +39,7 @@ func Alike(ctx context.Context, target *pgx.Conn, source, twin *schema.Object) (
 		return true, nil
 	}
 	theirs, ours := trialOf(source), trialOf(twin)
-	if theirs == nil || ours == nil || theirs.setting != ours.setting {
+	if theirs == nil || ours == nil || theirs.create != ours.create || !sqltext.Same(theirs.verbatim, ours.verbatim) {
 		return false, nil
 	}
 	if target.PgConn().ParameterStatus("in_hot_standby") == "on" {

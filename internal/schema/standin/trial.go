@@ -2,6 +2,7 @@ package standin
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/schema"
@@ -81,7 +82,16 @@ func altered(text sqltext.Text) (holder, bool) {
 }
 
 // standIn has the holder's own name, since a subquery qualifies columns with that.
-func (h holder) standIn() string { return "pg_temp." + h.name.Token(h.name.Len()-1) }
+func (h holder) standIn() string { return "pg_temp." + quoted(h.name.From(h.name.Len()-1)) }
+
+// quoted spells a name alike whichever version printed it.
+func quoted(name sqltext.Text) string {
+	var parts []string
+	for _, part := range name.Split(".") {
+		parts = append(parts, pg.Ident(sqltext.Unquote(part.String())))
+	}
+	return strings.Join(parts, ".")
+}
 
 // oid is an expression for the stand-in's OID.
 func (h holder) oid() string {
@@ -101,9 +111,9 @@ func (h holder) alter() string {
 func (h holder) setting() setting {
 	if h.domain {
 		start := pg.Literal("CREATE DOMAIN " + h.standIn() + " AS ")
-		return setting{create: fmt.Sprintf("SELECT %s || format_type(typbasetype, typtypmod) FROM pg_type WHERE oid = %s::regtype", start, pg.Literal(h.name.String()))}
+		return setting{create: fmt.Sprintf("SELECT %s || format_type(typbasetype, typtypmod) FROM pg_type WHERE oid = %s::regtype", start, pg.Literal(quoted(h.name)))}
 	}
-	return setting{create: "SELECT " + pg.Literal(fmt.Sprintf("CREATE TABLE %s (LIKE %s)", h.standIn(), h.name))}
+	return setting{create: "SELECT " + pg.Literal(fmt.Sprintf("CREATE TABLE %s (LIKE %s)", h.standIn(), quoted(h.name)))}
 }
 
 // optionsSQL lists the options of a row of pg_class, in an order of their own.
@@ -115,9 +125,10 @@ func tryDefault(text sqltext.Text) *trial {
 	if !found {
 		return nil
 	}
-	start := fmt.Sprintf("%s %s SET DEFAULT ", h.alter(), column)
+	start := h.alter() + " ALTER COLUMN " + quoted(column.From(2)) + " SET DEFAULT "
 	stored := "SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = " + h.oid()
 	if h.domain {
+		start = h.alter() + " SET DEFAULT "
 		stored = "SELECT pg_get_expr(typdefaultbin, 0) FROM pg_type WHERE oid = " + h.oid()
 	}
 	// A default of NULL is not stored.
