@@ -46,14 +46,14 @@ const otherCatalogsSQL = `SELECT format('SELECT %L, ', relname) || CASE
 
 const baseTypesSQL = `SELECT 'pg_type', tableoid, oid FROM pg_type WHERE typtype IN ('b', 'p')`
 
-// usersRowsSQL keeps what the user made. An extension brings its own comment, a large object is no schema,
-// and a publication with the given comment is pgratchet's.
+// usersRowsSQL keeps what the user made. An extension brings its own comment, and a large object is no schema.
+// It takes the rows, and pgratchet's own publications.
 const usersRowsSQL = `SELECT DISTINCT catalog, coalesce(n.nspname, ''), coalesce((parse_ident(o.name, false))[1], '')
 	FROM (
 		SELECT * FROM (%s) AS rows(catalog, class, oid)
 		WHERE oid >= 16384 AND class <> 'pg_largeobject'::regclass AND (catalog, class) <> ('pg_description', 'pg_extension'::regclass)
 			AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = class AND objid = oid AND objsubid = 0 AND deptype IN ('e', 'i'))
-			AND NOT (class = 'pg_publication'::regclass AND obj_description(oid, 'pg_publication') IS NOT DISTINCT FROM $1)
+			AND NOT (class = 'pg_publication'::regclass AND oid IN (%s))
 		OFFSET 0
 	) AS users CROSS JOIN pg_identify_object(class, users.oid, 0) AS o
 		LEFT JOIN pg_namespace n ON quote_ident(n.nspname) = o.schema OR (class = 'pg_namespace'::regclass AND n.oid = users.oid)
@@ -73,7 +73,7 @@ func Uncompared(ctx context.Context, conn *pgx.Conn, except schema.Exclusions) (
 			return err
 		}
 		union := strings.Join(append(queries, baseTypesSQL), " UNION ALL ")
-		rows, err = pg.Collect(ctx, tx, pgx.RowToStructByPos[uncoveredRow], fmt.Sprintf(usersRowsSQL, union), catalog.OwnPublicationComment)
+		rows, err = pg.Collect(ctx, tx, pgx.RowToStructByPos[uncoveredRow], fmt.Sprintf(usersRowsSQL, union, catalog.OwnPublicationsSQL))
 		return err
 	})
 	if err != nil {
