@@ -56,11 +56,13 @@ func followHistory(t *testing.T, seed uint64, stretches ...stretch) {
 	f.requireSameAfterCutover(f.running)
 }
 
+// live ends with the judge, since a later drop could hide a fault from the last one.
 func live(f *followedHistory) {
 	for range 2 {
 		f.change(1 + f.random.IntN(4))
 		f.catchUp()
 	}
+	f.requireSameDatabase()
 }
 
 func backlogged(f *followedHistory) {

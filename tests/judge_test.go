@@ -95,6 +95,7 @@ func TestJudgeSeesDifferencesButNotReprints(t *testing.T) {
 	p := newPair(t)
 	p.onBoth(`CREATE TABLE item (id serial PRIMARY KEY, kind varchar); INSERT INTO item (kind) VALUES ('a');
 		CREATE UNLOGGED TABLE scratch (n int); CREATE SEQUENCE behind; CREATE SEQUENCE ahead INCREMENT -1; CREATE VIEW one AS SELECT 1 AS n`)
+	p.requireSameDatabase()
 	p.source.Exec("ALTER TABLE item ADD CONSTRAINT known CHECK (kind IN ('a', 'b')); CREATE PUBLICATION " + p.config.Name + " FOR TABLE item")
 	p.target.Exec("CREATE SCHEMA pgratchet; ALTER TABLE item ADD CONSTRAINT known " +
 		p.source.Text("SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conname = 'known'"))

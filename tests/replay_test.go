@@ -60,7 +60,8 @@ func newReplay(t *testing.T, defaultLimit string) *replay {
 func (r *replay) shell(script string) {
 	command := exec.CommandContext(r.ctx, "sh", "-ec", script)
 	path := strings.Join([]string{filepath.Dir(binary), filepath.Dir(r.newerProgram("psql")), os.Getenv("PATH")}, string(os.PathListSeparator))
-	command.Env = append(pgratchet(r.t).Env, "PATH="+path, "DATABASE_URL="+r.source.URL,
+	command.Env = pgratchet(r.t).Env
+	command.Env = append(command.Env, "PATH="+path, "DATABASE_URL="+r.source.URL,
 		"PGHOST=127.0.0.1", fmt.Sprint("PGPORT=", r.source.Server.Port()), "PGUSER=postgres", "PGDATABASE="+r.source.Name,
 		"PGRATCHET_SOURCE="+r.config.Source, "PGRATCHET_TARGET="+r.config.Target, "PGRATCHET_NAME="+r.config.Name)
 	command.WaitDelay = time.Second
