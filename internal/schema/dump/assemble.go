@@ -33,7 +33,9 @@ func (r *Reader) assemble() *assembly {
 			// pg_dump misprints what is dropped under it. Only a plan and the non-relations keep such a dump.
 			dropped := !a.exists(it.Address) && (r.forPlan || unit == nonRelations)
 			orphaned := it.Address.Class == 0 && len(it.dependsOn) > 0 && entryOf[it.dependsOn[0]] == nil
-			if !dropped && !orphaned {
+			// The parent of a partition whose concurrent detach has begun no longer shows its rows.
+			detached := isAttachment(it.Kind) && a.relations[unit] != nil && a.relations[unit].detaching
+			if !dropped && !orphaned && !detached {
 				items, entryOf[it] = append(items, it), a.add(it)
 			}
 		}

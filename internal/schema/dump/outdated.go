@@ -46,8 +46,7 @@ func (r *Reader) Outdated(ctx context.Context, conn *pgx.Conn, records []schema.
 		}
 	}
 	for _, o := range present.Objects {
-		detaching := o.Kind == schema.KindTableAttach && r.survey.relationAt(o.Whole.Address).detaching
-		if (layoutKinds[o.Kind] || o.Key.Facet == schema.FacetUnlogged) && !recorded[o.Key] && !detaching {
+		if (layoutKinds[o.Kind] || o.Key.Facet == schema.FacetUnlogged) && !recorded[o.Key] {
 			differs[o.Key.Top()] = true
 		}
 	}

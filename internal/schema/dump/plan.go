@@ -148,12 +148,8 @@ func (p *planner) isFlattened(e *schema.Entry) bool {
 }
 
 func (p *planner) omits(e *schema.Entry) bool {
-	switch {
-	case e.Kind == "USER MAPPING":
+	if e.Kind == "USER MAPPING" {
 		// Steps are stored and logged, and this can hold a password.
-		return true
-	case isAttachment(e.Kind) && e.Relation != nil && p.relationAt(e.Relation.Address).detaching:
-		// The source's parent no longer shows its rows.
 		return true
 	}
 	return p.isFlattened(e) || p.scope.Omitted[e.Address] || slices.ContainsFunc(e.Needs, func(needed *schema.Entry) bool { return p.omitted[needed] })
