@@ -13,14 +13,12 @@ import (
 	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 )
 
-// recordArguments returns a directory whose pg_dump and pg_restore write their arguments to a file.
+// recordArguments returns a directory whose pg_dump writes its arguments to a file.
 func recordArguments(t *testing.T, install pgserver.Install) (directory, file string) {
 	directory = t.TempDir()
 	file = filepath.Join(directory, "arguments")
-	for _, program := range []string{"pg_dump", "pg_restore"} {
-		script := fmt.Sprintf("#!/bin/sh\necho \"$@\" >>'%s'\nexec '%s' \"$@\"\n", file, filepath.Join(install.BinDir, program))
-		require.NoError(t, os.WriteFile(filepath.Join(directory, program), []byte(script), 0o700))
-	}
+	script := fmt.Sprintf("#!/bin/sh\necho \"$@\" >>'%s'\nexec '%s' \"$@\"\n", file, filepath.Join(install.BinDir, "pg_dump"))
+	require.NoError(t, os.WriteFile(filepath.Join(directory, "pg_dump"), []byte(script), 0o700))
 	return directory, file
 }
 

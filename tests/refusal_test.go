@@ -102,10 +102,7 @@ func TestOldPgDumpIsRefused(t *testing.T) {
 	directory := t.TempDir()
 	requireRefusal(t, p.run("--pg-bin", directory), 3, "none was found", install)
 
-	for _, program := range []string{"pg_dump", "pg_restore"} {
-		script := "#!/bin/sh\necho '" + program + " (PostgreSQL) 13.9'\n"
-		require.NoError(t, os.WriteFile(filepath.Join(directory, program), []byte(script), 0o755))
-	}
+	require.NoError(t, os.WriteFile(filepath.Join(directory, "pg_dump"), []byte("#!/bin/sh\necho 'pg_dump (PostgreSQL) 13.9'\n"), 0o755))
 	requireRefusal(t, p.run("--pg-bin", directory), 3, "the newest found is 13", install)
 	require.Empty(t, p.footprint())
 }

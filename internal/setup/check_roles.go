@@ -66,7 +66,7 @@ SELECT o.class, o.oid, pg_get_userbyid(o.owner), 'o', n.nspname = 'public' FROM 
 	UNION ALL SELECT tableoid, oid, nspowner, oid FROM pg_namespace WHERE nspname <> 'public'
 ) AS o(class, oid, owner, namespace) JOIN pg_namespace n ON n.oid = o.namespace
 WHERE n.nspname NOT IN ('information_schema', 'pgratchet') AND n.nspname !~ '^pg_'
-	AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = o.class AND objid = o.oid AND deptype = 'e')
+	AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = o.class AND objid = o.oid AND deptype IN ('e', 'i'))
 UNION ALL
 SELECT classid, objid, pg_get_userbyid(refobjid), deptype::text, false FROM pg_shdepend
 WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database()) AND deptype IN ('a', 'r')

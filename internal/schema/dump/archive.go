@@ -9,6 +9,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/sqltext"
 )
 
 // The minor versions of the archive format that pg_dump 14 to 18 write. The major version is 1.
@@ -66,9 +67,13 @@ func readArchive(content []byte) ([]*item, error) {
 		if it.Kind == "STDSTRINGS" && !strings.Contains(it.SQL, "'on'") {
 			return nil, errors.New("pg_dump ran with standard_conforming_strings off, so its literals cannot be read")
 		}
-		if it.inDatabase() {
-			items, byID[id], needs[it] = append(items, it), it, dependsOn
+		if !it.inDatabase() {
+			continue
 		}
+		if holdsMetaCommand(it.SQL) || holdsMetaCommand(it.Drop) {
+			return nil, fmt.Errorf("pg_dump wrote a backslash outside quotes in %q, which psql would take for a command", titleOf(&it.Entry))
+		}
+		items, byID[id], needs[it] = append(items, it), it, dependsOn
 	}
 	if a.damaged {
 		return nil, errDamagedArchive
@@ -191,6 +196,11 @@ func (it *item) inDatabase() bool {
 		return false
 	}
 	return it.SQL != "" && !outsideKinds[it.Kind]
+}
+
+// holdsMetaCommand guards the scripts that are printed for psql. No valid SQL has such a backslash.
+func holdsMetaCommand(sql string) bool {
+	return strings.Contains(sql, `\`) && slices.Contains(sqltext.Lex(sql).Tokens(), `\`)
 }
 
 // isRemark holds for the kinds whose tag is their subject's kind and name.

@@ -68,6 +68,9 @@ func (c catalogTable) rowsSQL() string {
 		condition = " WHERE relnamespace <> 'pg_toast'::regnamespace"
 	case "pg_attribute":
 		condition = " WHERE attnum > 0 OR attacl IS NOT NULL"
+	case "pg_depend":
+		// These come and go only with some other row of their object.
+		condition = " WHERE deptype NOT IN ('n', 'i', 'p')"
 	}
 	return fmt.Sprintf("SELECT %s, %s, %t FROM %s c%s", subject, hash, !privateCatalogs[c.Name], pg.Ident(c.Name), condition)
 }
@@ -111,9 +114,10 @@ func readCatalogs(ctx context.Context, db pg.Querier, withPublications bool) (*c
 	if !withPublications {
 		skipped += ", 'pg_publication'::regclass, 'pg_publication_rel'::regclass"
 	}
-	from := ` FROM (` + strings.Join(selects, "\nUNION ALL ") + `) AS r(class, oid, hash, shown)
+	// OFFSET 0 and NOT IN make the planner hash the ignored objects once, however stale its statistics are.
+	from := ` FROM (` + strings.Join(selects, "\nUNION ALL ") + ` OFFSET 0) AS r(class, oid, hash, shown)
 		WHERE class NOT IN (` + skipped + `)
-			AND NOT EXISTS (SELECT FROM ignored i WHERE i.class = r.class AND i.oid = r.oid)`
+			AND (oid < 16384 OR (class::bigint << 32) | oid::bigint NOT IN (SELECT (i.class::bigint << 32) | i.oid::bigint FROM ignored i))`
 	// The shift leaves room for the sum. Nothing records a dependency on what is built in, so all of that is one object, at address zero.
 	const (
 		sum     = "sum(hash >> 24)"

@@ -22,8 +22,10 @@ type Reader struct {
 
 	catalogs *catalogs
 	survey   *survey
-	// surveyedAt is the latest snapshot under which the survey is known to hold.
+	// surveyedAt is the latest snapshot under which the survey was checked.
 	surveyedAt string
+	// superseded says that it no longer held then.
+	superseded bool
 	items      map[uint32][]*item
 	// stale holds the units that must be dumped again.
 	stale backlog
@@ -54,7 +56,7 @@ func (r *Reader) Close() { r.lookout.Close() }
 // Changed reports whether the schema may differ from the last result, or that had relations which are worth another try.
 // A table that we have no right to read is not, until we are given it.
 func (r *Reader) Changed(ctx context.Context, conn *pgx.Conn) (changed bool, err error) {
-	if !r.upToDate {
+	if !r.upToDate || r.superseded {
 		return true, nil
 	}
 	now, err := currentSnapshot(ctx, conn)
@@ -117,7 +119,7 @@ func (r *Reader) denied(unit uint32) bool {
 func underSnapshot(ctx context.Context, conn *pgx.Conn, work func(pgx.Tx) error) error {
 	// Parallel workers would take longer to start than the queries take.
 	begin := fmt.Sprintf(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL search_path = pg_catalog, pg_temp;
-		SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL lock_timeout = %d`, pg.SourceLockTimeout.Milliseconds())
+		SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL work_mem = '64MB'; SET LOCAL lock_timeout = %d`, pg.SourceLockTimeout.Milliseconds())
 	tx, err := conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: begin})
 	if err != nil {
 		return err
@@ -137,7 +139,7 @@ func (r *Reader) surveyedUnder(snapshot string) bool {
 }
 
 func (r *Reader) surveyHolds(ctx context.Context, tx pgx.Tx) (bool, error) {
-	if r.survey == nil {
+	if r.survey == nil || r.superseded {
 		return false, nil
 	}
 	now, err := currentSnapshot(ctx, tx)
@@ -145,11 +147,11 @@ func (r *Reader) surveyHolds(ctx context.Context, tx pgx.Tx) (bool, error) {
 		return err == nil, err
 	}
 	fingerprint, err := r.catalogs.fingerprint(ctx, tx)
-	if err != nil || fingerprint != r.survey.fingerprint {
+	if err != nil {
 		return false, err
 	}
-	r.surveyedAt = now
-	return true, nil
+	r.surveyedAt, r.superseded = now, fingerprint != r.survey.fingerprint
+	return !r.superseded, nil
 }
 
 // resurvey brings the survey up to the snapshot of tx, and returns the units that have changed since the last.
@@ -172,7 +174,7 @@ func (r *Reader) resurvey(ctx context.Context, tx pgx.Tx) (changed map[uint32]bo
 		return nil, err
 	}
 	changed = next.changedSince(r.survey)
-	r.survey, r.surveyedAt = next, now
+	r.survey, r.surveyedAt, r.superseded = next, now, false
 	var stale []uint32
 	for unit := range changed {
 		if next.hasUnit(unit) {

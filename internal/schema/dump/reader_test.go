@@ -234,6 +234,34 @@ func TestALockedRelationKeepsItsEarlierEntries(t *testing.T) {
 	require.NoError(t, pg.Script(t.Context(), holder, "COMMIT"))
 	require.Contains(t, entryOf(t, w.read(w.reader), "table public.busy").SQL, "n integer")
 	require.False(t, w.changed())
+
+	// Printing this body locks its table, whatever else is dumped.
+	w.Exec("CREATE FUNCTION g() RETURNS bigint RETURN (SELECT count(*) FROM idle)")
+	require.NoError(t, pg.Script(t.Context(), holder, "BEGIN; LOCK idle"))
+	_, err = w.reader.Read(t.Context(), w.conn)
+	require.True(t, pg.Yielded(err), "%v", err)
+}
+
+func TestATableThatMayNotBeReadIsLeftUnread(t *testing.T) {
+	t.Parallel()
+	w := watch(t, "CREATE TABLE secret (id int GENERATED ALWAYS AS IDENTITY); CREATE TABLE open (); GRANT SELECT ON open TO PUBLIC")
+	role := pg.Ident(w.Name + " guest")
+	w.Exec("CREATE ROLE " + role + " LOGIN")
+	var err error
+	w.endpoint, err = pg.ParseEndpoint(pg.Source, fmt.Sprintf("host=127.0.0.1 port=%d dbname=%s user='%[2]s guest'", w.Server.Port(), w.Name))
+	require.NoError(t, err)
+	conn, err := w.endpoint.Connect(t.Context())
+	require.NoError(t, err)
+	defer pg.Close(conn)
+	guest := &watched{Database: w.Database, t: t, conn: conn, reader: w.newReader()}
+
+	dump := guest.read(guest.reader)
+	entryOf(t, dump, "table public.open")
+	require.Len(t, dump.Unread, 2)
+	require.False(t, guest.changed())
+	w.Exec("GRANT pg_read_all_data TO " + role)
+	require.True(t, guest.changed())
+	entryOf(t, guest.read(guest.reader), "sequence public.secret_id_seq")
 }
 
 func TestDefaultPrivilegesAreSetAsideAndPutBack(t *testing.T) {
@@ -249,6 +277,11 @@ func TestDefaultPrivilegesAreSetAsideAndPutBack(t *testing.T) {
 	}))
 	require.True(t, w.Bool("SELECT relacl IS NULL AND proacl IS NULL FROM pg_class, pg_proc WHERE relname = 'pay' AND proname = 'f'"))
 	require.Equal(t, before, w.Texts(defaults))
+}
+
+func TestOnlyABackslashOutsideQuotesIsAMetaCommand(t *testing.T) {
+	require.True(t, holdsMetaCommand("CREATE TABLE a (); -- b\n\\echo"))
+	require.False(t, holdsMetaCommand(`CREATE FUNCTION "\"(a text DEFAULT '\') AS $_$ \ $_$`))
 }
 
 func TestAnUnknownArchiveIsRefused(t *testing.T) {

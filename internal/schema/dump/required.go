@@ -17,7 +17,8 @@ func (p *planner) findRequired() {
 	p.required = map[*schema.Entry]bool{}
 	for _, e := range slices.Backward(p.entries) {
 		askedFor := p.limited[e] && e.Relation == nil && !isRemark(e.Kind)
-		if !tableKinds[e.Kind] && !askedFor && !p.required[e] {
+		makesTable := tableKinds[e.Kind] && (e.Relation == nil || e.Relation.Kind != schema.KindForeignTable)
+		if !makesTable && !askedFor && !p.required[e] {
 			continue
 		}
 		p.required[e] = true

@@ -21,7 +21,7 @@ var installGlobs = []string{
 
 var toolVersion = regexp.MustCompile(`\(PostgreSQL\) (\d+)`)
 
-// FindTools returns a directory with a pg_dump and a pg_restore that can read the source:
+// FindTools returns a directory with a pg_dump that can read the source:
 // the given one if there is one, or else the best installed.
 func FindTools(ctx context.Context, given string, sourceMajor, targetMajor int) (string, error) {
 	directories := []string{given}
@@ -40,8 +40,7 @@ func FindTools(ctx context.Context, given string, sourceMajor, targetMajor int) 
 		directory, _ = filepath.Abs(directory)
 		major := majorOf(ctx, filepath.Join(directory, "pg_dump"))
 		newest = max(newest, major)
-		if major >= sourceMajor && (best == "" || suitsBetter(major, bestMajor, targetMajor)) &&
-			majorOf(ctx, filepath.Join(directory, "pg_restore")) == major {
+		if major >= sourceMajor && (best == "" || suitsBetter(major, bestMajor, targetMajor)) {
 			best, bestMajor = directory, major
 			if major == targetMajor {
 				break
@@ -56,7 +55,7 @@ func FindTools(ctx context.Context, given string, sourceMajor, targetMajor int) 
 		found = fmt.Sprintf("the newest found is %d", newest)
 	}
 	return "", &problem.Problem{
-		Object: "pg_dump", Cause: fmt.Sprintf("%d or newer, with its pg_restore, is needed to copy the schema, and %s", sourceMajor, found),
+		Object: "pg_dump", Cause: fmt.Sprintf("%d or newer is needed to copy the schema, and %s", sourceMajor, found),
 		Fix: fmt.Sprintf("install postgresql-client-%d, or name its directory with --pg-bin, or create the schema yourself and use --schema none",
 			max(sourceMajor, targetMajor)),
 	}

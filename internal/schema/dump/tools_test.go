@@ -10,12 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func fakeTools(t *testing.T, major int, programs ...string) string {
+func fakeTools(t *testing.T, major int) string {
 	directory := t.TempDir()
-	for _, program := range programs {
-		script := fmt.Sprintf("#!/bin/sh\necho '%s (PostgreSQL) %d.2 (Debian)'\n", program, major)
-		require.NoError(t, os.WriteFile(filepath.Join(directory, program), []byte(script), 0o700))
-	}
+	script := fmt.Sprintf("#!/bin/sh\necho 'pg_dump (PostgreSQL) %d.2 (Debian)'\n", major)
+	require.NoError(t, os.WriteFile(filepath.Join(directory, "pg_dump"), []byte(script), 0o700))
 	return directory
 }
 
@@ -23,9 +21,9 @@ func TestFindTools(t *testing.T) {
 	globs := installGlobs
 	installGlobs = nil
 	t.Cleanup(func() { installGlobs = globs })
-	installed, path := map[int]string{}, []string{fakeTools(t, 16, "pg_dump")}
+	installed, path := map[int]string{}, []string{t.TempDir()}
 	for _, major := range []int{18, 14, 17, 15} {
-		installed[major] = fakeTools(t, major, "pg_dump", "pg_restore")
+		installed[major] = fakeTools(t, major)
 		path = append(path, installed[major])
 	}
 	t.Setenv("PATH", strings.Join(path, string(os.PathListSeparator)))
