@@ -47,7 +47,8 @@ const toFormatOneSQL = `
 			FROM information_schema.columns WHERE table_schema = 'pgratchet' AND table_name <> 'version' GROUP BY table_name
 		LOOP EXECUTE statement; END LOOP;
 	END $$;
-	SELECT setval(format('pgratchet.%I', sequencename), last_value) FROM pg_sequences WHERE schemaname = 'newer';
+	SELECT setval(format('pgratchet.%I', sequencename), last_value) FROM pg_sequences
+		WHERE schemaname = 'newer' AND to_regclass(format('pgratchet.%I', sequencename)) IS NOT NULL;
 	UPDATE pgratchet.shape SET definition = definition - 'steps_outdated';
 	DROP SCHEMA newer CASCADE`
 
