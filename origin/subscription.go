@@ -110,7 +110,7 @@ func (s Store) Load(ctx context.Context, db pg.Querier) (*Subscription, error) {
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return nil, ErrNotFound
-	case format < formatVersion && problem.Code(err) == pgerrcode.UndefinedColumn:
+	case format < formatVersion && (problem.Code(err) == pgerrcode.UndefinedColumn || problem.Code(err) == pgerrcode.AmbiguousColumn):
 		return nil, problem.Retry(fmt.Errorf("the state was migrated while it was being read: %w", err))
 	}
 	return &sub, err
