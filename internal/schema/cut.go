@@ -51,7 +51,7 @@ func (m *Model) place(e *Entry) *Object {
 	case e.Kind == KindRowSecurity || e.Kind == KindTableAttach || e.Kind == KindOwnedBy:
 		o.Key = o.Whole.Key
 		o.Key.Facet, o.Address = e.Kind, Address{}
-	case e.Kind == "PUBLICATION TABLE":
+	case e.Kind == KindPublishedTable:
 		o.Key = PartKey(o.Whole.Key, e.Kind, strings.TrimSuffix(e.Tag, " "+o.Whole.Key.Name))
 	case e.Kind == KindIndex || e.Kind == KindIndexAttach || e.Kind == KindStatistics:
 		o.Key = PartKey(o.Whole.Key, e.Kind, e.Tag)
@@ -122,6 +122,12 @@ func (m *Model) refine(o *Object) {
 		o.Drop = "ALTER TABLE " + o.Key.Holder().Quoted() + " DISABLE ROW LEVEL SECURITY;"
 	case KindOwnedBy:
 		o.Drop = "ALTER SEQUENCE " + o.Key.Holder().Quoted() + " OWNED BY NONE;"
+	case KindPublishedTable, KindPublishedSchema:
+		publication, member, _ := sqltext.Lex(o.SQL).Cut("ADD")
+		member, _, _ = member.Cut("WHERE")
+		member, _, _, _ = member.CutBrackets()
+		member, _ = member.CutSuffix(";")
+		o.Drop = publication.String() + " DROP " + member.String() + ";"
 	case KindTableAttach:
 		parent, _, _ := sqltext.Lex(o.SQL).Cut("ATTACH PARTITION")
 		o.Drop = parent.String() + " DETACH PARTITION " + o.Key.Holder().Quoted() + ";"

@@ -145,11 +145,24 @@ type NotNull struct {
 
 // NameOf returns its name, given its key.
 func (n NotNull) NameOf(key Key) string {
-	usual := key.Name + "_" + key.Column + "_not_null"
-	if key.Column == "" {
-		usual = key.Name + "_not_null"
+	return cmp.Or(n.Name, usualNotNullName(key.Name, key.Column))
+}
+
+// usualNotNullName shortens the longer of the two names until the whole fits, as the server does. A domain has no column.
+func usualNotNullName(holder, column string) string {
+	const suffix, longest = "_not_null", 63
+	separator := ""
+	if column != "" {
+		separator = "_"
 	}
-	return cmp.Or(n.Name, usual)
+	for len(holder)+len(separator)+len(column)+len(suffix) > longest {
+		if len(holder) > len(column) {
+			holder = holder[:len(holder)-1]
+		} else {
+			column = column[:len(column)-1]
+		}
+	}
+	return strings.ToValidUTF8(holder, "") + separator + strings.ToValidUTF8(column, "") + suffix
 }
 
 // ReadNotNull reads an object of KindNotNull.
@@ -165,7 +178,7 @@ func ReadNotNull(o *Object) (found NotNull) {
 
 func (d definition) notNull(column, constraint, tail string) *Object {
 	alter := d.alter() + " ALTER COLUMN " + column
-	if sqltext.Unquote(constraint) == d.whole.Key.Name+"_"+sqltext.Unquote(column)+"_not_null" {
+	if sqltext.Unquote(constraint) == usualNotNullName(d.whole.Key.Name, sqltext.Unquote(column)) {
 		constraint = ""
 	}
 	sql := alter + " SET NOT NULL;"

@@ -27,7 +27,7 @@ var kindGroups = map[string][]string{
 	"TYPE":               {KindDomain},
 	"GRANT":              {KindGrant},
 	"DEFAULT PRIVILEGES": {KindDefaultGrant},
-	"PUBLICATION":        {"PUBLICATION TABLE", "PUBLICATION TABLES IN SCHEMA"},
+	"PUBLICATION":        {KindPublishedTable, KindPublishedSchema},
 }
 
 // knownKinds guard against a slip of the pen. "*" reaches a kind that is newer than this list.

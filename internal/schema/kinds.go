@@ -29,7 +29,10 @@ const (
 	KindGrant        = "ACL"
 	KindDefaultGrant = "DEFAULT ACL"
 	KindPublication  = "PUBLICATION"
-	KindUserMapping  = "USER MAPPING"
+	// KindPublishedTable and KindPublishedSchema are members of a publication.
+	KindPublishedTable  = "PUBLICATION TABLE"
+	KindPublishedSchema = "PUBLICATION TABLES IN SCHEMA"
+	KindUserMapping     = "USER MAPPING"
 )
 
 // The kinds that are cut out of other entries.

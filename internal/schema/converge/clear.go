@@ -157,7 +157,7 @@ func (c *Converger) planClearance(ctx context.Context, obstacles []Obstacle) (Cl
 	if err != nil {
 		return clearance, err
 	}
-	if _, err := c.target.refresh(ctx, true); err != nil {
+	if _, err := c.refresh(ctx, &c.target, true); err != nil {
 		return clearance, err
 	}
 	plan := diff.NewClearing(c.target.Model, ledger)

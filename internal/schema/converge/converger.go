@@ -48,8 +48,11 @@ type Converger struct {
 	// turn guards the rest.
 	turn           await.Lock
 	source, target side
+	withoutDump    bool
 	// from is a source position from before the source's model was read.
-	from     pg.LSN
+	from pg.LSN
+	// readAt is a source position from after it was first read.
+	readAt   pg.LSN
 	attempts attempts
 	progress progress
 	// alike holds the pairs of texts that the server has found to define the same.
@@ -59,8 +62,16 @@ type Converger struct {
 		of *schema.Model
 		*dump.Scope
 	}
+	// confirmed is a model of the source and a generation of shapes that are known to be of one state, however they compare.
+	confirmed view
 	// swept says that no interrupted build has left anything behind.
 	swept bool
+}
+
+// view names what a round has seen of the source.
+type view struct {
+	model      *schema.Model
+	generation uint64
 }
 
 // New returns a converger, which the caller must Close. It connects when it first has to.

@@ -59,7 +59,7 @@ func (r *round) agrees(o *schema.Object) bool {
 	known, cached := r.shown[o]
 	if !cached {
 		shape, shaped := r.outline.Shapes[o.Address]
-		known = !r.source.unread(o) && !r.target.unread(r.target.Find(o.Key)) && (!shaped || shape.shows(r.source.Model, o))
+		known = !r.source.unread(o) && !r.target.unread(r.target.Find(o.Key)) && (!shaped || r.isConfirmed(shape) || shape.shows(r.source.Model, o))
 		// The follower has yet to free the name of a type or a relation that the source has dropped.
 		holder, taken := r.shaped[o.Key.Holder()]
 		sharesNames := o.Address.Class == schema.PGClass || o.Address.Class == schema.PGType
@@ -67,6 +67,10 @@ func (r *round) agrees(o *schema.Object) bool {
 		r.shown[o] = known
 	}
 	return known
+}
+
+func (r *round) isConfirmed(shape Shape) bool {
+	return !shape.Unsettled && r.confirmed == view{r.source.Model, r.outline.Generation}
 }
 
 // subjects returns the source's objects that stand by themselves, and that a difference's statements name.

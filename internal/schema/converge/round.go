@@ -98,7 +98,7 @@ func (r *round) compare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := r.target.refresh(ctx, true); err != nil {
+	if _, err := r.refresh(ctx, &r.target, true); err != nil {
 		return err
 	}
 	scope, err := r.scope(ctx)

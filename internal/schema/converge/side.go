@@ -10,13 +10,22 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/catalogs"
 	"github.com/pgratchet/pgratchet/internal/schema/dump"
 )
+
+// reader is a dump.Reader, or what stands in for one.
+type reader interface {
+	Changed(context.Context, *pgx.Conn) (bool, error)
+	Read(context.Context, *pgx.Conn) (*schema.Dump, error)
+	ReadNonRelations(context.Context, *pgx.Conn) (*schema.Dump, error)
+	Close()
+}
 
 // side is one database, and its schema as last read.
 type side struct {
 	conn   *pgx.Conn
-	reader *dump.Reader
+	reader reader
 	*schema.Model
 }
 
@@ -32,9 +41,37 @@ func (c *Converger) connect(ctx context.Context) error {
 	}
 	c.source.conn, c.target.conn = source, target
 	tools, err := dump.FindToolsForBoth(ctx, c.PGBin, pg.Major(source), pg.Major(target))
+	if err != nil {
+		c.readCatalogs(err)
+		return ctx.Err()
+	}
 	options := dump.Options{Tools: tools, NoOwner: c.Definition.NoOwner, NoACL: c.Definition.NoACL}
 	c.source.reader, c.target.reader = dump.NewReader(c.Source, options), dump.NewReader(c.Target, options)
-	return err
+	return nil
+}
+
+// readCatalogs does without pg_dump from now on, on both sides, since the two readers' texts differ.
+func (c *Converger) readCatalogs(reason error) {
+	c.Observer.Log.Warn("only the common kinds of object are followed, since pg_dump cannot read both databases", "error", reason)
+	options := dump.Options{NoOwner: c.Definition.NoOwner, NoACL: c.Definition.NoACL}
+	for _, s := range []*side{&c.source, &c.target} {
+		if s.reader != nil {
+			s.reader.Close()
+		}
+		s.reader = catalogs.NewReader(options)
+	}
+	c.withoutDump = true
+	c.poke.Wake()
+}
+
+// refresh reads a side again if it has changed, and reports whether it had.
+func (c *Converger) refresh(ctx context.Context, s *side, relations bool) (bool, error) {
+	changed, err := s.refresh(ctx, relations)
+	if err == nil || pg.Yielded(err) || problem.Transient(err) || c.withoutDump {
+		return changed, err
+	}
+	c.readCatalogs(err)
+	return true, problem.Retry(pg.ErrSchemaChanged)
 }
 
 func (s *side) close() {
@@ -44,7 +81,6 @@ func (s *side) close() {
 	}
 }
 
-// refresh reads the schema again if it has changed, and reports whether it had.
 func (s *side) refresh(ctx context.Context, relations bool) (bool, error) {
 	changed, err := s.reader.Changed(ctx, s.conn)
 	if err != nil || !changed {
@@ -78,9 +114,13 @@ func (c *Converger) refreshSource(ctx context.Context, relations bool) (bool, er
 	if err != nil {
 		return false, err
 	}
-	changed, err := c.source.refresh(ctx, relations)
-	if err == nil {
-		c.from = from
+	changed, err := c.refresh(ctx, &c.source, relations)
+	if err != nil {
+		return changed, err
+	}
+	c.from = from
+	if changed {
+		c.readAt, err = pg.Flushed(ctx, c.source.conn)
 	}
 	return changed, err
 }

@@ -23,6 +23,8 @@ type watcher struct {
 	nextLook time.Time
 	// generation and version are the follower's and the registry's as of the last round.
 	generation, version uint64
+	// doubted is the last view in which the dump and a shape disagreed although the follower had caught up.
+	doubted view
 	// due says that a round is needed whatever has changed.
 	due bool
 }
@@ -118,6 +120,9 @@ func (w *watcher) check(ctx context.Context) (time.Duration, error) {
 	}
 	if last.stale {
 		w.nextLook = time.Time{}
+		if last.outline.Followed >= w.readAt {
+			w.doubted = view{w.source.Model, last.outline.Generation}
+		}
 	}
 	return time.Until(w.nextLook), w.report(ctx, w.progress.advance(min(w.from, last.outline.Followed), last.waiting))
 }
@@ -140,6 +145,10 @@ func (w *watcher) lookIfDue(ctx context.Context) error {
 	if changed {
 		// Changes come in runs.
 		w.due, rest = true, usualRest
+	}
+	// The source has stood still from before the follower's look until now.
+	if w.doubted.model == w.source.Model {
+		w.confirmed = w.doubted
 	}
 	w.nextLook = time.Now().Add(rest)
 	return nil

@@ -109,10 +109,17 @@ func (c *comparison) alterNotNull(o, twin *schema.Object) (sql []string) {
 	case has.Tail != want.Tail:
 		return nil
 	}
-	if has.Name != want.Name {
-		sql = append(sql, alterHolder(o.Key)+" RENAME CONSTRAINT "+name+" TO "+pg.Ident(want.NameOf(o.Key))+";")
+	if has.Name == want.Name {
+		return sql
 	}
-	return sql
+	rename, wanted := alterHolder(o.Key)+" RENAME CONSTRAINT ", want.NameOf(o.Key)
+	for _, other := range c.Target.Parts(twin.Whole) {
+		// Columns that swap names leave theirs behind.
+		if other.Kind == schema.KindNotNull && schema.ReadNotNull(other).NameOf(other.Key) == wanted {
+			sql = append(sql, rename+pg.Ident(wanted)+" TO "+pg.Ident(AsideName(wanted, uint32(c.place[other])))+";")
+		}
+	}
+	return append(sql, rename+name+" TO "+pg.Ident(wanted)+";")
 }
 
 func isComposite(o *schema.Object) bool { return sqltext.Lex(o.SQL).Has("AS (") }

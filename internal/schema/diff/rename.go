@@ -15,7 +15,7 @@ func (c *comparison) findRenames() error {
 	for _, twin := range c.Target.Objects {
 		record, _ := c.ledger.of(twin.Key)
 		o := c.Source.At(schema.Address{Class: record.Catalog, OID: record.SourceOID})
-		if twin.Whole == nil && !twin.HoldsData() && c.ledger.ours(twin) && o != nil && o.Kind == twin.Kind && !c.isLeftOut(o) {
+		if twin.Whole == nil && !twin.HoldsData() && sqltext.Lex(twin.Drop).Starts("DROP") && c.ledger.ours(twin) && o != nil && o.Kind == twin.Kind && !c.isLeftOut(o) {
 			c.addRename(o, twin)
 		}
 	}

@@ -165,7 +165,7 @@ func (c *comparison) restricts(twin *schema.Object) bool {
 	untracked := len(c.Ledger) == 0
 	switch twin.Kind {
 	case schema.KindStatistics, schema.KindComment, schema.KindLabel, schema.KindReplicaIdentity, schema.KindOwner,
-		schema.KindTableAttach, schema.KindInherits, schema.KindOwnedBy, schema.KindGenerated, "PUBLICATION TABLE":
+		schema.KindTableAttach, schema.KindInherits, schema.KindOwnedBy, schema.KindGenerated, schema.KindPublishedTable:
 		return false
 	case schema.KindIndex:
 		return requires(twin)

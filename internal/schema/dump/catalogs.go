@@ -160,3 +160,20 @@ func (c *catalogs) versions(ctx context.Context, db pg.Querier) (map[Address]ver
 	}
 	return versions, nil
 }
+
+// Fingerprint tells the states of one database's schema apart, with no pg_dump. Its zero value is ready for use.
+type Fingerprint struct{ catalogs *catalogs }
+
+// Read returns a number that changes with the schema. conn must not be in a transaction.
+func (f *Fingerprint) Read(ctx context.Context, conn *pgx.Conn) (fingerprint int64, err error) {
+	err = underSnapshot(ctx, conn, func(tx pgx.Tx) (err error) {
+		if f.catalogs == nil {
+			if f.catalogs, err = readCatalogs(ctx, tx, true); err != nil {
+				return err
+			}
+		}
+		fingerprint, err = f.catalogs.fingerprint(ctx, tx)
+		return err
+	})
+	return fingerprint, err
+}

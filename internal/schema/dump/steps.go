@@ -109,7 +109,8 @@ func (s Steps) runEach(ctx context.Context, tx pgx.Tx, steps []origin.Step, shie
 		case err == nil:
 			made = append(made, step.Makes...)
 		case slices.Contains(alreadyThere, code) || secondPrimaryKey:
-		case step.Optional && !problem.Transient(err):
+		// What comes after the rows, the converger makes from the source's present schema if this fails.
+		case (step.Optional || step.Stage != origin.StageTables) && !problem.Transient(err):
 			s.Log.Warn("not carried over to the target", "object", step.Title, "error", err)
 		default:
 			return problem.Explain(err, step.Title, "cannot be created on the target", fixFor(code))
