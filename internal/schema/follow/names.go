@@ -190,6 +190,7 @@ func (s *survey) rename(was *shape, to pg.Name, held, reused bool) action {
 	if from.Name != to.Name {
 		a.add(statement{sql: alter + from.Quoted() + " RENAME TO " + pg.Ident(to.Name), stage: stage})
 	}
+	a.add(s.renameNotNulls(was, &next, stageMoveSequence)...)
 	if was.Kind == table && reused {
 		a.add(s.freeIndexNames(was)...)
 	}

@@ -28,6 +28,7 @@ func (s *survey) followTables() (actions []action) {
 		s.noteEpoch(&a, was)
 		if target := s.TargetTables[was.Name]; target != nil {
 			(&columnChanges{survey: s, action: &a, was: was, target: target}).follow()
+			a.add(s.renameNotNulls(was, is, stageInherit)...)
 		}
 		s.followParents(&a, was)
 		actions = append(actions, a)

@@ -60,3 +60,6 @@ SELECT to_regclass('dropped_2') IS NULL
 --: expect
 -- A partition that is born empty costs no repair.
 SELECT count(*) = 2 AND count(DISTINCT lsn2) = 1 FROM pgratchet.object WHERE name IN ('grown', 'renamed')
+--: expect
+-- From a source before 18, it is named as a restore would name it.
+SELECT NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = 'archive.second'::regclass AND conname = 'renamed_2_id_not_null')
