@@ -140,29 +140,36 @@ func (l *look) attachToRoots(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	worked, err := l.offer(ctx, actions)
-	if !pgerrcode.IsIntegrityConstraintViolation(problem.Code(err)) {
-		return worked, err
+	if len(actions) == 0 || !l.AlterTarget {
+		return l.offer(ctx, actions)
 	}
-	if actions, err = l.attachments(ctx, true); err != nil {
+	err = l.perform(ctx, actions)
+	if err == nil || problem.Transient(err) {
+		return true, err
+	}
+	// Any other refusal is met again, and holds back this root alone.
+	if actions, err = l.attachments(ctx, pgerrcode.IsIntegrityConstraintViolation(problem.Code(err))); err != nil {
 		return false, err
 	}
 	return l.offer(ctx, actions)
 }
 
 // attachments deals with one root. It is repaired if it gains rows or, when forced, loses those that are in the way.
-func (s *survey) attachments(ctx context.Context, forced bool) (actions []action, err error) {
+func (l *look) attachments(ctx context.Context, forced bool) (actions []action, err error) {
 	var (
 		root   *origin.Object
 		repair string
 	)
-	for _, was := range s.stored.sorted(table) {
-		above := s.objects[s.rootOf[was.OID]]
-		if !was.OwedAttach || above == nil || (root != nil && root != above) || s.stored.relation(was.Parents[0]) == nil {
+	for _, was := range l.stored.sorted(table) {
+		above := l.objects[l.rootOf[was.OID]]
+		if !was.OwedAttach || above == nil || (root != nil && root != above) || l.stored.relation(was.Parents[0]) == nil {
+			continue
+		}
+		if l.refusedByTarget[key{oid: above.OID}] {
 			continue
 		}
 		root = above
-		a, holdsRows, err := s.attachment(ctx, was, root, forced)
+		a, holdsRows, err := l.attachment(ctx, was, root, forced)
 		if err != nil {
 			return nil, err
 		}
@@ -173,13 +180,13 @@ func (s *survey) attachments(ctx context.Context, forced bool) (actions []action
 			break
 		}
 	}
-	possible := slices.ContainsFunc(actions, func(a action) bool { return !s.asksUser(a) })
+	possible := slices.ContainsFunc(actions, func(a action) bool { return !l.asksUser(a) })
 	if !possible {
 		return actions, nil
 	}
 	// An older row of the stream may no longer find its place.
-	next := *s.stored.relation(root.OID)
-	next.Changed = s.at
+	next := *l.stored.relation(root.OID)
+	next.Changed = l.at
 	return append(actions, action{shape: &next, remaps: true, repair: repair, independent: true}), nil
 }
 
