@@ -118,6 +118,9 @@ func (c *comparison) addRename(o, twin *schema.Object) {
 	var way Way
 	to := twin.Key
 	switch name := bareName(o); {
+	case o.Kind == schema.KindSchema && name != twin.Key.Name && c.holdsData(name) && !c.holdsData(twin.Key.Name):
+		// Its tables have moved one by one, into a schema that was there already. So does all else.
+		return
 	case name != bareName(twin):
 		to = renamedKey(twin, name)
 		c.vacateKey(&way, to, twin)
@@ -135,6 +138,11 @@ func (c *comparison) addRename(o, twin *schema.Object) {
 	}
 	c.moveRecords(&way, twin.Key, to)
 	c.Renames = append(c.Renames, &Difference{Outcome: Changed, Source: o, Target: twin, Key: o.Key, Due: true, Ways: []Way{way}})
+}
+
+// holdsData reports whether a schema has a table or a sequence on the target.
+func (c *comparison) holdsData(schemaName string) bool {
+	return slices.ContainsFunc(c.Target.Objects, func(twin *schema.Object) bool { return twin.Key.Schema == schemaName && twin.HoldsData() })
 }
 
 // alterSubject starts an ALTER of an object that stands by itself. Its DROP names it exactly.

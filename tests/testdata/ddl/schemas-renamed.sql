@@ -17,6 +17,6 @@ CREATE TABLE first.item (id serial PRIMARY KEY, n int DEFAULT 0);
 -- The target keeps the old one, so this schema's tables move one by one.
 DROP SCHEMA live CASCADE; ALTER SCHEMA staging RENAME TO live;
 --: compare
-SELECT blue.born(), green.born(), second.born(), third.born()
+SELECT blue.born(), green.born(), second.born(), third.born(), live.born()
 --: expect
 SELECT kept::text ~ 'table second.gone was dropped' FROM pgratchet.schema_report
