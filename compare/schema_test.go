@@ -103,6 +103,8 @@ func TestDrift(t *testing.T) {
 		"missing constraint line_n_key on public.line",
 		"missing constraint item_id_fkey on public.item",
 		"missing constraint public.line.n NOT NULL",
+		"missing constraint early on public.event",
+		"missing constraint public.event.at NOT NULL",
 		"changed trigger touch on public.event",
 		"changed owner table public.line",
 		`missing grant column public.line.item to "Clerk"`,

@@ -18,6 +18,7 @@ CREATE MATERIALIZED VIEW totals AS SELECT state, max(price) FROM item GROUP BY 1
 CREATE INDEX totals_state ON totals (state);
 GRANT SELECT ON totals TO "Clerk" WITH GRANT OPTION;
 CREATE INDEX event_at ON event (at);
+ALTER TABLE event ADD CONSTRAINT early CHECK (id < 99), ALTER at SET NOT NULL;
 ALTER TABLE event DISABLE TRIGGER touch;
 ALTER TABLE line OWNER TO pg_monitor;
 GRANT UPDATE (item) ON line TO "Clerk";

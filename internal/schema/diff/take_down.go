@@ -81,6 +81,10 @@ func (c *comparison) goesWithAnother(o *schema.Object, dropped []*schema.Object)
 	if o.Kind == schema.KindIndex || o.Kind == schema.KindConstraint {
 		return c.Target.Find(schema.PartKey(o.Key.Top(), schema.KindIndexAttach, o.Key.PartName())) != nil
 	}
+	// A partition's trigger has an entry only for its state.
+	if o.Kind == schema.KindTrigger && o.Drop == "" {
+		return slices.ContainsFunc(o.Needs, func(parent *schema.Object) bool { return parent.Kind == o.Kind && slices.Contains(dropped, parent) })
+	}
 	// A partition has its parent's checks.
 	return o.Kind == schema.KindCheck && slices.ContainsFunc(dropped, func(other *schema.Object) bool {
 		attach := facet(c.Target, o.Key.Top(), schema.KindTableAttach)

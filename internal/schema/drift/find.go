@@ -98,7 +98,7 @@ func (f *finder) compare(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("read the target's indexes: %w", err)
 	}
-	differences := append(folded(result.Differences), missingEmptyTables(f.sides)...)
+	differences := append(folded(f.sides, result.Differences), missingEmptyTables(f.sides)...)
 	slices.SortStableFunc(differences, func(a, b *diff.Difference) int { return stage(a) - stage(b) })
 	for _, difference := range differences {
 		f.Drift = append(f.Drift, describe(difference, invalid))
@@ -106,9 +106,15 @@ func (f *finder) compare(ctx context.Context) error {
 	return nil
 }
 
-// stage puts new default privileges last, or they would apply to what the other scripts make.
+// stage puts new grants after the revokes that would take them away again, and new
+// default privileges last, or they would apply to what the other scripts make.
 func stage(d *diff.Difference) int {
-	if d.Source != nil && d.Source.Kind == schema.KindDefaultGrant {
+	switch {
+	case d.Source == nil || d.Source.Grant == nil:
+		return 0
+	case d.Source.Kind == schema.KindDefaultGrant:
+		return 2
+	case d.Outcome == diff.Missing && !d.Source.Grant.Revokes:
 		return 1
 	}
 	return 0
