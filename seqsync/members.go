@@ -60,6 +60,10 @@ func (s *Syncer) takeEdits(ctx context.Context) error {
 		}
 		slices.Sort(definition.Tables)
 		changed = changed || !slices.Equal(member.tables, definition.Tables)
+		if definition.Cycle && !member.cycles {
+			// The last state read may have been a wrap, and was not followed then.
+			member.followed = nil
+		}
 		member.tables, member.cycles = definition.Tables, definition.Cycle
 	}
 	if changed {
