@@ -29,6 +29,6 @@ func ExampleDatabases() {
 	//     name: source "Ada", target "Ida"
 	//   missing id=2
 	// index public.by_name: missing on the target
-	//   CREATE INDEX "by_name" ON "public"."customer" USING "btree" ("name");
+	//   CREATE INDEX by_name ON public.customer USING btree (name);
 	// different: 1 of 1 table, 0 of 0 sequences, 1 schema object
 }
