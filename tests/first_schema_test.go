@@ -31,3 +31,20 @@ func TestSetUpCreatesWhatItMayAndIsAskedTo(t *testing.T) {
 	require.Equal(t, []string{"item_m_check"}, p.target.Texts("SELECT conname::text FROM pg_constraint WHERE conrelid = 'item'::regclass AND contype = 'c'"))
 	require.True(t, p.target.Bool("SELECT count(*) = 1 FROM pgratchet.ledger WHERE part = 'INDEX by_m'"))
 }
+
+func TestSetUpThatIsRunAgainUndoesOnlyWhatHasChanged(t *testing.T) {
+	t.Parallel()
+	p := newPrivatePair(t, nil)
+	p.source.Exec(firstAndLast + tangledSchema + "CREATE TABLE old (id int PRIMARY KEY)")
+	release := holdLocks(t, p.source, "LOCK TABLE z IN SHARE UPDATE EXCLUSIVE MODE")
+	run := p.run()
+	run.awaitLog("waits for VACUUM or DDL on table public.z")
+	run.kill()
+	release()
+	const untouched = "SELECT oid::text FROM pg_class WHERE relnamespace = 'shop'::regnamespace AND relkind IN ('r', 'p', 'S') ORDER BY 1"
+	before := p.target.Texts(untouched)
+	p.source.Exec("ALTER TABLE old RENAME TO renamed; INSERT INTO renamed VALUES (1)")
+	p.waitFor(p.run())
+	require.Equal(t, before, p.target.Texts(untouched))
+	require.True(t, p.target.Bool("SELECT to_regclass('old') IS NULL FROM renamed"))
+}

@@ -21,7 +21,8 @@ func (m *Model) cutTable(o *Object, statement sqltext.Text) {
 	head, rest, _ := statement.Cut("TABLE")
 	name, rest := rest.CutName()
 	d := definition{m, o, name.String()}
-	if head.Has("UNLOGGED") {
+	head, unlogged := head.CutSuffix("UNLOGGED")
+	if unlogged {
 		m.addUnlogged(o)
 	}
 	if after, typed := rest.CutPrefix("OF"); typed {
@@ -36,7 +37,7 @@ func (m *Model) cutTable(o *Object, statement sqltext.Text) {
 			d.cutItem(item)
 		}
 	}
-	o.SQL = strings.TrimSpace("CREATE TABLE "+d.name+" "+d.cutClauses(rest).String()) + ";"
+	o.SQL = strings.TrimSpace(head.String()+" TABLE "+d.name+" "+d.cutClauses(rest).String()) + ";"
 }
 
 func (d definition) alter() string { return "ALTER " + d.whole.Kind + " " + d.name }

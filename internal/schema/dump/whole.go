@@ -19,18 +19,19 @@ const slowestRetry = time.Second
 // readScope dumps every relation in a scope that is as old as the call, however long that takes.
 func (r *Reader) readScope(ctx context.Context, conn *pgx.Conn, scope *Scope, waiter *telemetry.Waiter) (a *assembly, err error) {
 	defer waiter.Set("")
-	var (
-		owed   []uint32
-		wanted = func(unit uint32) bool { return !scope.leftOut[unit] }
-	)
-	wish := func(context.Context, pgx.Tx) (func(uint32) bool, error) {
-		if owed == nil {
-			owed = slices.DeleteFunc(r.survey.units(), func(unit uint32) bool { return !wanted(unit) })
-		}
-		return wanted, nil
+	err = pg.RetryYielded(ctx, func() error {
+		return underSnapshot(ctx, conn, func(tx pgx.Tx) error {
+			_, err := r.resurvey(ctx, tx)
+			return err
+		})
+	})
+	if err != nil {
+		return nil, err
 	}
+	wanted := func(unit uint32) bool { return !scope.leftOut[unit] }
+	owed := slices.DeleteFunc(r.survey.units(), func(unit uint32) bool { return !wanted(unit) })
 	err = await.Poll(ctx, slowestRetry, func() (bool, error) {
-		pass, err := r.refresh(ctx, conn, wish)
+		pass, err := r.refresh(ctx, conn, always(wanted))
 		if err == nil {
 			r.noteResult(pass)
 			a = r.assemble()

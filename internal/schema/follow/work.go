@@ -85,12 +85,13 @@ func (l *look) performing(plan func() []action) pass {
 func (l *look) offer(ctx context.Context, actions []action) (worked bool, err error) {
 	var possible, blocked []action
 	for _, a := range actions {
-		if l.isRefused(a) {
+		switch {
+		case l.isRefused(a):
 			l.waiting[a.shape.key()] = true
-		} else if l.asksUser(a) {
+		case l.asksUser(a):
 			blocked = append(blocked, a)
 			l.waiting[a.shape.key()] = true
-		} else {
+		default:
 			possible = append(possible, a)
 		}
 	}
