@@ -28,7 +28,6 @@ func TestPagilaThroughAHistoryOfMigrations(t *testing.T) {
 		p.source.Await("SELECT max(actor_id) > $1 FROM actor", p.source.Int("SELECT max(actor_id) + 10 FROM actor"))
 	}
 	p.waitFor(run)
-	p.applyDrift()
 	p.cli("verify").requireExit(0)
 	stopTraffic()
 	p.waitFor(run)

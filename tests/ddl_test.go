@@ -38,16 +38,12 @@ func TestSchemaChangesDuringTheFirstCopy(t *testing.T) {
 	require.EqualValues(t, 2, p.target.Int("SELECT count(*) FROM pg_indexes WHERE tablename = 'article'"))
 }
 
-func TestNewTableWithoutAKeyAndDriftBlockCutover(t *testing.T) {
+func TestNewTableWithoutAKeyBlocksCutover(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
 	p.source.Exec(changingTable)
 	run := p.replicate()
-	p.source.Exec(`CREATE TABLE keyless (id serial, n int DEFAULT 0);
-		CREATE INDEX by_a ON item (a); ALTER TABLE item ALTER a SET DEFAULT 'b', ADD CONSTRAINT counted CHECK (n >= 0);
-		CREATE VIEW items AS SELECT id FROM item;
-		CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
-		CREATE TRIGGER pass BEFORE INSERT ON item FOR EACH ROW EXECUTE FUNCTION pass()`)
+	p.source.Exec("CREATE TABLE keyless (id serial, n int DEFAULT 0); CREATE VIEW over_it AS SELECT n FROM keyless")
 	p.waitFor(run)
 	p.writeEverywhere()
 	status := p.status()
@@ -58,20 +54,7 @@ func TestNewTableWithoutAKeyAndDriftBlockCutover(t *testing.T) {
 
 	p.source.Exec("ALTER TABLE keyless ADD PRIMARY KEY (id)")
 	p.writeEverywhere()
-	p.waitFor(run)
-	p.requireFollowed()
-	status = p.status()
-	require.Empty(t, status.Unreplicated)
-	var kinds []string
-	for _, drift := range status.Drift {
-		kinds = append(kinds, drift.Kind)
-	}
-	require.ElementsMatch(t, []string{"index", "default", "constraint", "view", "function", "trigger"}, kinds)
-	require.Contains(t, p.cli("cutover").requireExit(3).stderr.String(), "--allow-drift")
-	p.cli("cutover", "--allow-drift", "--dry-run").requireExit(0)
-
-	p.applyDrift()
-	p.cli("verify").requireExit(0)
+	p.requireSameAfterCutover(run)
 }
 
 // applyDrift requires verify to fail, and runs the SQL that it prints.

@@ -27,7 +27,8 @@ const digestsSQL = `SELECT format(CASE c.relkind WHEN 'S' THEN 'sequence %s' ELS
 	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 	WHERE c.relkind IN ('r', 'S', 'm') AND ($1 OR c.relkind <> 'm' AND c.relpersistence = 'p')
 		AND n.nspname NOT IN ('pgratchet', 'information_schema') AND n.nspname !~ '^pg_'
-	UNION ALL SELECT 'version of extension ' || extname, extversion FROM pg_extension`
+	UNION ALL SELECT 'version of extension ' || extname, coalesce(nullif(extversion, default_version), 'the default')
+		FROM pg_extension JOIN pg_available_extensions ON name = extname`
 
 // dataDifferences compares what a dump of the schema leaves out: rows, sequences' values and extensions' versions.
 func (p *pair) dataDifferences(expected judgement) (found []string) {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,12 +15,13 @@ import (
 	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 )
 
-// requireRefusal requires the process to end with the code, and to print one problem and its fix, and nothing else.
+// requireRefusal requires the process to end with the code, and to print one problem and its fix, and nothing else but what it waited for.
 func requireRefusal(t *testing.T, command *process, code int, cause, fix string) {
 	t.Helper()
 	command.requireExit(code)
 	require.Empty(t, command.stdout.String())
 	lines := strings.Split(strings.TrimSpace(command.stderr.String()), "\n")
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, " INF waiting: ") })
 	require.Len(t, lines, 2)
 	require.Contains(t, lines[0], cause)
 	require.Regexp(t, `^\s+fix: `, lines[1])

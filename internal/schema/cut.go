@@ -117,7 +117,7 @@ func (m *Model) refine(o *Object) {
 	case KindSequence:
 		m.cutSequence(o)
 	case KindExtension:
-		m.add(facetOf(o, o.Entry, KindVersion, KindVersion, "ALTER EXTENSION "+pg.Ident(o.Key.Name)+" UPDATE TO "+pg.Literal(o.Entry.Version)+";", ""))
+		m.cutExtension(o)
 	case KindRowSecurity:
 		o.Drop = "ALTER TABLE " + o.Key.Holder().Quoted() + " DISABLE ROW LEVEL SECURITY;"
 	case KindOwnedBy:
@@ -159,6 +159,17 @@ func facetOf(whole *Object, e *Entry, kind, facet, sql, drop string) *Object {
 func ofColumn(o *Object, column string) *Object {
 	o.Key.Column, o.Key.Part = sqltext.Unquote(column), ""
 	return o
+}
+
+func (m *Model) cutExtension(o *Object) {
+	alter := "ALTER EXTENSION " + pg.Ident(o.Key.Name)
+	m.add(facetOf(o, o.Entry, KindVersion, KindVersion, alter+" UPDATE TO "+pg.Literal(o.Entry.Version)+";", ""))
+	for _, member := range o.Entry.Members {
+		// Versions differ in which names they quote.
+		facet := "MEMBER " + strings.ReplaceAll(member.Name, `"`, "")
+		m.add(facetOf(o, o.Entry, KindMember, facet, alter+" ADD "+member.Name+";", alter+" DROP "+member.Name+";"))
+		m.members[member.Address] = true
+	}
 }
 
 // IsIdentity reports whether a sequence's entry is that of an identity column.

@@ -3,7 +3,9 @@ package schema
 // The OIDs of some catalogs, which are the same in every version.
 const (
 	PGType      = 1247
+	PGProc      = 1255
 	PGClass     = 1259
+	PGNamespace = 2615
 	PGExtension = 3079
 )
 
@@ -30,16 +32,27 @@ type Entry struct {
 	// place in a publication is. It is nil for a relation itself, and for what merely uses one.
 	Relation *Entry
 
-	// Version and DefaultVersion are an extension's, which a dump leaves out.
+	// Version, DefaultVersion and Members are an extension's, which a dump leaves out.
 	Version, DefaultVersion string
+	Members                 []Member
 	// Populated says that a materialized view has been filled.
 	Populated bool
+}
+
+// Member is an object that belongs to an extension.
+type Member struct {
+	Address
+	// Name is as ALTER EXTENSION takes it, kind and all.
+	Name string
 }
 
 // Dump is what a reader found in one database.
 type Dump struct {
 	// Major is the server's version.
 	Major int
+	// Public is the address of schema public where that is known, and NoPublic says that there is none. A dump tells neither.
+	Public   Address
+	NoPublic bool
 	// Entries come after all that they need.
 	Entries []*Entry
 	// Unread holds the relations that could not be read just now, by OID, with the reason. Their entries are old, or absent.

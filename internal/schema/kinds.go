@@ -46,6 +46,7 @@ const (
 	KindInherits        = "INHERITS"
 	KindPartitioning    = "PARTITIONING"
 	KindVersion         = "VERSION"
+	KindMember          = "EXTENSION MEMBER"
 	// KindOption is any other setting of an object, such as a fillfactor, or that a trigger is disabled.
 	KindOption = "OPTION"
 )

@@ -20,6 +20,7 @@ type Model struct {
 	byEntry    map[*Entry][]*Object
 	byName     map[pg.Name][]*Object
 	dependents map[*Object][]*Object
+	members    map[Address]bool
 }
 
 // PublicSchema is the key of the schema that every database starts with, and that a dump therefore mentions only in part.
@@ -29,9 +30,11 @@ var PublicSchema = Key{Class: KindSchema, Name: "public"}
 func NewModel(dump *Dump) *Model {
 	m := &Model{
 		Dump: dump, byKey: map[Key]*Object{}, byAddress: map[Address]*Object{}, byEntry: map[*Entry][]*Object{},
-		byName: map[pg.Name][]*Object{}, dependents: map[*Object][]*Object{},
+		byName: map[pg.Name][]*Object{}, dependents: map[*Object][]*Object{}, members: map[Address]bool{},
 	}
-	m.add(&Object{Key: PublicSchema, Kind: KindSchema, Entry: &Entry{Kind: KindSchema, Tag: PublicSchema.Name}})
+	if !dump.NoPublic {
+		m.add(m.place(&Entry{Kind: KindSchema, Tag: PublicSchema.Name, Address: dump.Public, SQL: "CREATE SCHEMA public;", Drop: "DROP SCHEMA public;"}))
+	}
 	for _, e := range dump.Entries {
 		m.cut(e)
 	}
@@ -46,6 +49,9 @@ func (m *Model) Find(key Key) *Object { return m.byKey[key] }
 
 // At returns the object that has an address, or nil.
 func (m *Model) At(address Address) *Object { return m.byAddress[address] }
+
+// InExtension reports whether the object at an address is a member of an extension, and for that reason not in the model.
+func (m *Model) InExtension(address Address) bool { return m.members[address] }
 
 // Of returns the objects that were cut from an entry.
 func (m *Model) Of(e *Entry) []*Object { return m.byEntry[e] }

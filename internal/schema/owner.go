@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema/sqltext"
 )
 
 var (
@@ -30,4 +31,16 @@ func (e *Entry) OwnerSQL() string {
 		return ""
 	}
 	return "ALTER " + e.Kind + " " + name + " OWNER TO " + pg.Ident(e.Owner) + ";"
+}
+
+// PolicyRoles returns the unquoted names of the roles that a policy applies to.
+func PolicyRoles(policy *Object) (roles []string) {
+	head, _ := sqltext.Lex(policy.SQL).CutSuffix(";")
+	head, _, _ = head.Cut("USING")
+	head, _, _ = head.Cut("WITH CHECK")
+	_, list, _ := head.Cut("TO")
+	for _, role := range list.Split(",") {
+		roles = append(roles, sqltext.Unquote(role.String()))
+	}
+	return roles
 }

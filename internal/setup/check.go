@@ -14,6 +14,7 @@ import (
 
 // Check makes the checks that Run would, and changes nothing.
 func (s *Setup) Check(ctx context.Context, source, target *pgx.Conn) (*Findings, error) {
+	defer s.closeReader()
 	sub, err := s.LoadIfAny(ctx, target)
 	if err != nil {
 		return nil, err
@@ -28,6 +29,7 @@ func (s *Setup) Check(ctx context.Context, source, target *pgx.Conn) (*Findings,
 
 // RequirePossible fails if Run could not set up a new subscription. It changes nothing.
 func (s *Setup) RequirePossible(ctx context.Context, source, target *pgx.Conn) error {
+	defer s.closeReader()
 	_, err := s.requireNoBlocker(ctx, source, target, nil)
 	return err
 }
@@ -47,7 +49,7 @@ func (s *Setup) preflight(ctx context.Context, source, target *pgx.Conn, sub *or
 		Slot: cmp.Or(s.Slot, s.Name), NamedSlot: s.Slot != "",
 		Publication: cmp.Or(s.Publication, s.Name), NamedPublication: s.Publication != "",
 		Include: s.Include, Exclude: s.Exclude, ExcludeObjects: s.ExcludeObjects,
-		CreateSchema: s.CreateSchema, PGBin: s.PGBin, NoOwner: s.NoOwner, NoACL: s.NoACL,
+		CreateSchema: s.CreateSchema, PGBin: s.PGBin, NoOwner: s.NoOwner, NoACL: s.NoACL, OpenReader: s.openReader,
 		AllowKeyless: s.AllowKeyless, KeepRows: s.NoCopy || s.Reconcile, NoCopy: s.NoCopy, WayBack: s.Reserved,
 		StartLSN: s.StartLSN, Snapshot: s.Snapshot,
 	}

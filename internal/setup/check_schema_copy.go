@@ -9,6 +9,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/catalogs"
 	"github.com/pgratchet/pgratchet/internal/schema/dump"
 )
 
@@ -27,10 +28,37 @@ func (c *checker) checkSchemaCopy(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := c.checkRoles(ctx, exclusions); err != nil {
+	found, err := c.readSchema(ctx, dump.Options{Tools: c.Tools, NoOwner: c.NoOwner, NoACL: c.NoACL, Exclusions: exclusions})
+	if err != nil {
+		return err
+	}
+	if err := c.checkRoles(ctx, c.Scope.Objects(schema.NewModel(found), exclusions)); err != nil {
 		return err
 	}
 	return c.checkExtensions(ctx, exclusions)
+}
+
+// readSchema waits for no lock. Where pg_dump is missing or may not read a table, the catalogs still give the other findings.
+func (c *checker) readSchema(ctx context.Context, options dump.Options) (*schema.Dump, error) {
+	if options.Tools == "" {
+		return catalogs.Read(ctx, c.Source, options)
+	}
+	const unchecked = "some owners and grants were not checked, since a table is locked or keeps changing"
+	found, err := c.OpenReader(options).ReadWithin(ctx, c.Source, c.Scope)
+	if pg.Yielded(err) {
+		c.warn("the source", unchecked, "check again later")
+		return &schema.Dump{}, nil
+	}
+	if err != nil || len(found.Unread) == 0 {
+		return found, err
+	}
+	for _, reason := range found.Unread {
+		if !pg.Yielded(reason) {
+			return catalogs.Read(ctx, c.Source, options)
+		}
+	}
+	c.warn("the source", unchecked, "check again later")
+	return found, nil
 }
 
 func (c *checker) checkExtensions(ctx context.Context, exclusions schema.Exclusions) error {

@@ -36,10 +36,23 @@ type Setup struct {
 	Created func()
 	// created holds the tables and sequences that Run has given the target, by their OIDs on the source.
 	created map[uint32]pg.Name
-	// reader has what Run has dumped of the source, if anything.
+	// reader has what the checks and Run have dumped of the source, if anything.
 	reader *dump.Reader
 }
 
 func (s *Setup) steps() dump.Steps {
 	return dump.Steps{StepStore: s.Store.Steps(), Log: s.Observer.Log}
+}
+
+func (s *Setup) openReader(options dump.Options) *dump.Reader {
+	s.closeReader()
+	s.reader = dump.NewPlanReader(s.Source, options)
+	return s.reader
+}
+
+func (s *Setup) closeReader() {
+	if s.reader != nil {
+		s.reader.Close()
+		s.reader = nil
+	}
 }

@@ -31,6 +31,8 @@ type checkRequest struct {
 	CreateSchema   bool
 	PGBin          string
 	NoOwner, NoACL bool
+	// OpenReader returns the reader of the source's schema, which the caller keeps.
+	OpenReader func(dump.Options) *dump.Reader
 	// SchemaCopied says that set-up has dumped the schema and is not over. Created is what it is known to have created.
 	SchemaCopied bool
 	Created      map[uint32]pg.Name

@@ -11,7 +11,6 @@ import (
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
-	"github.com/pgratchet/pgratchet/internal/schema"
 	"github.com/pgratchet/pgratchet/internal/schema/dump"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/origin"
@@ -90,11 +89,6 @@ func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*Findings
 	}
 	plan := &dump.Plan{}
 	if checked.Scope != nil {
-		exclusions, err := schema.ParseExclusions(s.ExcludeObjects)
-		if err != nil {
-			return nil, err
-		}
-		s.reader = dump.NewPlanReader(s.Source, dump.Options{Tools: checked.Tools, NoOwner: s.NoOwner, NoACL: s.NoACL, Exclusions: exclusions})
 		if plan, err = dump.NewPlan(ctx, s.reader, source, checked.Inventory, checked.Scope, s.Observer); err != nil {
 			return nil, err
 		}

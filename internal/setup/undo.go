@@ -15,13 +15,6 @@ import (
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-func (s *Setup) closeReader() {
-	if s.reader != nil {
-		s.reader.Close()
-		s.reader = nil
-	}
-}
-
 // undoOutdated drops the tables, sequences and types that set-up has created and the source has changed since.
 // They are still empty, and the run adds them again as it does any new table. It reports whether it dropped any.
 func (s *Setup) undoOutdated(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription) (bool, error) {
@@ -47,7 +40,7 @@ func (s *Setup) undoOutdated(ctx context.Context, source, target *pgx.Conn, sub 
 		if err != nil {
 			return false, err
 		}
-		s.reader = dump.NewPlanReader(s.Source, dump.Options{Tools: tools, NoOwner: sub.NoOwner, NoACL: sub.NoACL})
+		s.openReader(dump.Options{Tools: tools, NoOwner: sub.NoOwner, NoACL: sub.NoACL})
 	}
 	outdated, err := s.reader.Outdated(ctx, source, slices.Concat(made, planned))
 	if err != nil {

@@ -42,6 +42,8 @@ type round struct {
 	// waiting holds what stands by itself and has work left, and held the source's objects that have yet to be made.
 	waiting map[schema.Key]bool
 	held    map[*schema.Object]bool
+	// locked names an object whose statement has met another session's lock.
+	locked string
 	// stale says that the dump and a shape disagree, and skipped that they do in a name, so that nothing could be done.
 	stale, skipped bool
 }

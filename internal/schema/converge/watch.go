@@ -27,6 +27,8 @@ type watcher struct {
 	doubted view
 	// due says that a round is needed whatever has changed.
 	due bool
+	// locked is the last round's.
+	locked string
 }
 
 func (c *Converger) watch(ctx context.Context) error {
@@ -46,7 +48,7 @@ func (c *Converger) watch(ctx context.Context) error {
 		if err != nil && !pg.Yielded(err) {
 			return err
 		}
-		waiter.Set(whyWaiting(err, retry))
+		waiter.Set(w.whyWaiting(err, retry))
 		if w.due {
 			// Most waits are for apply to pass a marker, and short.
 			rest, retry = max(retry, min(time.Since(started), longestRest)), min(2*retry, usualRest)
@@ -59,11 +61,15 @@ func (c *Converger) watch(ctx context.Context) error {
 	}
 }
 
-func whyWaiting(err error, waited time.Duration) string {
-	if err == nil || waited < usualRest {
-		return ""
+func (w *watcher) whyWaiting(err error, waited time.Duration) string {
+	switch {
+	case waited < usualRest:
+	case err != nil:
+		return "reading the schema is held up: " + err.Error()
+	case w.locked != "":
+		return w.locked + " waits for another session's lock on the target"
 	}
-	return "reading the schema is held up: " + err.Error()
+	return ""
 }
 
 // awaitSetUp leaves both servers to the first copy, whose steps make nearly all that a round would find missing.
@@ -113,6 +119,7 @@ func (w *watcher) check(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	w.generation, w.version, w.due = last.outline.Generation, last.version, len(last.waiting) > 0 || last.skipped
+	w.locked = last.locked
 	if last.skipped {
 		// Either the follower is behind, or it is ahead and the dump is old.
 		w.nextLook = time.Time{}

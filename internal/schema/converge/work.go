@@ -163,7 +163,9 @@ func (r *round) runSome(ctx context.Context, tx pgx.Tx, tasks []*task) (done int
 		case failure == nil:
 			closed[t] = way
 		case heldUp(ctx, failure):
-			t.slow = !pg.Yielded(failure)
+			if t.slow = !pg.Yielded(failure); !t.slow {
+				r.locked = t.Key.String()
+			}
 			r.wait(t.Difference)
 		case problem.Transient(failure) && r.target.conn.IsClosed():
 			return i, closed, failure

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/sqltext"
 )
 
 // Sides is what is compared.
@@ -251,11 +252,18 @@ func (c *comparison) extra(twin *schema.Object) {
 	if c.goesWithItsWhole(twin) {
 		return
 	}
-	d.Ways = c.waysToRemove(twin)
+	if !c.isAwaitedByLifted(twin) {
+		d.Ways = c.waysToRemove(twin)
+	}
 	if d.Drift {
 		d.Script = c.removalScript(twin)
 	}
 	c.add(d)
+}
+
+// isAwaitedByLifted reports whether one of the target's own objects, which has yet to be put back, may stand on another.
+func (c *comparison) isAwaitedByLifted(twin *schema.Object) bool {
+	return twin.Whole == nil && slices.ContainsFunc(c.ledger.lifted, func(putBack sqltext.Text) bool { return putBack.Names(bareName(twin)) })
 }
 
 // goesWithItsWhole holds for a part that needs no statement, or must get none: what stays of an object stays whole.

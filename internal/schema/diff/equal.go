@@ -92,7 +92,7 @@ func (c *comparison) tolerated(o *schema.Object) bool {
 	switch {
 	case o.Grant != nil && c.Scope.NoOwner && o.Grant.Revokes && o.Grant.Grantee != schema.Everyone:
 		return true
-	case o.Key.Class == schema.KindExtension && o.Kind == schema.KindComment:
+	case o.Key.Class == schema.KindExtension && (o.Kind == schema.KindComment || o.Kind == schema.KindMember):
 		return acrossVersions
 	case o.Key.Top() != schema.PublicSchema:
 		return false

@@ -4,12 +4,15 @@ import (
 	"slices"
 
 	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/sqltext"
 )
 
 // ledger is the records, under the keys that their objects have now.
 type ledger struct {
 	stored, current map[schema.Key]schema.Record
 	inOrder         []schema.Record
+	// lifted holds the statements that put back the target's own objects.
+	lifted []sqltext.Text
 	// seen holds the keys that the comparison has learnt anew.
 	seen map[schema.Key]bool
 }
@@ -20,6 +23,9 @@ func newLedger(records []schema.Record, target *schema.Model) ledger {
 	moved := map[schema.Key]schema.Key{}
 	for _, r := range records {
 		l.stored[r.Key] = r
+		if r.Standing == schema.Lifted {
+			l.lifted = append(l.lifted, sqltext.Lex(r.PutBack))
+		}
 		if o := target.At(schema.Address{Class: r.Catalog, OID: r.TargetOID}); o != nil && o.Key != r.Key {
 			moved[r.Key] = o.Key
 		}

@@ -40,6 +40,8 @@ func (c *comparison) infeasible(o *schema.Object) bool {
 		return c.isLeftOut(o.Whole)
 	case o.HoldsData():
 		return c.Target.Find(o.Key) == nil
+	case o.Kind == schema.KindMember:
+		return c.isLeftOut(o.Whole) || !c.sameVersion(o.Whole.Key)
 	case o.Kind == schema.KindIdentity:
 		// It brings its sequence along.
 		return c.isLeftOut(o.Whole) || c.lacksColumn(o)
@@ -52,6 +54,12 @@ func (c *comparison) infeasible(o *schema.Object) bool {
 		}
 	}
 	return slices.ContainsFunc(o.Needs, c.isLeftOut) || c.lacksColumn(o) || c.namesAbsentOwner(o)
+}
+
+// sameVersion reports whether both sides have an extension in one version, so that its members should be the same.
+func (c *comparison) sameVersion(extension schema.Key) bool {
+	o, twin := c.Source.Find(extension), c.Target.Find(extension)
+	return o != nil && twin != nil && o.Entry.Version == twin.Entry.Version
 }
 
 // unwanted holds for what the user has excluded, and for the publications that serve pgratchet, on either side.
@@ -133,6 +141,13 @@ func (c *comparison) inPlay(twin *schema.Object) bool {
 		return false
 	}
 	top := twin.Top()
+	if record, _ := c.ledger.of(top.Key); c.Source.InExtension(schema.Address{Class: record.Catalog, OID: record.SourceOID}) {
+		// The source still has it, and it is about to join that extension here too.
+		return false
+	}
+	if twin.Kind == schema.KindMember && !c.sameVersion(top.Key) {
+		return false
+	}
 	if o := c.Source.Find(top.Key); o != nil {
 		return !c.isLeftOut(o)
 	}
@@ -165,7 +180,7 @@ func (c *comparison) restricts(twin *schema.Object) bool {
 	untracked := len(c.Ledger) == 0
 	switch twin.Kind {
 	case schema.KindStatistics, schema.KindComment, schema.KindLabel, schema.KindReplicaIdentity, schema.KindOwner,
-		schema.KindTableAttach, schema.KindInherits, schema.KindOwnedBy, schema.KindGenerated, schema.KindPublishedTable:
+		schema.KindTableAttach, schema.KindInherits, schema.KindOwnedBy, schema.KindGenerated, schema.KindPublishedTable, schema.KindMember:
 		return false
 	case schema.KindIndex:
 		return requires(twin)

@@ -67,7 +67,7 @@ func (c *comparison) takeDown(roots []*schema.Object, lift bool) (way Way, possi
 
 // isImplied holds for what the server makes by itself along with one of ours, and so may have no record yet.
 func (c *comparison) isImplied(o *schema.Object, dropped []*schema.Object) bool {
-	if o.Kind == schema.KindOwner {
+	if o.Kind == schema.KindOwner || o.Kind == schema.KindMember {
 		return c.ledger.ours(o.Whole)
 	}
 	return o.Kind == schema.KindIndexAttach || (Scans(o) && c.goesWithAnother(o, dropped) && o.Key.Class == schema.KindTable)

@@ -58,6 +58,8 @@ func name(o *schema.Object) string {
 		return keyName(o.Key) + " NOT NULL"
 	case schema.KindOption:
 		return subject(o) + ": " + strings.TrimPrefix(o.Key.Facet, schema.KindOption+" ")
+	case schema.KindMember:
+		return oneLine(strings.TrimPrefix(o.Key.Facet, "MEMBER ")) + " of " + subject(o)
 	case schema.KindComment, schema.KindLabel, schema.KindVersion:
 		return subject(o)
 	case "FUNCTION", "PROCEDURE", "AGGREGATE":

@@ -3,6 +3,7 @@ package dump
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -204,4 +205,20 @@ func (p *planner) addLimited(e *schema.Entry) {
 		step.Optional = true
 	}
 	p.addStep(e, step)
+	p.setOwnerApart(e)
+}
+
+// setOwnerApart gives the owner of the last step's object a step of its own.
+// No check has seen that role. If the target lacks it, that is drift, and the rows still come.
+func (p *planner) setOwnerApart(e *schema.Entry) {
+	last := &p.Steps[len(p.Steps)-1]
+	sql, gives := strings.CutSuffix(last.SQL, "\n"+e.OwnerSQL())
+	if !gives || last.Optional || e.OwnerSQL() == "" {
+		return
+	}
+	isOwner := func(record schema.Record) bool { return record.Key.Facet == schema.KindOwner }
+	giving := *last
+	giving.Title, giving.SQL, giving.Optional, giving.Makes = "owner of "+last.Title, e.OwnerSQL(), true, nil
+	last.SQL, last.Makes = sql, slices.DeleteFunc(last.Makes, isOwner)
+	p.Steps = append(p.Steps, giving)
 }

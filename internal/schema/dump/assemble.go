@@ -55,7 +55,7 @@ func (a *assembly) add(it *item) *schema.Entry {
 	switch e.Kind {
 	case "EXTENSION":
 		found := a.extensions[e.Address.OID]
-		e.Version, e.DefaultVersion = found.Version, found.DefaultVersion
+		e.Version, e.DefaultVersion, e.Members = found.Version, found.DefaultVersion, a.members[e.Address.OID]
 	case "MATERIALIZED VIEW":
 		e.Populated = a.relations[it.unit].populated
 	}

@@ -8,18 +8,6 @@ import (
 	"github.com/pgratchet/pgratchet/internal/schema/sqltext"
 )
 
-// findUnwanted finds the objects that the user has excluded or the rows would break, and what needs them.
-// What holds rows is created all the same: the target may have what it needs already.
-func (p *planner) findUnwanted() {
-	p.unwanted = map[*schema.Object]bool{}
-	for _, o := range p.model.Objects {
-		needsUnwanted := slices.ContainsFunc(o.Needs, func(needed *schema.Object) bool { return p.unwanted[needed] })
-		if !o.HoldsData() && (needsUnwanted || p.options.Exclusions.Excludes(o) || p.scope.breaks(o)) {
-			p.unwanted[o] = true
-		}
-	}
-}
-
 // objectsOf returns those of an entry's objects that are to be created, and the others.
 func (p *planner) objectsOf(e *schema.Entry) (wanted, unwanted []*schema.Object) {
 	for _, o := range p.model.Of(e) {

@@ -93,7 +93,7 @@ func (p *planner) plan(ctx context.Context, source pg.Querier) (*Plan, error) {
 		return nil, err
 	}
 	p.findRequired()
-	p.findUnwanted()
+	p.unwanted = p.scope.unwanted(p.model, p.options.Exclusions)
 	for _, e := range p.entries {
 		switch {
 		case p.omits(e):
@@ -209,8 +209,8 @@ func (p *planner) addStep(e *schema.Entry, step origin.Step) {
 		}
 		return
 	}
-	// The target may lack an extension's version.
-	step.Makes = diff.Made(slices.DeleteFunc(wanted, func(o *schema.Object) bool { return o.Kind == schema.KindVersion }))
+	// The target may lack an extension's version, and so its members.
+	step.Makes = diff.Made(slices.DeleteFunc(wanted, func(o *schema.Object) bool { return o.Kind == schema.KindVersion || o.Kind == schema.KindMember }))
 	scan := origin.Step{Stage: origin.StageScans, Title: step.Title, SQL: p.validations[e.Address], Optional: step.Optional, Relations: step.Relations}
 	if scan.SQL != "" {
 		// Adding it holds apply, so the scan is left for later.

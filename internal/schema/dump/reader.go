@@ -3,6 +3,7 @@ package dump
 import (
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/jackc/pgx/v5"
 
@@ -83,13 +84,24 @@ func (r *Reader) ReadNonRelations(ctx context.Context, conn *pgx.Conn) (*schema.
 	return r.read(ctx, conn, func(uint32) bool { return false })
 }
 
+// ReadWithin is like Read, but dumps only the relations in a scope, and says nothing of the others.
+func (r *Reader) ReadWithin(ctx context.Context, conn *pgx.Conn, scope *Scope) (*schema.Dump, error) {
+	dump, err := r.read(ctx, conn, scope.wants)
+	if err == nil {
+		maps.DeleteFunc(dump.Unread, func(oid uint32, _ error) bool { return !scope.wants(oid) })
+	}
+	return dump, err
+}
+
 func (r *Reader) read(ctx context.Context, conn *pgx.Conn, wanted func(uint32) bool) (*schema.Dump, error) {
 	r.upToDate = false
 	pass, err := r.refresh(ctx, conn, always(wanted))
 	if err != nil {
 		return nil, err
 	}
-	dump := &schema.Dump{Major: pg.Major(conn), Entries: r.assemble().entries, Unread: map[uint32]error{}}
+	dump := &schema.Dump{
+		Major: pg.Major(conn), Public: r.survey.public, NoPublic: r.survey.public.OID == 0, Entries: r.assemble().entries, Unread: map[uint32]error{},
+	}
 	for unit := range r.stale.turns {
 		if unit != nonRelations {
 			dump.Unread[unit] = pass.reason(unit)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema"
 )
 
 // Scope is the part of the source's schema that a subscription creates: everything but the
@@ -87,4 +88,27 @@ func NewScope(ctx context.Context, source pg.Querier, inv *catalog.Inventory, ow
 		) TABLE omitted`, leftOut, append(keep, 0), classes, oids)
 	scope.Omitted = setOf(omitted)
 	return scope, err
+}
+
+func (s *Scope) wants(unit uint32) bool { return !s.leftOut[unit] }
+
+// Objects returns those of a model that are to be created.
+func (s *Scope) Objects(model *schema.Model, exclusions schema.Exclusions) []*schema.Object {
+	unwanted := s.unwanted(model, exclusions)
+	return slices.DeleteFunc(slices.Clone(model.Objects), func(o *schema.Object) bool {
+		return unwanted[o] || s.Omitted[o.Address] || s.Omitted[o.Top().Address]
+	})
+}
+
+// unwanted finds the objects that the user has excluded or the rows would break, and what needs them.
+// What holds rows is created all the same: the target may have what it needs already.
+func (s *Scope) unwanted(model *schema.Model, exclusions schema.Exclusions) map[*schema.Object]bool {
+	unwanted := map[*schema.Object]bool{}
+	for _, o := range model.Objects {
+		needsUnwanted := slices.ContainsFunc(o.Needs, func(needed *schema.Object) bool { return unwanted[needed] })
+		if !o.HoldsData() && (needsUnwanted || exclusions.Excludes(o) || s.breaks(o)) {
+			unwanted[o] = true
+		}
+	}
+	return unwanted
 }

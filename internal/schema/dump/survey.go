@@ -2,6 +2,7 @@ package dump
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -17,6 +18,9 @@ type survey struct {
 	fingerprint int64
 	versions    map[Address]version
 	extensions  map[uint32]extension
+	members     map[uint32][]schema.Member
+	// public is zero if there is no such schema.
+	public Address
 	// companions holds, for a unit, the relations without which pg_dump would print it differently.
 	companions map[uint32][]uint32
 }
@@ -30,9 +34,14 @@ type extension struct {
 const extensionsSQL = `SELECT oid, pg_get_userbyid(extowner)::text, extversion,
 	coalesce((SELECT default_version FROM pg_available_extensions() WHERE name = extname), '') FROM pg_extension WHERE oid >= 16384`
 
+// membersSQL leaves out what comes with another member, such as an array type, since only some versions list that.
+const membersSQL = `SELECT refobjid, classid, objid, replace(o.type, '-', ' ') || ' ' || o.identity
+	FROM pg_depend d, pg_identify_object(classid, objid, 0) o WHERE deptype = 'e' AND refclassid = 'pg_extension'::regclass AND refobjid >= 16384
+		AND o.identity IS NOT NULL AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = d.classid AND objid = d.objid AND deptype = 'i') ORDER BY 2, 3`
+
 // readSurvey must run under one snapshot.
 func readSurvey(ctx context.Context, tx pgx.Tx, c *catalogs) (s *survey, err error) {
-	s = &survey{extensions: map[uint32]extension{}}
+	s = &survey{}
 	if s.versions, err = c.versions(ctx, tx); err != nil {
 		return nil, err
 	}
@@ -42,15 +51,36 @@ func readSurvey(ctx context.Context, tx pgx.Tx, c *catalogs) (s *survey, err err
 	if s.graph, err = readGraph(ctx, tx, s.exists); err != nil {
 		return nil, err
 	}
-	extensions, err := pg.Collect(ctx, tx, pgx.RowToStructByPos[extension], extensionsSQL)
-	if err != nil {
+	if err := s.readExtensions(ctx, tx); err != nil {
 		return nil, fmt.Errorf("read extensions: %w", err)
+	}
+	err = tx.QueryRow(ctx, "SELECT tableoid, oid FROM pg_namespace WHERE nspname = 'public'").Scan(&s.public.Class, &s.public.OID)
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return nil, err
+	}
+	s.findCompanions()
+	return s, nil
+}
+
+func (s *survey) readExtensions(ctx context.Context, tx pgx.Tx) error {
+	s.extensions, s.members = map[uint32]extension{}, map[uint32][]schema.Member{}
+	extensions, err := pg.Collect(ctx, tx, pgx.RowToStructByPos[extension], extensionsSQL)
+	if err != nil || len(extensions) == 0 {
+		return err
 	}
 	for _, e := range extensions {
 		s.extensions[e.OID] = e
 	}
-	s.findCompanions()
-	return s, nil
+	var (
+		oid    uint32
+		member schema.Member
+	)
+	rows, _ := tx.Query(ctx, membersSQL)
+	_, err = pgx.ForEachRow(rows, []any{&oid, &member.Class, &member.OID, &member.Name}, func() error {
+		s.members[oid] = append(s.members[oid], member)
+		return nil
+	})
+	return err
 }
 
 // exists is false for what is temporary or pgratchet's own, too.

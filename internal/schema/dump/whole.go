@@ -28,10 +28,9 @@ func (r *Reader) readScope(ctx context.Context, conn *pgx.Conn, scope *Scope, wa
 	if err != nil {
 		return nil, err
 	}
-	wanted := func(unit uint32) bool { return !scope.leftOut[unit] }
-	owed := slices.DeleteFunc(r.survey.units(), func(unit uint32) bool { return !wanted(unit) })
+	owed := slices.DeleteFunc(r.survey.units(), func(unit uint32) bool { return !scope.wants(unit) })
 	err = await.Poll(ctx, slowestRetry, func() (bool, error) {
-		pass, err := r.refresh(ctx, conn, always(wanted))
+		pass, err := r.refresh(ctx, conn, always(scope.wants))
 		if err == nil {
 			r.noteResult(pass)
 			a = r.assemble()
