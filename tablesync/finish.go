@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -85,9 +86,19 @@ func (s *Syncer) buildRest(ctx context.Context, conn *pgx.Conn, t *table) error 
 		if err := s.steps.Run(ctx, tx, steps); err != nil {
 			return err
 		}
-		if err := pg.Script(ctx, conn, "ANALYZE "+t.Name.Quoted()); err != nil {
+		if err := s.analyze(ctx, tx, t); err != nil {
 			return err
 		}
 		return s.Store.Objects().Advance(ctx, tx, &t.Object, origin.Replaying)
 	})
+}
+
+// analyze runs the user's index and statistics expressions, which may fail on rows that the source holds all the same.
+func (s *Syncer) analyze(ctx context.Context, tx pgx.Tx, t *table) error {
+	err := pgx.BeginFunc(ctx, tx, func(tx pgx.Tx) error { return pg.Script(ctx, tx.Conn(), "ANALYZE "+t.Name.Quoted()) })
+	if err == nil || problem.Transient(err) || ctx.Err() != nil {
+		return err
+	}
+	s.Observer.Log.Warn("a table has no planner statistics on the target", "table", t.Name, "error", err)
+	return nil
 }

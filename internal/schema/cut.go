@@ -172,9 +172,6 @@ func (m *Model) cutExtension(o *Object) {
 	}
 }
 
-// IsIdentity reports whether a sequence's entry is that of an identity column.
-func IsIdentity(e *Entry) bool { return strings.HasPrefix(e.SQL, "ALTER ") }
-
 func (m *Model) cutSequence(o *Object) {
 	text := sqltext.Lex(o.SQL)
 	if rest, unlogged := text.CutPrefix("CREATE UNLOGGED"); unlogged {

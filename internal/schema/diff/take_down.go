@@ -70,6 +70,9 @@ func (c *comparison) isImplied(o *schema.Object, dropped []*schema.Object) bool 
 	if o.Kind == schema.KindOwner || o.Kind == schema.KindMember {
 		return c.ledger.ours(o.Whole)
 	}
+	if o.Kind == schema.KindRule && o.Key.PartName() == "_RETURN" {
+		return c.ledger.ours(o.Whole)
+	}
 	return o.Kind == schema.KindIndexAttach || (Scans(o) && c.goesWithAnother(o, dropped) && o.Key.Class == schema.KindTable)
 }
 

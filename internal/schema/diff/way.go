@@ -53,7 +53,7 @@ func Scans(o *schema.Object) bool { return requires(o) || o.Kind == schema.KindI
 func (c *comparison) makeSQL(o *schema.Object) string {
 	switch {
 	case o.Kind == schema.KindIdentity:
-		return strings.TrimSpace(o.Entry.SQL)
+		return strings.TrimSpace(o.Entry.SQL) + o.Entry.RewindSQL()
 	case o.Kind == schema.KindNotNull && c.Target.Major < namedNotNullSince:
 		return strings.TrimSuffix(o.Drop, "DROP NOT NULL;") + "SET NOT NULL;"
 	case o.Kind == schema.KindExtension && o.Entry.Version != o.Entry.DefaultVersion:

@@ -41,6 +41,8 @@ type planner struct {
 	existing map[uint32]bool
 	// flattened holds the source's partitions whose rows go into one plain table on the target.
 	flattened map[uint32]bool
+	// unsynced holds the sequences that are created for a table's sake, and not replicated.
+	unsynced map[uint32]bool
 	// replicatedAs maps a source table to the replicated table that brings its rows.
 	replicatedAs map[uint32]uint32
 	// validations holds, for a foreign key, the slow half of its creation.
@@ -83,8 +85,12 @@ func (p *planner) learn(inv *catalog.Inventory) {
 			}
 		}
 	}
+	p.unsynced = map[uint32]bool{}
 	for _, sequence := range inv.SourceSequences {
-		p.existing[sequence.OID] = inv.TargetSequences[sequence.Name] != nil
+		p.existing[sequence.OID], p.unsynced[sequence.OID] = inv.TargetSequences[sequence.Name] != nil, true
+	}
+	for _, sequence := range inv.Sequences {
+		delete(p.unsynced, sequence.OID)
 	}
 }
 
@@ -189,6 +195,9 @@ func (p *planner) sqlOf(e *schema.Entry) string {
 	}
 	wanted, unwanted := p.objectsOf(e)
 	sql := withoutObjects(e.SQL, unwanted)
+	if !p.unsynced[e.Address.OID] {
+		sql += e.RewindSQL()
+	}
 	if e.AccessMethod != "" {
 		sql = "SET LOCAL default_table_access_method = " + pg.Ident(e.AccessMethod) + ";\n" + sql
 	}

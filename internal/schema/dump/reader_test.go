@@ -136,6 +136,22 @@ func entryOf(t *testing.T, dump *schema.Dump, title string) *schema.Entry {
 	return dump.Entries[at]
 }
 
+func TestViewIsSplitOnlyWhereItMustBe(t *testing.T) {
+	t.Parallel()
+	w := watch(t, `CREATE TABLE item (id int PRIMARY KEY, n int);
+		CREATE VIEW grouped WITH (security_barrier) AS SELECT id, n FROM item GROUP BY id;
+		CREATE VIEW looped AS SELECT 1 AS one;
+		CREATE FUNCTION ones() RETURNS SETOF looped LANGUAGE sql AS 'SELECT 1';
+		CREATE OR REPLACE VIEW looped AS SELECT one FROM ones()`)
+	dump := w.read(w.reader)
+	grouped := entryOf(t, dump, "view public.grouped")
+	require.Contains(t, grouped.SQL, "security_barrier")
+	require.Contains(t, grouped.SQL, "GROUP BY")
+	require.Contains(t, grouped.Needs, entryOf(t, dump, "constraint public.item item_pkey"))
+	require.True(t, grouped.AfterRows)
+	require.Contains(t, entryOf(t, dump, "rule public.looped _RETURN").SQL, "ones()")
+}
+
 func TestPiecesEqualAWholeDump(t *testing.T) {
 	t.Parallel()
 	w := watch(t, richSchema)

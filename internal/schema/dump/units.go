@@ -46,6 +46,9 @@ func (s *survey) sortOut(items []*item) map[uint32][]*item {
 			units[it.unit] = append(units[it.unit], it)
 		}
 	}
+	for unit, own := range units {
+		units[unit] = s.withViewWhole(own)
+	}
 	return units
 }
 
