@@ -51,7 +51,7 @@ SELECT c.oid, n.nspname, c.relname, pg_get_userbyid(c.relowner),
 			WHERE d.classid = 'pg_catalog.pg_attrdef'::regclass
 			UNION
 			SELECT i.inhrelid FROM tied, LATERAL (SELECT inhrelid FROM pg_catalog.pg_inherits WHERE inhparent = tied.oid OFFSET 0) i
-		) SELECT oid FROM tied ORDER BY oid),
+		) SELECT oid FROM tied WHERE (SELECT relkind IN ('r', 'p') FROM pg_catalog.pg_class WHERE oid = tied.oid) ORDER BY oid),
 	pg_has_role(c.relowner, 'USAGE'),
 	coalesce(has_schema_privilege(n.oid, 'USAGE') AND has_sequence_privilege(s.seqrelid, 'SELECT'), false),
 	coalesce(has_sequence_privilege(s.seqrelid, 'UPDATE'), false)

@@ -2,6 +2,7 @@ package cutover
 
 import (
 	"context"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -29,7 +30,10 @@ func refresh(ctx context.Context, source, target *pgx.Conn) error {
 		WHERE `+catalog.UserRelationSQL+` AND pg_has_role(c.relowner, 'USAGE') AND (c.relkind = 'm' OR (c.relkind = 'p' AND NOT c.relispartition)
 			OR (c.relkind = 'r' AND pg_stat_get_mod_since_analyze(c.oid) > c.reltuples / 100))`, views)
 	for _, sql := range statements {
-		if err := pg.QuietScript(ctx, target, sql); err != nil {
+		err := pg.QuietScript(ctx, target, sql)
+		// A statistics expression may fail on rows that the source holds too, and has no statistics for either.
+		harmless := strings.HasPrefix(sql, "ANALYZE ") && !problem.Transient(err)
+		if err != nil && !harmless {
 			return problem.Explain(err, sql, "failed on the target", "remove the cause, and cut over again")
 		}
 	}

@@ -40,6 +40,8 @@ func (c *comparison) alterSQL(o, twin *schema.Object) []string {
 		return c.alterNotNull(o, twin)
 	case schema.KindType:
 		return alterType(o, twin)
+	case "SERVER", "FOREIGN DATA WRAPPER":
+		return alterOptions(o, twin)
 	case schema.KindExtension:
 		_, moved, _ := sqltext.Lex(o.SQL).Cut("WITH")
 		return []string{"ALTER EXTENSION " + pg.Ident(o.Key.Name) + " SET " + moved.String()}
@@ -94,6 +96,30 @@ func alterStorage(o, twin *schema.Object) (sql []string) {
 		sql = append(sql, alter+" SET ("+option.String()+");")
 	}
 	return sql
+}
+
+// alterOptions spares the user mappings, whose passwords the source's role may be unable to read.
+func alterOptions(o, twin *schema.Object) []string {
+	head, options := cutOptions(o.SQL)
+	twinHead, twinOptions := cutOptions(twin.SQL)
+	if head != twinHead {
+		return nil
+	}
+	var changes []string
+	for _, option := range twinOptions {
+		changes = append(changes, "DROP "+option.Token(0))
+	}
+	for _, option := range options {
+		changes = append(changes, "ADD "+option.String())
+	}
+	return []string{alterSubject(twin) + " OPTIONS (" + strings.Join(changes, ", ") + ");"}
+}
+
+func cutOptions(sql string) (head string, options []sqltext.Text) {
+	statement, _ := sqltext.Lex(sql).CutSuffix(";")
+	before, after, _ := statement.Cut("OPTIONS")
+	_, inside, _, _ := after.CutBrackets()
+	return before.String(), inside.Split(",")
 }
 
 // alterNotNull renames and validates, since a key's column cannot do without it for a moment.

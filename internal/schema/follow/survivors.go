@@ -8,11 +8,12 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
-// releaseChildren takes the tables that the source still has out from under one that it has dropped,
-// or CASCADE would take them along. released holds those that another action has dealt with.
+// releaseChildren takes tables out from under one that the source has dropped. An heir would keep it from
+// being dropped, and a partition that the source still has would go with it. released holds those that another action has dealt with.
 func (s *survey) releaseChildren(dropped *shape, released map[uint32]bool) (statements []statement) {
 	for _, child := range s.stored.sorted(table) {
-		if released[child.OID] || s.present[child.key()] == nil || !slices.Contains(s.stored.lineage(child.OID), dropped.OID) {
+		goesAlong := child.Bound != "" && s.present[child.key()] == nil
+		if released[child.OID] || goesAlong || child == dropped || !slices.Contains(s.stored.lineage(child.OID), dropped.OID) {
 			continue
 		}
 		for _, oid := range child.Parents {
