@@ -38,8 +38,9 @@ type Report struct {
 	Sequences []Sequence `json:"sequences"`
 	// Schema is in an order in which its SQL can be run.
 	Schema []Drift `json:"schema"`
-	// Uncompared names what the databases have and Equal says nothing of: the source's own subscriptions, and
-	// kinds of object such as "rule" if no pg_dump could read both sides.
+	// Uncompared names what the databases have and Equal says nothing of: the source's own subscriptions, a
+	// column type or the like that was chosen on the target, and kinds of object such as "rule" if no pg_dump could
+	// read both sides.
 	Uncompared []string `json:"uncompared"`
 }
 

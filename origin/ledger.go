@@ -12,13 +12,13 @@ import (
 // ledgerSince is the format that added the ledger.
 const ledgerSince = 3
 
-const recordsSQL = `SELECT class, schema_name, name, column_name, part, facet, catalog, source_oid, target_oid, source_hash, target_hash, standing, put_back
+const recordsSQL = `SELECT class, schema_name, name, column_name, part, facet, catalog, source_oid, target_oid, source_hash, target_hash, binding, standing, put_back
 	FROM pgratchet.ledger WHERE subscription = $1`
 
 func scanRecord(row pgx.CollectableRow) (r schema.Record, err error) {
 	k := &r.Key
 	err = row.Scan(&k.Class, &k.Schema, &k.Name, &k.Column, &k.Part, &k.Facet,
-		&r.Catalog, &r.SourceOID, &r.TargetOID, &r.SourceHash, &r.TargetHash, &r.Standing, &r.PutBack)
+		&r.Catalog, &r.SourceOID, &r.TargetOID, &r.SourceHash, &r.TargetHash, &r.SourceBinding, &r.Standing, &r.PutBack)
 	return r, err
 }
 
@@ -48,24 +48,25 @@ func (s LedgerStore) Save(ctx context.Context, db pg.Querier, saved []schema.Rec
 	var (
 		catalogs, sourceOIDs, targetOIDs                []uint32
 		sourceHashes, targetHashes, standings, putBacks []string
+		bindings                                        []int64
 	)
 	for _, r := range saved {
 		old.add(r.Key)
 		added.add(r.Key)
 		catalogs, sourceOIDs, targetOIDs = append(catalogs, r.Catalog), append(sourceOIDs, r.SourceOID), append(targetOIDs, r.TargetOID)
 		sourceHashes, targetHashes = append(sourceHashes, r.SourceHash), append(targetHashes, r.TargetHash)
-		standings, putBacks = append(standings, string(r.Standing)), append(putBacks, r.PutBack)
+		standings, putBacks, bindings = append(standings, string(r.Standing)), append(putBacks, r.PutBack), append(bindings, r.SourceBinding)
 	}
 	_, err := db.Exec(ctx, `WITH forgotten AS (
 			DELETE FROM pgratchet.ledger WHERE subscription = $1 AND name = ANY ($4) AND (class, schema_name, name, column_name, part, facet) IN (
 				SELECT * FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[])))
 		INSERT INTO pgratchet.ledger (subscription, class, schema_name, name, column_name, part, facet,
-			catalog, source_oid, target_oid, source_hash, target_hash, standing, put_back)
+			catalog, source_oid, target_oid, source_hash, target_hash, standing, put_back, binding)
 		SELECT $1, * FROM unnest($8::text[], $9::text[], $10::text[], $11::text[], $12::text[], $13::text[],
-			$14::oid[], $15::oid[], $16::oid[], $17::text[], $18::text[], $19::text[], $20::text[])`,
+			$14::oid[], $15::oid[], $16::oid[], $17::text[], $18::text[], $19::text[], $20::text[], $21::bigint[])`,
 		s.Name, old.classes, old.schemas, old.names, old.columns, old.parts, old.facets,
 		added.classes, added.schemas, added.names, added.columns, added.parts, added.facets,
-		catalogs, sourceOIDs, targetOIDs, sourceHashes, targetHashes, standings, putBacks)
+		catalogs, sourceOIDs, targetOIDs, sourceHashes, targetHashes, standings, putBacks, bindings)
 	return err
 }
 

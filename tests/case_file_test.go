@@ -26,6 +26,7 @@ import (
 //	--: change                 one transaction on the source after the copy; repeatable
 //	--: compare                a query that must give the same rows on both sides; repeatable
 //	--: expect                 a query that must be true on the target; repeatable
+//	--: same                   the two sides' dumps must be the same too; only in testdata/ddl
 //	--: unequal                the two sides' tables are not meant to be the same
 type sqlCase struct {
 	// arguments and sections are by directive.
@@ -35,7 +36,7 @@ type sqlCase struct {
 var (
 	caseInclude    = regexp.MustCompile(`(?m)^--: include (\S+)\n`)
 	caseDirective  = regexp.MustCompile(`(?m)^--: (\S+)(.*)\n`)
-	caseDirectives = []string{"needs", "encodings", "flags", "only", "schema", "source", "target", "change", "compare", "expect", "unequal"}
+	caseDirectives = []string{"needs", "encodings", "flags", "only", "schema", "source", "target", "change", "compare", "expect", "same", "unequal"}
 )
 
 // forEachCase runs a test twice for each case in a directory that the servers are new enough for:

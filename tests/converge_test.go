@@ -159,3 +159,55 @@ func TestChangeThatWaitsForAReaderOfTheTargetSaysSo(t *testing.T) {
 	p.waitFor(run)
 	p.requireSameDatabase()
 }
+
+func TestWhatTheUserMadeOutlivesWhatItStandsOn(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec(changingTable + `INSERT INTO item DEFAULT VALUES; CREATE VIEW wide AS SELECT id, a FROM item;
+		CREATE TABLE event (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE event_new PARTITION OF event FOR VALUES FROM (10) TO (20)`)
+	run := p.replicate("--on-drop", "follow")
+	p.target.Exec(`CREATE VIEW letters AS SELECT a FROM wide; CREATE MATERIALIZED VIEW numbers AS SELECT n FROM item;
+		CREATE TABLE archive PARTITION OF event FOR VALUES FROM (0) TO (10); INSERT INTO archive VALUES (1);
+		CREATE TABLE report (id int PRIMARY KEY); INSERT INTO report VALUES (2)`)
+	p.source.Exec(`DROP VIEW wide; CREATE VIEW wide AS SELECT id FROM item; ALTER TABLE item ALTER n TYPE bigint;
+		DROP TABLE event; CREATE TABLE report (id int PRIMARY KEY); INSERT INTO report VALUES (3)`)
+	p.waitFor(run)
+	require.Equal(t, "a|0|1|2", p.target.Text("SELECT * FROM letters, numbers, archive, report"))
+	require.Contains(t, p.status().Unreplicated[0].Cause, "already holds rows")
+
+	p.target.Exec("ALTER TABLE report RENAME TO mine; ALTER INDEX report_pkey RENAME TO mine_pkey")
+	p.waitFor(run)
+	require.EqualValues(t, 3, p.target.Int("TABLE report"))
+	require.Empty(t, p.driftKinds())
+	p.target.Exec("ALTER TABLE report SET UNLOGGED; GRANT SELECT ON report TO PUBLIC")
+	require.ElementsMatch(t, []string{"option", "grant"}, p.driftKinds())
+	requireOneLife(run)
+}
+
+func TestRepairPassesANotNullThatIsNotValid(t *testing.T) {
+	t.Parallel()
+	p := newPairSince(t, 18, nil)
+	if p.target.Server.Install().Major < 18 {
+		p = newPairOn(t, p.source.Server, p.source.Server)
+	}
+	p.source.Exec(changingTable + "INSERT INTO item (n) VALUES (NULL)")
+	run := p.replicate("--pg-bin", p.source.Server.Install().BinDir)
+	for _, change := range []string{"ADD CONSTRAINT known NOT NULL n NOT VALID", "ADD token uuid DEFAULT gen_random_uuid()"} {
+		p.source.Exec("ALTER TABLE item " + change)
+		p.waitFor(run)
+	}
+	p.requireSameDatabase()
+}
+
+func TestTheTargetsOwnTypesAndOptionsAreNamed(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec(changingTable)
+	p.replicate()
+	p.target.Exec("ALTER TABLE item ALTER n TYPE bigint, ADD extra text; ALTER SEQUENCE item_id_seq AS bigint")
+	require.Equal(t, []string{
+		"the target's own definition of column public.item.extra", "the target's own definition of column public.item.n",
+		"the target's own options of sequence public.item_id_seq",
+	}, p.verifyReport(0).Uncompared)
+	p.cli("cutover").requireExit(0)
+}

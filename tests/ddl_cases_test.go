@@ -15,6 +15,9 @@ func TestSchemaChanges(t *testing.T) {
 		if c.sections["unequal"] == nil {
 			p.requireFollowed()
 		}
+		if c.sections["same"] != nil {
+			p.requireSameDatabase()
+		}
 		c.judge(p)
 	})
 }

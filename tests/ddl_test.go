@@ -76,7 +76,8 @@ func TestSchemaNonePausesUntilItsSQLIsRun(t *testing.T) {
 	const columns = "SELECT attrelid::regclass, attname, atttypid FROM pg_attribute WHERE attrelid >= 16384 ORDER BY 1, 2"
 	for i, change := range []string{
 		"ALTER TABLE item ADD level int NOT NULL DEFAULT 7, ALTER a TYPE text; ALTER TABLE item RENAME a TO b",
-		"ALTER TABLE item ALTER level TYPE bigint USING level * 2; ALTER TYPE mood ADD VALUE 'glad'; CREATE TABLE fresh (id serial PRIMARY KEY, n int DEFAULT 0)",
+		"ALTER TABLE item ALTER level TYPE bigint USING level * 2; ALTER TYPE mood ADD VALUE 'glad'; " +
+			"CREATE TYPE size AS ENUM ('small'); CREATE TABLE fresh (id serial PRIMARY KEY, n int DEFAULT 0, a mood, b size)",
 	} {
 		stopped, before := i == 1, p.target.Texts(columns)
 		if stopped {

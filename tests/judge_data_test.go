@@ -27,6 +27,9 @@ const digestsSQL = `SELECT format(CASE c.relkind WHEN 'S' THEN 'sequence %s' ELS
 	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 	WHERE c.relkind IN ('r', 'S', 'm') AND ($1 OR c.relkind <> 'm' AND c.relpersistence = 'p')
 		AND n.nspname NOT IN ('pgratchet', 'information_schema') AND n.nspname !~ '^pg_'
+	UNION ALL SELECT 'NOT NULL columns of ' || attrelid::regclass, string_agg(attname, ', ' ORDER BY attname) FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+		WHERE attnotnull AND attnum > 0 AND c.oid >= 16384 AND relkind IN ('r', 'p') AND relpersistence <> 't' AND relnamespace::regnamespace::text <> 'pgratchet'
+		GROUP BY attrelid
 	UNION ALL SELECT 'version of extension ' || extname, coalesce(nullif(extversion, default_version), 'the default')
 		FROM pg_extension JOIN pg_available_extensions ON name = extname`
 

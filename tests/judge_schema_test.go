@@ -12,11 +12,16 @@ import (
 	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 )
 
+const dumpedName = `("([^"]|"")*"|\w+)`
+
 var (
 	// dumpHeading begins an entry of a dump. pg_dump prints a newline in a name as a space there.
 	dumpHeading = regexp.MustCompile(`(?m)^-- Name: (.*); Type: (.*?); Schema: (.*?); Owner.*$`)
 	// dumpFiller is a line that pg_dump prints between entries.
 	dumpFiller = regexp.MustCompile(`^(|--|-- PostgreSQL database dump complete|\\unrestrict .*|SET default_table(space|_access_method) = .*)$`)
+	// notNull is a column's NOT NULL in CREATE TABLE, and inheritedNotNull that of a column which is not listed.
+	notNull          = regexp.MustCompile(`( CONSTRAINT ` + dumpedName + `)? NOT NULL`)
+	inheritedNotNull = regexp.MustCompile(`(?m)^    (CONSTRAINT ` + dumpedName + ` )?NOT NULL ` + dumpedName + `,?\n`)
 )
 
 // schemaDifferences compares the dumps of both sides entry by entry.
@@ -81,6 +86,9 @@ func (p *pair) dumpEntries(dump string) description {
 			continue
 		}
 		key := kind + " " + strings.TrimPrefix(schema+"."+name, "-.")
+		if (kind == "TABLE" || kind == "PUBLICATION") && p.source.Server.Install().Major < 18 && p.target.Server.Install().Major >= 18 {
+			bodies[i] = withoutNewIn18(bodies[i])
+		}
 		for line := range strings.SplitSeq(bodies[i], "\n") {
 			if !dumpFiller.MatchString(line) {
 				entries[key] = append(entries[key], line)
@@ -94,10 +102,20 @@ func (p *pair) dumpEntries(dump string) description {
 	return entries
 }
 
-// meantToDiffer picks the subscription's own publications, and the schema public if only one side has the owner that 15 gave it.
+// meantToDiffer picks the subscription's own publications, what names a temporary type, and the schema public if only one side has the owner that 15 gave it.
 func (p *pair) meantToDiffer(kind, name string) bool {
 	if kind == "SCHEMA" && name == "public" {
 		return (p.source.Server.Install().Major < 15) != (p.target.Server.Install().Major < 15)
 	}
+	if strings.Contains(name, "pg_temp_") {
+		return true
+	}
 	return strings.HasPrefix(kind, "PUBLICATION") && strings.HasPrefix(name, p.config.Name)
+}
+
+// withoutNewIn18 takes out what an older source cannot say: a NOT NULL's name, whether a child has one of its own
+// besides its parent's, and that a publication sends generated columns. The digests have which columns are NOT NULL.
+func withoutNewIn18(body string) string {
+	body = notNull.ReplaceAllString(inheritedNotNull.ReplaceAllString(body, ""), "")
+	return strings.NewReplacer(",\n", "\n", ", publish_generated_columns = stored", "").Replace(body)
 }

@@ -2,6 +2,7 @@ package pg
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -27,9 +28,14 @@ func (e *Endpoint) Command(ctx context.Context, holder Holder, privateDir, progr
 		return nil, err
 	}
 	connString := filterParameters(withoutURLPassword(e.connString), func(key, _ string) bool { return e.forChildren(key) })
-	connString = withParameter(connString, "options", strings.TrimSpace(e.config.RuntimeParams["options"]+" "+childOptions))
+	options := e.config.RuntimeParams["options"] + " " + childOptions
+	if holder.EndsWithClient {
+		options += fmt.Sprintf(" -c client_connection_check_interval=%d", lookoutInterval.Milliseconds())
+	}
+	connString = withParameter(connString, "options", strings.TrimSpace(options))
 	connString = withParameter(connString, "application_name", holder.Application)
 	command := exec.CommandContext(ctx, program, append(arguments, "--no-password", "--dbname="+connString)...)
+	command.SysProcAttr = childAttributes()
 	// Its messages are told apart by their English text.
 	command.Env = append(os.Environ(), "PGSERVICEFILE="+serviceFile, "PGSERVICE=pgratchet", "LANGUAGE=en")
 	if e.config.Password != "" {

@@ -31,6 +31,8 @@ const (
 type Holder struct {
 	PID         uint32
 	Application string
+	// EndsWithClient has a child's session end with the child even while it waits for a lock. Not every platform's server can do that.
+	EndsWithClient bool
 }
 
 // HolderOf is the Holder of one connection.

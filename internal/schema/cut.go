@@ -104,7 +104,7 @@ func overload(e *Entry) string {
 // refine cuts out of a main object what can change by itself.
 func (m *Model) refine(o *Object) {
 	switch o.Kind {
-	case KindTable, KindMatView, KindIndex, KindConstraint, KindTrigger, KindRule, KindStatistics, KindDomain, "EVENT TRIGGER":
+	case KindTable, KindMatView, KindIndex, KindConstraint, KindTrigger, KindRule, KindStatistics, KindDomain, "EVENT TRIGGER", "TEXT SEARCH CONFIGURATION":
 		statements := sqltext.Lex(o.SQL).Split(";")
 		if len(statements) == 0 {
 			return

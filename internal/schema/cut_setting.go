@@ -45,6 +45,12 @@ func (m *Model) cutSetting(o *Object, statement sqltext.Text) {
 		}
 		return
 	}
+	if alter, mapping, found := statement.Cut("ADD MAPPING FOR"); found {
+		token := mapping.Token(0)
+		drop := alter.String() + " DROP MAPPING IF EXISTS FOR " + token + ";"
+		m.add(facetOf(o, o.Entry, KindOption, FacetMapping+token, drop+" "+statement.String()+";", drop))
+		return
+	}
 	facet := facetOf(o, o.Entry, KindOption, "OPTION "+statement.String(), statement.String()+";", "")
 	for _, known := range settings {
 		head, tail, found := statement.Cut(known.phrase)

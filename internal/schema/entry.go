@@ -46,6 +46,13 @@ type Member struct {
 	Name string
 }
 
+// Place is an object's address, or that of the table or domain whose check or default it is.
+type Place struct {
+	Address
+	// Check is the constraint's name, and Default the column's.
+	Check, Default string
+}
+
 // Dump is what a reader found in one database.
 type Dump struct {
 	// Major is the server's version.
@@ -55,6 +62,8 @@ type Dump struct {
 	NoPublic bool
 	// Entries come after all that they need.
 	Entries []*Entry
+	// Bindings holds a hash of the addresses that each definition refers to. It may be nil.
+	Bindings map[Place]int64
 	// Unread holds the relations that could not be read just now, by OID, with the reason. Their entries are old, or absent.
 	Unread map[uint32]error
 }

@@ -58,6 +58,8 @@ const (
 	FacetOf = "OPTION of"
 	// FacetForced makes row-level security bind the owner too.
 	FacetForced = "OPTION forced row security"
+	// FacetMapping starts that of one token type's dictionaries in a text search configuration.
+	FacetMapping = "OPTION mapping for "
 	// FacetFiring is for a trigger or rule that is not enabled in the usual way.
 	FacetFiring = "OPTION firing"
 )

@@ -40,6 +40,7 @@ func NewModel(dump *Dump) *Model {
 	}
 	for _, o := range m.Objects {
 		m.link(o)
+		o.Binding = dump.Bindings[o.place()]
 	}
 	return m
 }

@@ -37,6 +37,8 @@ type Object struct {
 	// SQL is what is compared. It also makes the object, unless that is a table, a column or a sequence.
 	// Drop removes it, and is "" where no statement does.
 	SQL, Drop string
+	// Binding changes when its names come to mean other objects, as after a swap of two tables. Zero says nothing.
+	Binding int64
 	// Grant is set for one statement of a list of privileges.
 	Grant *Grant
 }
@@ -56,6 +58,21 @@ func (o *Object) Top() *Object {
 		o = o.Whole
 	}
 	return o
+}
+
+// place returns the zero value for what has no definition of its own that could be bound anew.
+func (o *Object) place() Place {
+	switch {
+	case o.HoldsData():
+		return Place{}
+	case o.Kind == KindCheck:
+		return Place{Address: o.Top().Address, Check: o.Key.PartName()}
+	case o.Kind == KindDefault:
+		return Place{Address: o.Top().Address, Default: o.Key.Column}
+	case o.Kind == KindOwnedBy:
+		return Place{Address: o.Top().Address}
+	}
+	return Place{Address: o.Address}
 }
 
 // HoldsData reports whether dropping the object would lose rows or a sequence's value.

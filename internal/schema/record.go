@@ -25,9 +25,11 @@ type Record struct {
 	TargetOID uint32 `json:"target_oid,omitempty"`
 	// SourceHash is that of the source's text as it was last followed. TargetHash is that of the
 	// target's text for it, and is "" from when we make the object until we next read it.
-	SourceHash string   `json:"source_hash,omitempty"`
-	TargetHash string   `json:"target_hash,omitempty"`
-	Standing   Standing `json:"standing"`
+	SourceHash string `json:"source_hash,omitempty"`
+	TargetHash string `json:"target_hash,omitempty"`
+	// SourceBinding is the source's Binding that goes with SourceHash.
+	SourceBinding int64    `json:"source_binding,omitempty"`
+	Standing      Standing `json:"standing"`
 	// PutBack makes a Lifted object again.
 	PutBack string `json:"put_back,omitempty"`
 }

@@ -25,6 +25,8 @@ CREATE TABLE pgratchet.ledger (
 	-- Only hashes, since a definition can hold a password.
 	source_hash  text NOT NULL DEFAULT '',
 	target_hash  text NOT NULL DEFAULT '',
+	-- A hash of the source's OIDs that the definition refers to, or zero.
+	binding      bigint NOT NULL DEFAULT 0,
 	standing     text NOT NULL DEFAULT 'followed',
 	put_back     text NOT NULL DEFAULT ''
 );

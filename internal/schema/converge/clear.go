@@ -57,7 +57,7 @@ const (
 	Rekey
 	// TakeName needs the name, which something that holds no rows has.
 	TakeName
-	// Admit needs the Constraint gone, if it came from the source.
+	// Admit needs the Constraint gone, or the Column's NOT NULL that is NOT VALID, if it came from the source.
 	Admit
 )
 
@@ -235,7 +235,8 @@ func (c *Converger) violated(obstacle Obstacle) (objects []*schema.Object) {
 		for ; holder != nil; holder = c.parentOf(holder) {
 			for _, part := range c.target.Parts(holder) {
 				unnamed := obstacle.Constraint == "" && part.Kind == schema.KindNotNull && holder.Kind == schema.KindDomain
-				if unnamed || (diff.Scans(part) && part.Key.Part != "" && part.Key.PartName() == obstacle.Constraint) {
+				notValid := part.Kind == schema.KindNotNull && part.Key.Column == obstacle.Column && strings.Contains(schema.ReadNotNull(part).Tail, "NOT VALID")
+				if unnamed || notValid || (diff.Scans(part) && part.Key.Part != "" && part.Key.PartName() == obstacle.Constraint) {
 					objects = append(objects, part)
 				}
 			}

@@ -44,6 +44,8 @@ type Converger struct {
 	mutex sync.Mutex
 	// building is what the builder has, from when it is handed over until a round has seen its end.
 	building *build
+	// noIdentity holds the tables for which an identity has been given up, as of the last round.
+	noIdentity map[pg.Name]bool
 
 	// turn guards the rest.
 	turn           await.Lock
@@ -101,6 +103,13 @@ func (c *Converger) Run(ctx context.Context) error {
 func (c *Converger) Poke() {
 	c.poke.Wake()
 	c.wake.Wake()
+}
+
+// RefusesIdentity reports whether the target does not let a column of a table be made an identity.
+func (c *Converger) RefusesIdentity(table pg.Name) bool {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.noIdentity[table]
 }
 
 // inTurn runs work with the connections, which it opens if need be.

@@ -230,8 +230,9 @@ func (r *round) learn(ctx context.Context) error {
 		}
 	}
 	unsure := func(key schema.Key) bool {
-		top := r.source.Find(key.Top())
-		return restless[key.Holder()] || r.waiting[key.Top()] || r.inBuild.concerns(key) || (top != nil && !r.agrees(top))
+		subjects := r.subjects(&diff.Difference{Key: key, Source: r.source.Find(key)})
+		return restless[key.Holder()] || r.waiting[key.Top()] || r.inBuild.concerns(key) ||
+			slices.ContainsFunc(subjects, func(o *schema.Object) bool { return restless[o.Key.Holder()] || !r.agrees(o) })
 	}
 	learnt := slices.DeleteFunc(r.Learnt, func(record schema.Record) bool { return unsure(record.Key) })
 	forgotten := slices.DeleteFunc(r.Forgotten, func(key schema.Key) bool { return unsure(key) || len(r.target.Unread) > 0 })
@@ -281,7 +282,20 @@ func (r *round) conclude(ctx context.Context) error {
 			r.Observer.Log.Warn("not followed, and left as drift; `pgratchet verify` has the SQL", "object", d.Key, "error", safe(d, a.failure))
 		}
 	}
+	r.noteRefusedIdentities()
 	return r.Store.Ledger().Save(ctx, r.target.conn, kept, nil)
+}
+
+func (r *round) noteRefusedIdentities() {
+	refused := map[pg.Name]bool{}
+	for _, d := range r.Differences {
+		if d.Outcome == diff.Missing && d.Key.Facet == schema.KindIdentity && r.attempts.byID[idOf(d)].pause != 0 {
+			refused[d.Key.Holder()] = true
+		}
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.noIdentity = refused
 }
 
 // safe keeps a message out of the log that may quote a password.

@@ -55,6 +55,8 @@ type Result struct {
 	Differences []*Difference
 	// Renames would do better than some of the differences' ways. After any of them, compare again.
 	Renames []*Difference
+	// Chosen are the target's columns, partitions and sequences that it has in a way of its own. They are no drift.
+	Chosen []*schema.Object
 	// Learnt and Forgotten bring the ledger up to date with what was seen. They hold only once no rename is left to do.
 	Learnt    []schema.Record
 	Forgotten []schema.Key
@@ -156,7 +158,7 @@ func (c *comparison) add(d *Difference) {
 }
 
 func (c *comparison) missing(o *schema.Object) {
-	if o.Kind == schema.KindColumn || o.Kind == schema.KindPartitioning || c.meansNothing(o) {
+	if o.Kind == schema.KindColumn || o.Kind == schema.KindPartitioning || c.meansNothing(o) || c.isInheritedNotNull(c.Target, o) {
 		return
 	}
 	d := &Difference{Outcome: Missing, Source: o, Drift: !c.tolerated(o)}
@@ -200,12 +202,15 @@ func (c *comparison) pair(o, twin *schema.Object) error {
 		c.learn(o, twin, schema.Foreign)
 	}
 	remade := record.SourceOID != 0 && record.SourceOID != o.Address.OID
-	outdated := (record.SourceHash != o.Hash() || remade || namesAside(o, twin)) && (recorded || implied)
+	outdated := (!isAsRecorded(o, record) || remade || namesAside(o, twin)) && (recorded || implied)
 	d := &Difference{Outcome: Changed, Source: o, Target: twin, Drift: !c.tolerated(o) && !c.differsInNameOnly(o, twin)}
 	switch {
 	case shapesRows(o):
 		// Another type or layout is the user's choice, for as long as the source keeps its own.
 		d.Drift = d.Drift && (outdated || o.Kind == schema.KindGenerated)
+		if !d.Drift {
+			c.Chosen = append(c.Chosen, twin)
+		}
 	case o.HoldsData():
 	default:
 		ours := record.Standing != schema.Foreign
@@ -232,7 +237,10 @@ func shapesRows(o *schema.Object) bool {
 }
 
 func (c *comparison) extra(twin *schema.Object) {
-	if twin.HoldsData() || twin.Kind == schema.KindPartitioning || !c.inPlay(twin) || c.meansNothing(twin) {
+	if c.isChosen(twin) {
+		c.Chosen = append(c.Chosen, twin)
+	}
+	if twin.HoldsData() || twin.Kind == schema.KindPartitioning || !c.inPlay(twin) || c.meansNothing(twin) || c.isInheritedNotNull(c.Source, twin) {
 		return
 	}
 	record, _ := c.ledger.of(twin.Key)
@@ -259,6 +267,13 @@ func (c *comparison) extra(twin *schema.Object) {
 		d.Script = c.removalScript(twin)
 	}
 	c.add(d)
+}
+
+// isChosen holds for a column, or a way to generate or partition, that the user has added to a table of the source's.
+func (c *comparison) isChosen(twin *schema.Object) bool {
+	_, recorded := c.ledger.of(twin.Key)
+	kinds := []string{schema.KindColumn, schema.KindGenerated, schema.KindPartitioning}
+	return !recorded && slices.Contains(kinds, twin.Kind) && c.inPlay(twin)
 }
 
 // isAwaitedByLifted reports whether one of the target's own objects, which has yet to be put back, may stand on another.

@@ -10,10 +10,11 @@ import (
 
 // The versions that changed what a dump can say.
 const (
-	publicSchemaClosed     = 15
-	unloggedSequencesSince = 15
-	maintainSince          = 17
-	namedNotNullSince      = 18
+	publicSchemaClosed      = 15
+	unloggedSequencesSince  = 15
+	maintainSince           = 17
+	namedNotNullSince       = 18
+	publishedGeneratedSince = 18
 )
 
 func (c *comparison) oldest() int { return min(c.Source.Major, c.Target.Major) }
@@ -30,11 +31,13 @@ func (c *comparison) equal(o, twin *schema.Object, record schema.Record) (bool, 
 		return o.Entry.Version == o.Entry.DefaultVersion && twin.Entry.Version == twin.Entry.DefaultVersion, nil
 	case o.Kind == schema.KindNotNull:
 		return c.Target.Major < namedNotNullSince && c.differsInNameOnly(o, twin), nil
+	case o.Kind == schema.KindPublication && c.Source.Major < publishedGeneratedSince:
+		return o.SQL == strings.Replace(twin.SQL, ", publish_generated_columns = stored", "", 1), nil
 	case o.Kind == schema.KindIndex && onWholeTable(o.SQL) == onWholeTable(twin.SQL):
 		return true, nil
 	case isLiteral(o) || namesAside(o, twin):
 		return false, nil
-	case record.Standing == schema.Followed && record.SourceHash == o.Hash() && (record.TargetHash == "" || record.TargetHash == twin.Hash()):
+	case record.Standing == schema.Followed && isAsRecorded(o, record) && (record.TargetHash == "" || record.TargetHash == twin.Hash()):
 		return true, nil
 	case c.Alike == nil:
 		return false, nil

@@ -40,6 +40,8 @@ func (c *comparison) alterSQL(o, twin *schema.Object) []string {
 		return c.alterNotNull(o, twin)
 	case schema.KindType:
 		return alterType(o, twin)
+	case "TEXT SEARCH DICTIONARY":
+		return alterDictionary(o, twin)
 	case "SERVER", "FOREIGN DATA WRAPPER":
 		return alterOptions(o, twin)
 	case schema.KindExtension:
@@ -120,6 +122,24 @@ func cutOptions(sql string) (head string, options []sqltext.Text) {
 	before, after, _ := statement.Cut("OPTIONS")
 	_, inside, _, _ := after.CutBrackets()
 	return before.String(), inside.Split(",")
+}
+
+// alterDictionary removes each old option, by naming it without a value, and sets the new. The first item is the template.
+func alterDictionary(o, twin *schema.Object) []string {
+	_, inside, _, _ := sqltext.Lex(o.SQL).CutBrackets()
+	_, twinInside, _, _ := sqltext.Lex(twin.SQL).CutBrackets()
+	options, twinOptions := inside.Split(","), twinInside.Split(",")
+	if len(options) == 0 || len(twinOptions) == 0 || options[0].String() != twinOptions[0].String() {
+		return nil
+	}
+	var changes []string
+	for _, option := range twinOptions[1:] {
+		changes = append(changes, option.Token(0))
+	}
+	for _, option := range options[1:] {
+		changes = append(changes, option.String())
+	}
+	return []string{alterSubject(twin) + " (" + strings.Join(changes, ", ") + ");"}
 }
 
 // alterNotNull renames and validates, since a key's column cannot do without it for a moment.

@@ -64,7 +64,15 @@ func (l ledger) ours(o *schema.Object) bool {
 }
 
 func made(o *schema.Object) schema.Record {
-	return schema.Record{Key: o.Key, Catalog: o.Address.Class, SourceOID: o.Address.OID, SourceHash: o.Hash(), Standing: schema.Followed}
+	return schema.Record{
+		Key: o.Key, Catalog: o.Address.Class, SourceOID: o.Address.OID, SourceHash: o.Hash(), SourceBinding: o.Binding, Standing: schema.Followed,
+	}
+}
+
+// isAsRecorded reports whether a source object still has the text that its record was made for, and that still means the same.
+func isAsRecorded(o *schema.Object, record schema.Record) bool {
+	rebound := o.Binding != 0 && record.SourceBinding != 0 && o.Binding != record.SourceBinding
+	return record.SourceHash == o.Hash() && !rebound
 }
 
 // Made returns the records for source objects that have just been made on the target.

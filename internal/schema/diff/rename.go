@@ -211,9 +211,22 @@ func (c *comparison) moveAside(way *Way, twin *schema.Object) bool {
 		return false
 	}
 	name := AsideName(bareName(twin), twin.Address.OID)
+	if twin.Kind == schema.KindType && sqltext.Lex(twin.SQL).Has("AS RANGE") {
+		way.SQL = append(way.SQL, rangeCompanionsAsideSQL(twin.Address.OID))
+	}
 	way.SQL, way.Drops = append(way.SQL, renameSQL(twin, name)), append(way.Drops, twin)
 	c.moveRecords(way, twin.Key, renamedKey(twin, name))
 	return true
+}
+
+// rangeCompanionsAsideSQL frees the names of what the server made with a range type: its multirange, and the constructors of both.
+func rangeCompanionsAsideSQL(oid uint32) string {
+	return fmt.Sprintf(`DO $$ DECLARE statement text; BEGIN FOR statement IN
+		SELECT format('ALTER FUNCTION %%s RENAME TO %%I', p.oid::regprocedure, 'make%[2]s' || prorettype)
+		FROM pg_range JOIN pg_depend ON refobjid IN (rngtypid, rngmultitypid) AND classid = 'pg_proc'::regclass AND deptype = 'i'
+		JOIN pg_proc p ON p.oid = objid WHERE rngtypid = %[1]d
+		UNION ALL SELECT format('ALTER TYPE %%s RENAME TO multirange%[2]s%[1]d', rngmultitypid::regtype) FROM pg_range WHERE rngtypid = %[1]d
+		LOOP EXECUTE statement; END LOOP; END $$;`, oid, asideMark)
 }
 
 // asideMark is in every name, and every schema's, that is given to what has been moved aside.

@@ -186,11 +186,11 @@ func (c *comparison) restricts(twin *schema.Object) bool {
 		return requires(twin)
 	case schema.KindOption:
 		disabled := twin.Key.Facet == schema.FacetFiring && sqltext.Lex(twin.SQL).Has("DISABLE")
-		return disabled || twin.Key.Facet == schema.FacetForced
+		return disabled || twin.Key.Facet == schema.FacetForced || twin.Key.Facet == schema.FacetUnlogged || strings.HasPrefix(twin.Key.Facet, schema.FacetMapping)
 	case schema.KindDefault, schema.KindIdentity:
 		return untracked
 	case schema.KindGrant:
-		return twin.Grant.Revokes || (untracked && (twin.Grant.Grantee == schema.Everyone || c.Scope.SourceRoles[twin.Grant.Grantee]))
+		return twin.Grant.Revokes || twin.Grant.Grantee == schema.Everyone || (untracked && c.Scope.SourceRoles[twin.Grant.Grantee])
 	}
 	return true
 }

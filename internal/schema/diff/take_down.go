@@ -19,7 +19,10 @@ func (c *comparison) standingOn(roots []*schema.Object) (all []*schema.Object) {
 		}
 		visited[o] = true
 		for _, dependent := range slices.Backward(c.Target.Dependents(o)) {
-			visit(dependent)
+			// A sequence is only owned, and a facet of its own says so.
+			if dependent.Kind != schema.KindSequence || schema.IsIdentity(dependent.Entry) {
+				visit(dependent)
+			}
 		}
 		// A partition's index cannot be dropped but with its parent's, and then must be.
 		if o.Kind == schema.KindIndexAttach {
@@ -58,11 +61,18 @@ func (c *comparison) takeDown(roots []*schema.Object, lift bool) (way Way, possi
 		case !lift && !slices.Contains(way.Drops, o.Whole) && !slices.Contains(roots, o), lift && o.Secret():
 			return way, false
 		case lift:
-			way.Save = append(way.Save, schema.Record{Key: o.Key, Standing: schema.Lifted, PutBack: o.SQL})
+			way.Save = append(way.Save, schema.Record{Key: o.Key, Standing: schema.Lifted, PutBack: putBackSQL(o)})
 		}
 	}
 	slices.Reverse(way.Save)
 	return way, true
+}
+
+func putBackSQL(o *schema.Object) string {
+	if o.Kind == schema.KindMatView && o.Entry.Populated {
+		return strings.TrimSuffix(o.SQL, "NO DATA;") + "DATA;"
+	}
+	return o.SQL
 }
 
 // isImplied holds for what the server makes by itself along with one of ours, and so may have no record yet.

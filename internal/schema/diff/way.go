@@ -63,6 +63,9 @@ func (c *comparison) makeSQL(o *schema.Object) string {
 }
 
 func (c *comparison) waysToMake(o *schema.Object) (ways []Way) {
+	if o.Kind == schema.KindInherits {
+		return c.waysToInherit(o)
+	}
 	variants := []string{c.makeSQL(o)}
 	if o.Kind == schema.KindExtension {
 		variants = slices.Compact(append(variants, o.SQL))
@@ -115,7 +118,7 @@ func (c *comparison) dropSQL(twin *schema.Object) []string {
 func (c *comparison) waysToChange(o, twin *schema.Object, record schema.Record) []Way {
 	var ways []Way
 	if way, possible := c.inPlace(o, twin); possible {
-		ways = append(ways, way)
+		ways = append(ways, c.withResultsRedone(way, twin))
 		if Scans(o) {
 			return ways
 		}
@@ -123,27 +126,36 @@ func (c *comparison) waysToChange(o, twin *schema.Object, record schema.Record) 
 	if Scans(o) || Scans(twin) {
 		return c.waysToRemove(twin)
 	}
+	// Columns, and the target's own objects, may still stand on what the source has dropped for another of its name.
+	var aside Way
+	movable := o.Whole == nil && record.SourceOID != o.Address.OID && c.moveAside(&aside, twin)
 	if way, possible := c.takeDown([]*schema.Object{twin}, true); possible {
-		// Best with all that stood on it, so that no reader misses any.
-		complete := Way{SQL: slices.Clone(way.SQL), Save: slices.Clone(way.Save), Drops: way.Drops}
-		for _, again := range c.twinsOf(way.Drops) {
-			complete.make(again, c.makeSQL(again))
+		lifts, scans := len(way.Save) > 0, slices.ContainsFunc(way.Drops, Scans)
+		if !scans {
+			ways = append(ways, c.completed(way))
 		}
-		way.make(o, c.makeSQL(o))
-		if !slices.ContainsFunc(way.Drops, Scans) {
-			ways = append(ways, complete)
-		}
-		ways = append(ways, way)
-	}
-	// Columns may still have a type that the source has dropped for another of its name.
-	if o.Whole == nil && record.SourceOID != o.Address.OID {
-		var way Way
-		if c.moveAside(&way, twin) {
+		if !lifts || scans || !movable {
 			way.make(o, c.makeSQL(o))
 			ways = append(ways, way)
 		}
 	}
+	if movable {
+		aside.make(o, c.makeSQL(o))
+		ways = append(ways, aside)
+	}
 	return ways
+}
+
+// completed adds to a taking down the making of all that it drops, so that no reader misses any.
+func (c *comparison) completed(down Way) Way {
+	way := Way{SQL: slices.Clone(down.SQL), Drops: down.Drops}
+	for _, again := range c.twinsOf(down.Drops) {
+		way.make(again, c.makeSQL(again))
+	}
+	for _, lifted := range down.Save {
+		way.SQL = append(way.SQL, lifted.PutBack)
+	}
+	return way
 }
 
 // twinsOf returns the source's objects that have the keys of the target's, and their facets, in the order to make them.

@@ -47,13 +47,17 @@ type Result struct {
 const (
 	// subscriptionPrefix starts the item of Uncompared that names one of the source's own subscriptions.
 	subscriptionPrefix = "subscription "
+	// chosenPrefix starts one that names what the user has given the target in a way of its own, such as a wider column.
+	chosenPrefix = "the target's own "
 	// looselyCompared is the item for definitions that no stand-in could be made for.
 	looselyCompared = "casts and parentheses in definitions that print differently"
 )
 
 // Gaps returns those items of [Result.Uncompared] that the right pg_dump and privileges would have compared.
 func Gaps(uncompared []string) []string {
-	return slices.DeleteFunc(slices.Clone(uncompared), func(item string) bool { return strings.HasPrefix(item, subscriptionPrefix) })
+	return slices.DeleteFunc(slices.Clone(uncompared), func(item string) bool {
+		return strings.HasPrefix(item, subscriptionPrefix) || strings.HasPrefix(item, chosenPrefix)
+	})
 }
 
 // finder holds the state of one call of Find.
@@ -97,6 +101,9 @@ func (f *finder) compare(ctx context.Context) error {
 	invalid, err := invalidIndexes(ctx, f.Target.Conn)
 	if err != nil {
 		return fmt.Errorf("read the target's indexes: %w", err)
+	}
+	for _, twin := range result.Chosen {
+		f.Uncompared = append(f.Uncompared, chosenPrefix+chosenWords[twin.Kind]+" "+keyName(twin.Key))
 	}
 	differences := append(folded(f.sides, result.Differences), missingEmptyTables(f.sides)...)
 	slices.SortStableFunc(differences, func(a, b *diff.Difference) int { return stage(a) - stage(b) })

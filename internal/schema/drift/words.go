@@ -25,6 +25,11 @@ var kindWords = map[string]string{
 	"PROCEDURE": "function", schema.KindGrant: "grant", schema.KindDefaultGrant: "default privileges",
 }
 
+var chosenWords = map[string]string{
+	schema.KindColumn: "definition of column", schema.KindGenerated: "definition of column", schema.KindSequence: "options of sequence",
+	schema.KindPartitioning: "partitioning of", schema.KindTableAttach: "bounds of partition",
+}
+
 func kindWord(kind string) string {
 	return cmp.Or(kindWords[strings.ToUpper(kind)], strings.ToLower(kind))
 }

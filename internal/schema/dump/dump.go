@@ -34,7 +34,8 @@ type Options struct {
 // The text of the items is in the connection's encoding.
 func (r *Reader) dump(ctx context.Context, tx pgx.Tx, piece map[uint32]bool) ([]*item, error) {
 	var snapshot string
-	if err := tx.QueryRow(ctx, "SELECT pg_export_snapshot()").Scan(&snapshot); err != nil {
+	holder := pg.NewChildHolder("pg_dump")
+	if err := tx.QueryRow(ctx, "SELECT pg_export_snapshot(), version() LIKE '%linux%'").Scan(&snapshot, &holder.EndsWithClient); err != nil {
 		return nil, err
 	}
 	directory, err := os.MkdirTemp("", "pgratchet-schema-")
@@ -50,7 +51,6 @@ func (r *Reader) dump(ctx context.Context, tx pgx.Tx, piece map[uint32]bool) ([]
 	if r.forPlan {
 		arguments = append(arguments, "--no-publications")
 	}
-	holder := pg.NewChildHolder("pg_dump")
 	stop := handOver(ctx, tx, holder)
 	err = r.lookout.GiveWay(ctx, holder, func(ctx context.Context) error {
 		command, err := r.endpoint.Command(ctx, holder, directory, filepath.Join(r.options.Tools, "pg_dump"), arguments...)

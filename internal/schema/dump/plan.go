@@ -54,7 +54,8 @@ type planner struct {
 
 func newPlanner(a *assembly, scope *Scope, options Options) *planner {
 	return &planner{
-		Plan: Plan{Created: map[uint32]pg.Name{}}, assembly: a, model: schema.NewModel(&schema.Dump{Entries: a.entries}), scope: scope, options: options,
+		Plan: Plan{Created: map[uint32]pg.Name{}}, assembly: a, scope: scope, options: options,
+		model:   schema.NewModel(&schema.Dump{Entries: a.entries, Bindings: a.bindings}),
 		omitted: map[*schema.Entry]bool{}, existing: map[uint32]bool{}, flattened: map[uint32]bool{}, replicatedAs: map[uint32]uint32{},
 	}
 }

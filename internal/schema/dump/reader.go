@@ -100,7 +100,8 @@ func (r *Reader) read(ctx context.Context, conn *pgx.Conn, wanted func(uint32) b
 		return nil, err
 	}
 	dump := &schema.Dump{
-		Major: pg.Major(conn), Public: r.survey.public, NoPublic: r.survey.public.OID == 0, Entries: r.assemble().entries, Unread: map[uint32]error{},
+		Major: pg.Major(conn), Public: r.survey.public, NoPublic: r.survey.public.OID == 0,
+		Entries: r.assemble().entries, Bindings: r.survey.bindings, Unread: map[uint32]error{},
 	}
 	for unit := range r.stale.turns {
 		if unit != nonRelations {

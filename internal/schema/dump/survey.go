@@ -19,6 +19,7 @@ type survey struct {
 	versions    map[Address]version
 	extensions  map[uint32]extension
 	members     map[uint32][]schema.Member
+	bindings    map[schema.Place]int64
 	// public is zero if there is no such schema.
 	public Address
 	// companions holds, for a unit, the relations without which pg_dump would print it differently.
@@ -49,6 +50,9 @@ func readSurvey(ctx context.Context, tx pgx.Tx, c *catalogs) (s *survey, err err
 		s.fingerprint += v.own
 	}
 	if s.graph, err = readGraph(ctx, tx, s.exists); err != nil {
+		return nil, err
+	}
+	if s.bindings, err = readBindings(ctx, tx); err != nil {
 		return nil, err
 	}
 	if err := s.readExtensions(ctx, tx); err != nil {

@@ -3,7 +3,6 @@ package follow
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -236,42 +235,4 @@ func publishedAs(earlier, later *shape) *shape {
 		next.Columns[i].Sent = now != nil && now.Sent
 	}
 	return &next
-}
-
-// askForCreation tells a user who keeps the schema what to run for new relations.
-func (l *look) askForCreation(ctx context.Context, lacking []*shape) {
-	versions := map[uint32]version{}
-	for _, is := range lacking {
-		versions[is.OID] = l.version.relations[is.OID]
-	}
-	cached := &l.follower.askedFor
-	if !maps.Equal(cached.versions, versions) {
-		steps, err := l.plan(ctx, addressesOf(lacking))
-		cached.versions, cached.sql = versions, l.creationSQL(steps, lacking)
-		if mayPass(err) {
-			cached.versions = nil
-		}
-	}
-	l.asked = append(l.asked, cached.sql...)
-}
-
-// creationSQL only names the relations if there are no steps, as without pg_dump.
-func (s *survey) creationSQL(steps []origin.Step, lacking []*shape) (sql []string) {
-	for _, step := range steps {
-		for _, is := range lacking {
-			if step.Attach && is.Bound != "" && slices.Contains(step.Relations, is.OID) && slices.Contains(step.Relations, is.Parents[0]) {
-				step.SQL = s.beforeAttach(is) + step.SQL
-			}
-		}
-		if !step.Prerequisite {
-			sql = append(sql, step.SQL)
-		}
-	}
-	if len(steps) > 0 {
-		return sql
-	}
-	for _, is := range lacking {
-		sql = append(sql, "-- create "+strings.ToLower(string(is.Kind))+" "+is.Name.String()+" as it is on the source")
-	}
-	return sql
 }

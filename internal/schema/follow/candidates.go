@@ -1,12 +1,15 @@
 package follow
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/rowcopy"
 )
 
 // findNew sorts what is selected and not yet replicated into the new and the refused.
@@ -40,6 +43,44 @@ func (s *survey) findNew() {
 	}
 }
 
+// findOccupied refuses the new tables whose copy would meet rows that are not pgratchet's.
+func (s *survey) findOccupied(ctx context.Context) error {
+	if len(s.newTables) == 0 {
+		return nil
+	}
+	ours := maps.Clone(s.vacated)
+	for _, was := range s.allStored {
+		ours[was.Name] = true
+	}
+	s.occupied = map[uint32]bool{}
+	for oid, found := range s.newTables {
+		target := s.TargetTables[found.Name]
+		if target == nil || target.Partitioned || ours[found.Name] || s.allStored.relation(oid) != nil {
+			continue
+		}
+		holds, err := rowcopy.HoldsRows(ctx, s.target, target)
+		if problem.Transient(err) {
+			return err
+		}
+		s.occupied[oid] = holds
+	}
+	s.findNew()
+	return nil
+}
+
+// refuseIdentities reports the sequences of the identity columns that the converger could not make. They would be waited for in vain.
+func (l *look) refuseIdentities() {
+	for _, found := range l.newSequences {
+		if !l.awaitsIdentity(found) || !l.follower.converger.RefusesIdentity(l.stored.relation(found.IdentityOf).Name) {
+			continue
+		}
+		l.refused[found.OID] = &problem.Problem{
+			Object: "new sequence " + found.Name.String(), Cause: "is not replicated: the target refuses to make its column an identity",
+			Fix: "see the run's log for the cause, and `pgratchet verify` for the SQL",
+		}
+	}
+}
+
 // publishesNewRoot reports whether a new partitioned table is to be published as one, because the target has it unpartitioned.
 func (s *survey) publishesNewRoot() bool {
 	for _, found := range s.newTables {
@@ -64,6 +105,8 @@ func (s *survey) refusal(found *catalog.SentTable) *problem.Problem {
 		cause, fix = "the source's role does not own it, and so cannot publish it", "on the source, grant that role membership of "+pg.Ident(found.Owner)
 	case !found.Readable || found.HidesRows:
 		cause, fix = "the source's role cannot read all its rows", "grant that role SELECT on it and, for row-level security, BYPASSRLS"
+	case s.occupied[found.OID]:
+		cause, fix = "the target's table of that name already holds rows", "on the target, rename that table or, if its rows can go, empty it"
 	default:
 		return nil
 	}

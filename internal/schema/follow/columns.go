@@ -23,6 +23,7 @@ const (
 	stageDropColumn
 	stageVacateColumn
 	stageRenameColumn
+	stageAddOwnColumn
 	stageAlterColumn
 	stageInherit
 )
@@ -92,6 +93,9 @@ func (c *columnChanges) retireColumn(old column) {
 		// It stays, out of the way, if one of the target's own objects stands on it.
 		aside := pg.Ident(diff.AsideName(old.Name, uint32(old.Number)))
 		c.alter(old, stage, "DROP COLUMN "+name, c.alterSQL("ALTER COLUMN "+name+" DROP NOT NULL")+"; "+c.alterSQL("RENAME COLUMN "+name+" TO "+aside))
+		if c.heirsKeep(old) {
+			c.statements[len(c.statements)-1].sql = "ALTER TABLE ONLY " + c.target.Name.Quoted() + " DROP COLUMN " + name
+		}
 		delete(c.names, old.Name)
 		return
 	case onTarget.NotNull && (c.AlterTarget || (!old.Identity && !onTarget.HasDefault)):
@@ -104,6 +108,20 @@ func (c *columnChanges) retireColumn(old column) {
 		c.shape.Retired = map[int16]string{}
 	}
 	c.shape.Retired[old.Number] = old.Name
+}
+
+// heirsKeep reports whether a dropped column lives on in a child that had only inherited it, as after ALTER TABLE ONLY.
+func (c *columnChanges) heirsKeep(dropped column) bool {
+	return slices.ContainsFunc(c.stored.sorted(table), func(was *shape) bool {
+		is := c.present[was.key()]
+		if is == nil || !slices.Contains(was.Parents, c.was.OID) || !slices.Contains(is.Parents, c.was.OID) {
+			return false
+		}
+		return slices.ContainsFunc(was.Columns, func(old column) bool {
+			now := is.column(old.Number)
+			return old.Name == dropped.Name && !old.AlsoOwn && now != nil && !now.Inherited
+		})
+	})
 }
 
 // dropNotNull may first have to do without the primary key or the replica identity, as the source must have.
@@ -147,11 +165,12 @@ func (c *columnChanges) renameColumns() {
 			continue
 		}
 		// A copy goes by name, so one taken since the rename has filled the wrong column.
-		if slices.ContainsFunc(c.was.Columns, func(other column) bool { return other.Name == now.Name }) {
+		reused := slices.ContainsFunc(c.was.Columns, func(other column) bool { return other.Name == now.Name })
+		if reused {
 			c.repair = "a column took the name of another"
 		}
 		from := pg.Ident(old.Name)
-		if c.names[now.Name] != nil {
+		if c.names[now.Name] != nil && (reused || !c.AlterTarget) {
 			if !c.AlterTarget {
 				c.repair = "a column took the name of another"
 				continue
@@ -199,9 +218,13 @@ func (c *columnChanges) addColumn(now column) {
 	default:
 		change += " DEFAULT NULL"
 	}
-	if rewritten(c.was, c.shape) {
+	switch {
+	case now.AlsoOwn && now.Generated == "" && !now.Identity:
+		// The parent's then merges with it.
+		c.add(statement{sql: c.alterSQL(change), stage: stageAddOwnColumn})
+	case rewritten(c.was, c.shape):
 		c.alter(now, stageAlterColumn, change, c.emptied(change))
-	} else {
+	default:
 		c.alter(now, stageAlterColumn, change)
 	}
 	if now.Generated == "" && !now.Identity {
@@ -241,7 +264,7 @@ func (c *columnChanges) alterColumn(old, now column, onTarget *catalog.Column) {
 		// A target before PostgreSQL 17 cannot, and a renamed column changes the text too.
 		c.statements[len(c.statements)-1].optional = true
 	}
-	if old.TypeOID == now.TypeOID && old.Modifier == now.Modifier && old.Collation == now.Collation {
+	if old.TypeOID == now.TypeOID && old.Modifier == now.Modifier && old.sortsLike(now) {
 		return
 	}
 	if (old.TypeOID == pgtype.TimestamptzOID) != (now.TypeOID == pgtype.TimestamptzOID) {

@@ -6,9 +6,11 @@ import (
 	"errors"
 
 	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema"
 	"github.com/pgratchet/pgratchet/internal/schema/converge"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -40,7 +42,7 @@ func (l *look) loosen(ctx context.Context, misfit origin.Misfit) error {
 	}
 	server, _ := errors.AsType[*pgconn.PgError](misfit.Err)
 	// The source took the row, so there the check was another, or called another function, or was NOT VALID. It comes back later.
-	if server.Code == pgerrcode.CheckViolation || server.DataTypeName != "" {
+	if server.Code == pgerrcode.CheckViolation || server.Code == pgerrcode.NotNullViolation || server.DataTypeName != "" {
 		if err := l.takeDown(ctx, []converge.Obstacle{violated(server)}); err != nil || l.registry.Version() != misfit.Version {
 			return err
 		}
@@ -57,9 +59,33 @@ func (l *look) loosen(ctx context.Context, misfit origin.Misfit) error {
 
 func violated(violation *pgconn.PgError) converge.Obstacle {
 	holder := pg.Name{Schema: violation.SchemaName, Name: cmp.Or(violation.DataTypeName, violation.TableName)}
-	return converge.Obstacle{Change: converge.Admit, Relation: holder, Constraint: violation.ConstraintName}
+	return converge.Obstacle{Change: converge.Admit, Relation: holder, Column: violation.ColumnName, Constraint: violation.ConstraintName}
 }
 
 func lacksIdentity(failure *pgconn.PgError) bool {
 	return failure.Code == pgerrcode.ObjectNotInPrerequisiteState && failure.Routine == "CheckCmdReplicaIdentity"
+}
+
+func lacksGeneratedColumns(failure *pgconn.PgError) bool {
+	return failure.Code == pgerrcode.InvalidColumnReference && failure.Routine == "CheckCmdReplicaIdentity"
+}
+
+// publishGenerated mends the copies of an older source's publications. From PostgreSQL 18 on, a table
+// refuses UPDATE and DELETE if its replica identity has a generated column that they leave out.
+func (s *survey) publishGenerated(ctx context.Context, of *shape) ([]action, error) {
+	names, err := pg.Collect(ctx, s.target, pgx.RowTo[string], "SELECT pubname::text FROM pg_publication WHERE pubgencols = 'n' AND (pubupdate OR pubdelete)")
+	if err != nil {
+		return nil, err
+	}
+	records, err := s.Store.Ledger().Named(ctx, s.target, names)
+	a := action{shape: of, warning: "publications on the target now send generated columns, or PostgreSQL 18 would refuse to update a table"}
+	for _, record := range records {
+		if record.Key == (schema.Key{Class: schema.KindPublication, Name: record.Key.Name}) && record.Standing == schema.Followed {
+			a.add(statement{sql: "ALTER PUBLICATION " + pg.Ident(record.Key.Name) + " SET (publish_generated_columns = stored)"})
+		}
+	}
+	if len(a.statements) == 0 {
+		return nil, err
+	}
+	return []action{a}, nil
 }

@@ -132,6 +132,9 @@ func (s *survey) cures(ctx context.Context, misfit origin.Misfit) ([]action, err
 		a.add(statement{sql: "ALTER TABLE " + was.Name.Quoted() + " REPLICA IDENTITY FULL"})
 		return []action{a}, nil
 	}
+	if s.AlterTarget && lacksGeneratedColumns(server) && pg.Major(s.source) < 18 && pg.Major(s.target) >= 18 {
+		return s.publishGenerated(ctx, &next)
+	}
 	// It was made while the table, or a type, had a shape that came and went unseen.
 	unfit := pgerrcode.IsDataException(server.Code) || server.Code == pgerrcode.NotNullViolation || server.Code == pgerrcode.CheckViolation
 	changedSince := slices.ContainsFunc(append(s.allStored.sorted(enum), was), func(changed *shape) bool {

@@ -86,6 +86,7 @@ func (s *survey) retire(was *shape, displaced bool, released map[uint32]bool) []
 		a.forget, a.unregister = true, true
 		a.add(s.releaseChildren(was, released)...)
 		a.add(s.releaseSequences(target, "")...)
+		a.add(s.releaseOwnPartitions(target)...)
 		aside := *was
 		a.dropTable(was.Name, statement{fallbacks: []string{moveAside(&aside)[0].sql}, stage: stageClear})
 	case displaced && s.AlterTarget:

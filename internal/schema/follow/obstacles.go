@@ -119,7 +119,7 @@ func (l *look) provide(ctx context.Context) (bool, error) {
 		}
 		for _, now := range is.Columns {
 			old := was.column(now.Number)
-			if old != nil && old.TypeOID == now.TypeOID && old.Collation == now.Collation && (now.Generated == "" || old.Default == now.Default) {
+			if old != nil && old.TypeOID == now.TypeOID && old.sortsLike(now) && (now.Generated == "" || old.Default == now.Default) {
 				continue
 			}
 			needs = needs || now.TypeOID >= pg.FirstUserOID || now.Collation != "" || now.Generated != ""

@@ -15,6 +15,7 @@ import (
 // finish notes what the look has left open, and tells the workers and status.
 func (l *look) finish(ctx context.Context) error {
 	f := l.follower
+	l.refuseIdentities()
 	open := l.leftOpen()
 	for at := range open {
 		since, wasOpen := f.open[at]
@@ -51,7 +52,9 @@ func (l *look) leftOpen() map[key]pg.LSN {
 		open[at] = 0
 	}
 	for _, is := range l.unseen() {
-		open[is.key()] = 0
+		if l.refused[is.OID] == nil {
+			open[is.key()] = 0
+		}
 	}
 	for at, was := range l.stored {
 		if was.owes() || was.StepsOutdated {

@@ -103,7 +103,9 @@ type column struct {
 	TypeOID   uint32 `json:"type_oid"`
 	Modifier  int32  `json:"modifier"`
 	Collation string `json:"collation,omitempty"`
-	NotNull   bool   `json:"not_null,omitempty"`
+	// CollationOID is that of one that is not built in. An older format lacks it.
+	CollationOID uint32 `json:"collation_oid,omitempty"`
+	NotNull      bool   `json:"not_null,omitempty"`
 	// Generated is "STORED" or "VIRTUAL", and then Default is its expression.
 	Generated string `json:"generated,omitempty"`
 	Default   string `json:"default,omitempty"`
@@ -111,9 +113,15 @@ type column struct {
 	// Missing is what rows from before the column was added hold in it.
 	Missing   *string `json:"missing,omitempty"`
 	Inherited bool    `json:"inherited,omitempty"`
-	Sent      bool    `json:"sent,omitempty"`
+	// AlsoOwn says that an inherited one was declared on the table too, and so outlives the parent's.
+	AlsoOwn bool `json:"also_own,omitempty"`
+	Sent    bool `json:"sent,omitempty"`
 	// Version changes with every ALTER of the column.
 	Version string `json:"version"`
+}
+
+func (c column) sortsLike(later column) bool {
+	return c.Collation == later.Collation && (c.CollationOID == 0 || c.CollationOID == later.CollationOID)
 }
 
 type label struct {

@@ -50,6 +50,8 @@ type survey struct {
 	newTables    map[uint32]*catalog.SentTable
 	newSequences []*catalog.Sequence
 	refused      map[uint32]*problem.Problem
+	// occupied holds the new tables whose names the target has given to tables with rows of its own.
+	occupied map[uint32]bool
 	// throughRoot holds the partitions that are published through an ancestor. rootOf maps those that the target is to have to it.
 	throughRoot map[uint32]bool
 	rootOf      map[uint32]uint32
@@ -76,6 +78,9 @@ func newSurvey(ctx context.Context, config Config, source, target *pgx.Conn, sto
 		s.scope[found.OID] = true
 	}
 	if err := s.readState(ctx, stored); err != nil {
+		return nil, err
+	}
+	if err := s.findOccupied(ctx); err != nil {
 		return nil, err
 	}
 	s.findThroughRoot()

@@ -32,6 +32,19 @@ func (s *survey) releaseChildren(dropped *shape, released map[uint32]bool) (stat
 	return statements
 }
 
+// releaseOwnPartitions keeps the partitions that were made on the target, rows and all, from going with their parent.
+func (s *survey) releaseOwnPartitions(parent *catalog.Table) []statement {
+	if !parent.Partitioned {
+		return nil
+	}
+	ours := pg.List(s.stored.sorted(table), func(was *shape) string { return pg.Literal(was.Name.Quoted()) })
+	body := fmt.Sprintf(`DECLARE sql text; BEGIN FOR sql IN
+		SELECT format('ALTER TABLE %%s DETACH PARTITION %%s', inhparent::regclass, inhrelid::regclass) FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid
+		WHERE inhparent = %d AND relkind <> 'f' AND NOT EXISTS (SELECT FROM unnest(ARRAY[%s]) AS name WHERE to_regclass(name) = inhrelid)
+		LOOP EXECUTE sql; END LOOP; END`, parent.OID, ours)
+	return []statement{{sql: "DO " + pg.Literal(body), stage: stageDetach}}
+}
+
 // releaseSequences keeps the sequences that the source still has from going with a target table
 // that owns them or, if one is named, with its column.
 func (s *survey) releaseSequences(owner *catalog.Table, column string) []statement {

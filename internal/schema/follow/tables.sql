@@ -17,11 +17,12 @@ SELECT jsonb_build_object(
 			'number', a.attnum, 'name', a.attname, 'type', format_type(a.atttypid, a.atttypmod),
 			'type_oid', a.atttypid::bigint, 'modifier', a.atttypmod,
 			'collation', CASE WHEN a.attcollation <> t.typcollation THEN a.attcollation::regcollation::text END,
+			'collation_oid', CASE WHEN a.attcollation <> t.typcollation AND a.attcollation >= 16384 THEN a.attcollation::bigint END,
 			'not_null', a.attnotnull, 'generated', CASE a.attgenerated WHEN 's' THEN 'STORED' WHEN 'v' THEN 'VIRTUAL' END,
 			-- Given the table, pg_get_expr locks it. Only a generated column's expression needs it.
 			'default', pg_get_expr(d.adbin, CASE a.attgenerated WHEN '' THEN 0 ELSE d.adrelid END), 'identity', a.attidentity <> '',
 			'missing', missing.values ->> a.attname,
-			'inherited', a.attinhcount > 0, 'version', a.xmin::text) ORDER BY a.attnum)
+			'inherited', a.attinhcount > 0, 'also_own', a.attinhcount > 0 AND a.attislocal, 'version', a.xmin::text) ORDER BY a.attnum)
 		FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
 		LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
 		WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),

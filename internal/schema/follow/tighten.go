@@ -65,6 +65,7 @@ func (s *survey) finishDrop(a *action, target *catalog.Table) {
 		a.forget = true
 		if target != nil {
 			a.add(s.releaseSequences(target, "")...)
+			a.add(s.releaseOwnPartitions(target)...)
 		}
 		// It stays if one of the target's own objects stands on it.
 		a.dropTable(a.shape.Name, statement{optional: true})

@@ -24,6 +24,10 @@ const everyTableHasIdentitySQL = `SELECT NOT EXISTS (SELECT FROM pg_class c WHER
 	AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indimmediate
 		AND CASE relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END))`
 
+// restorableSQL rules out a partition with an identity of its own, which PostgreSQL has refused since 17.
+const restorableSQL = `SELECT current_setting('server_version_num')::int >= 170000
+	OR NOT EXISTS (SELECT FROM pg_class c JOIN pg_attribute ON attrelid = c.oid WHERE relispartition AND attidentity <> '')`
+
 // attempts is how often a step is filled in anew before it is passed over.
 const attempts = 3
 
@@ -135,7 +139,7 @@ func (h *History) try(ctx context.Context, s step) (sql string, err error) {
 	}
 	err = h.execute(ctx, "SAVEPOINT step", sql)
 	if err == nil && !s.onlyWrites {
-		err = h.requireIdentities(ctx)
+		err = h.requireInvariants(ctx)
 	}
 	ending := "RELEASE step"
 	if err != nil {
@@ -167,13 +171,13 @@ func isInterference(refusal *pgconn.PgError) bool {
 	return refusal.Code == "40P01" || refusal.Code == "55P03" || strings.HasPrefix(refusal.Code, "57")
 }
 
-func (h *History) requireIdentities(ctx context.Context) error {
-	var all bool
-	if err := h.conn.QueryRow(ctx, everyTableHasIdentitySQL).Scan(&all); err != nil {
+func (h *History) requireInvariants(ctx context.Context) error {
+	var hold bool
+	if err := h.conn.QueryRow(ctx, "SELECT ("+everyTableHasIdentitySQL+") AND ("+restorableSQL+")").Scan(&hold); err != nil {
 		return err
 	}
-	if !all {
-		return fmt.Errorf("%w: it leaves a table without a replica identity", errRejected)
+	if !hold {
+		return fmt.Errorf("%w: it leaves a table without a replica identity, or one that no newer version could have", errRejected)
 	}
 	return nil
 }

@@ -20,3 +20,4 @@ CREATE TABLE parent (id serial PRIMARY KEY, n int DEFAULT 0);
 SELECT srvoptions FROM pg_foreign_server
 --: compare
 SELECT relname, relnamespace::regnamespace FROM pg_class WHERE relname ~ '^(parent|heir|remote|ticket)' ORDER BY 1
+--: same

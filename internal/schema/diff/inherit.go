@@ -1,0 +1,56 @@
+package diff
+
+import (
+	"slices"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema"
+)
+
+// parents returns the tables that one inherits from in a model, directly or not. A partition has none.
+func parents(m *schema.Model, table *schema.Object) (all []*schema.Object) {
+	for _, part := range m.Parts(table) {
+		if part.Kind != schema.KindInherits {
+			continue
+		}
+		for _, parent := range part.Needs {
+			if parent != table && parent.Kind == schema.KindTable {
+				all = append(append(all, parent), parents(m, parent)...)
+			}
+		}
+	}
+	return all
+}
+
+// isInheritedNotNull reports whether the other side has a NOT NULL from a parent, and for that reason does not print it.
+// Before PostgreSQL 18 nothing says whether it is a child's own as well.
+func (c *comparison) isInheritedNotNull(other *schema.Model, o *schema.Object) bool {
+	if o.Kind != schema.KindNotNull || c.oldest() >= namedNotNullSince {
+		return false
+	}
+	return slices.ContainsFunc(parents(other, other.Find(o.Key.Top())), func(parent *schema.Object) bool {
+		return other.Find(o.Key.Moved(parent.Key)) != nil
+	})
+}
+
+// waysToInherit allows for checks and NOT NULLs that the child has only from its parent, and must have before it gets one.
+// Best the parent does without them for a moment, since they then come back as the child's are on the source.
+func (c *comparison) waysToInherit(o *schema.Object) []Way {
+	var plain, loosened Way
+	plain.make(o, o.SQL)
+	for _, parent := range parents(c.Source, o.Whole) {
+		for _, rule := range c.Target.Parts(c.Target.Find(parent.Key)) {
+			if c.Target.Find(rule.Key.Moved(o.Whole.Key)) != nil || !c.ledger.ours(rule) {
+				continue
+			}
+			switch {
+			case rule.Kind == schema.KindNotNull && c.oldest() < namedNotNullSince:
+				loosened.SQL = append(loosened.SQL, alterHolder(o.Key)+" ALTER COLUMN "+pg.Ident(rule.Key.Column)+" SET NOT NULL;")
+			case rule.Kind == schema.KindNotNull || rule.Kind == schema.KindCheck:
+				loosened.SQL, loosened.Drops = append(loosened.SQL, rule.Drop), append(loosened.Drops, rule)
+			}
+		}
+	}
+	loosened.make(o, o.SQL)
+	return []Way{plain, loosened}
+}
