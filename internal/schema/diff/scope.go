@@ -41,7 +41,7 @@ func (c *comparison) infeasible(o *schema.Object) bool {
 	case o.HoldsData():
 		return c.Target.Find(o.Key) == nil
 	case o.Kind == schema.KindMember:
-		return c.isLeftOut(o.Whole) || !c.sameVersion(o.Whole.Key)
+		return c.isLeftOut(o.Whole) || !c.sameInstallation(o.Whole.Key)
 	case o.Kind == schema.KindIdentity:
 		// It brings its sequence along.
 		return c.isLeftOut(o.Whole) || c.lacksColumn(o)
@@ -56,10 +56,10 @@ func (c *comparison) infeasible(o *schema.Object) bool {
 	return slices.ContainsFunc(o.Needs, c.isLeftOut) || c.lacksColumn(o) || c.namesAbsentOwner(o)
 }
 
-// sameVersion reports whether both sides have an extension in one version, so that its members should be the same.
-func (c *comparison) sameVersion(extension schema.Key) bool {
+// sameInstallation reports whether both sides have an extension in one version and schema, so that its members should be the same.
+func (c *comparison) sameInstallation(extension schema.Key) bool {
 	o, twin := c.Source.Find(extension), c.Target.Find(extension)
-	return o != nil && twin != nil && o.Entry.Version == twin.Entry.Version
+	return o != nil && twin != nil && o.Entry.Version == twin.Entry.Version && sqltext.Same(o.SQL, twin.SQL)
 }
 
 // unwanted holds for what the user has excluded, and for the publications that serve pgratchet, on either side.
@@ -145,7 +145,7 @@ func (c *comparison) inPlay(twin *schema.Object) bool {
 		// The source still has it, and it is about to join that extension here too.
 		return false
 	}
-	if twin.Kind == schema.KindMember && !c.sameVersion(top.Key) {
+	if twin.Kind == schema.KindMember && !c.sameInstallation(top.Key) {
 		return false
 	}
 	if o := c.Source.Find(top.Key); o != nil {

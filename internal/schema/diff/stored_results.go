@@ -1,7 +1,9 @@
 package diff
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/schema"
@@ -18,7 +20,7 @@ func (c *comparison) withResultsRedone(replace Way, function *schema.Object) Way
 	for _, user := range c.Target.Dependents(function) {
 		switch {
 		case user.Kind == schema.KindGenerated:
-			replace.SQL = append(replace.SQL, recomputeSQL(user))
+			replace.SQL = append(replace.SQL, c.recomputeSQL(user))
 		case (user.Kind == schema.KindIndex || user.Kind == schema.KindConstraint) && c.ledger.ours(user):
 			indexes = append(indexes, user)
 		}
@@ -29,10 +31,24 @@ func (c *comparison) withResultsRedone(replace Way, function *schema.Object) Way
 	return replace
 }
 
-func recomputeSQL(generated *schema.Object) string {
+// recomputeSQL writes a column that the expression reads, since no other update makes the server compute it.
+// Where none can be written, the table is rewritten.
+func (c *comparison) recomputeSQL(generated *schema.Object) string {
 	_, after, _ := sqltext.Lex(generated.SQL).Cut("SET EXPRESSION AS")
 	_, expression, _, _ := after.CutBrackets()
-	column := pg.Ident(generated.Key.Column)
-	return "UPDATE " + generated.Key.Holder().Quoted() + " SET " + column + " = DEFAULT WHERE " +
-		column + "::text IS DISTINCT FROM (" + expression.String() + ")::text;"
+	var assignments []string
+	for _, part := range c.Target.Parts(generated.Top()) {
+		if part.Kind == schema.KindColumn && expression.Names(part.Key.Column) && c.isWritable(part) {
+			assignments = append(assignments, pg.Ident(part.Key.Column)+" = "+pg.Ident(part.Key.Column))
+		}
+	}
+	if len(assignments) == 0 {
+		return generated.SQL
+	}
+	return fmt.Sprintf("UPDATE %s SET %s WHERE %s::text IS DISTINCT FROM (%s)::text;",
+		generated.Key.Holder().Quoted(), strings.Join(assignments, ", "), pg.Ident(generated.Key.Column), expression)
+}
+
+func (c *comparison) isWritable(column *schema.Object) bool {
+	return facet(c.Target, column.Key, schema.KindIdentity) == nil && facet(c.Target, column.Key, schema.KindGenerated) == nil
 }

@@ -3,6 +3,7 @@ package dump
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/sqltext"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -144,7 +146,21 @@ func attemptStep(ctx context.Context, tx pgx.Tx, step origin.Step, shielded bool
 	if step.Stage == origin.StageTables && pg.Major(tx.Conn()) < 15 {
 		step.SQL = before15(step.SQL)
 	}
-	return attemptScript(ctx, tx, step.SQL)
+	err := attemptScript(ctx, tx, step.SQL)
+	if problem.Code(err) == pgerrcode.DuplicateObject && strings.HasPrefix(step.Title, "sequence ") {
+		return attemptScript(ctx, tx, besideTypeSQL(step.SQL))
+	}
+	return err
+}
+
+// besideTypeSQL makes a sequence that has the name of a type. The server allows the two only if the sequence comes first.
+func besideTypeSQL(create string) string {
+	_, after, _ := sqltext.Lex(create).Cut("CREATE SEQUENCE")
+	name, _ := after.CutName()
+	own := schema.KeyOf(schema.KindSequence, name).Holder()
+	aside := pg.Name{Schema: own.Schema, Name: "pgratchet_type_aside"}
+	return fmt.Sprintf("ALTER TYPE %s RENAME TO %s;\n%s\n; ALTER TYPE %s RENAME TO %s",
+		own.Quoted(), pg.Ident(aside.Name), create, aside.Quoted(), pg.Ident(own.Name))
 }
 
 func attemptScript(ctx context.Context, tx pgx.Tx, sql string) error {
