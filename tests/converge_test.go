@@ -19,6 +19,12 @@ func (p *pair) driftKinds() (kinds []string) {
 	return kinds
 }
 
+// pg_monitor stands for an owner that both servers have.
+const (
+	letMonitorCreate = "DO $$ BEGIN EXECUTE format('GRANT CREATE ON DATABASE %I TO pg_monitor', current_database()); END $$;"
+	createAsMonitor  = "SET ROLE pg_monitor; CREATE EXTENSION tcn; RESET ROLE;"
+)
+
 func TestSchemaNoneLeavesADeploymentAsDrift(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
@@ -145,6 +151,18 @@ func TestExtensionsMembersAreFollowed(t *testing.T) {
 	}
 }
 
+func TestNewExtensionHasTheSourcesOwner(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec(changingTable + letMonitorCreate)
+	p.target.Exec(letMonitorCreate)
+	run := p.replicate()
+	p.source.Exec(createAsMonitor)
+	p.waitFor(run)
+	require.Equal(t, "pg_monitor", p.target.Text("SELECT extowner::regrole::text FROM pg_extension WHERE extname = 'tcn'"))
+	require.Empty(t, p.verifyReport(0).Uncompared)
+}
+
 func TestChangeThatWaitsForAReaderOfTheTargetSaysSo(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
@@ -202,12 +220,13 @@ func TestRepairPassesANotNullThatIsNotValid(t *testing.T) {
 func TestTheTargetsOwnTypesAndOptionsAreNamed(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
-	p.source.Exec(changingTable)
+	p.source.Exec(changingTable + "CREATE EXTENSION tcn")
+	p.target.Exec(letMonitorCreate + createAsMonitor)
 	p.replicate()
 	p.target.Exec("ALTER TABLE item ALTER n TYPE bigint, ADD extra text; ALTER SEQUENCE item_id_seq AS bigint")
 	require.Equal(t, []string{
 		"the target's own definition of column public.item.extra", "the target's own definition of column public.item.n",
-		"the target's own options of sequence public.item_id_seq",
+		"the target's own options of sequence public.item_id_seq", "the target's own owner of extension tcn",
 	}, p.verifyReport(0).Uncompared)
 	p.cli("cutover").requireExit(0)
 }

@@ -172,6 +172,9 @@ func TestVerifyWithAStoppedRun(t *testing.T) {
 	requireRefusal(t, p.cli("verify"), 1, "has changes left to apply", "pgratchet run")
 	requireRefusal(t, p.cli("verify", "--repair"), 1, "has changes left to apply", "pgratchet run")
 
+	p.source.Exec("ALTER TABLE item RENAME TO article")
+	requireRefusal(t, p.cli("verify"), 1, "public.item has changed on the source", "pgratchet run")
+
 	p.config.Name = "mistaken"
 	requireRefusal(t, p.cli("verify", "--repair"), 1, "has no subscription named mistaken", p.source.Name)
 }

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -10,6 +11,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/rowcopy"
 	"github.com/pgratchet/pgratchet/internal/schema/drift"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/origin"
@@ -58,7 +60,13 @@ func (p *pass) compare(ctx context.Context, options compare.Options) (*compare.R
 		return p.compareLive(ctx, options)
 	}
 	report, err := p.compareNow(ctx, options)
-	if err == nil && !report.Equal {
+	var stale *problem.Problem
+	switch sub := p.state.Sub; {
+	case errors.Is(err, rowcopy.ErrStale) && errors.As(err, &stale) && sub != nil && sub.Phase != origin.PhaseCutOver:
+		return nil, &problem.Problem{
+			Object: stale.Object, Cause: "has changed on the source, and no run is alive to follow that", Fix: "start `pgratchet run`, and verify again",
+		}
+	case err == nil && !report.Equal:
 		err = p.requireNothingInFlight(ctx)
 	}
 	return report, err

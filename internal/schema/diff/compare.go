@@ -55,7 +55,7 @@ type Result struct {
 	Differences []*Difference
 	// Renames would do better than some of the differences' ways. After any of them, compare again.
 	Renames []*Difference
-	// Chosen are the target's columns, partitions and sequences that it has in a way of its own. They are no drift.
+	// Chosen are the target's columns, partitions, sequences and extensions that it has in a way of its own. They are no drift.
 	Chosen []*schema.Object
 	// Learnt and Forgotten bring the ledger up to date with what was seen. They hold only once no rename is left to do.
 	Learnt    []schema.Record
@@ -190,6 +190,10 @@ func (c *comparison) pair(o, twin *schema.Object) error {
 	equal, err := c.equal(o, twin, record)
 	if err != nil {
 		return err
+	}
+	// No statement changes an extension's owner.
+	if o.Kind == schema.KindExtension && o.Entry.Owner != twin.Entry.Owner {
+		c.Chosen = append(c.Chosen, twin)
 	}
 	if equal {
 		c.learn(o, twin, schema.Followed)

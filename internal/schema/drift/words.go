@@ -27,7 +27,7 @@ var kindWords = map[string]string{
 
 var chosenWords = map[string]string{
 	schema.KindColumn: "definition of column", schema.KindGenerated: "definition of column", schema.KindSequence: "options of sequence",
-	schema.KindPartitioning: "partitioning of", schema.KindTableAttach: "bounds of partition",
+	schema.KindPartitioning: "partitioning of", schema.KindTableAttach: "bounds of partition", schema.KindExtension: "owner of extension",
 }
 
 func kindWord(kind string) string {

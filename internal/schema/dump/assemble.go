@@ -13,6 +13,7 @@ import (
 // assembly is the entries of all units, linked to each other, in the order to create them.
 type assembly struct {
 	*survey
+	noOwner   bool
 	entries   []*schema.Entry
 	byAddress map[Address]*schema.Entry
 	// shells holds the statements that name a type ahead of its functions.
@@ -24,7 +25,8 @@ type assembly struct {
 // assemble makes new entries of the items, so that those of an earlier result stay as they are.
 func (r *Reader) assemble() *assembly {
 	a := &assembly{
-		survey: r.survey, byAddress: map[Address]*schema.Entry{}, shells: map[pg.Name]*schema.Entry{}, attachments: map[*schema.Entry]*schema.Entry{},
+		survey: r.survey, noOwner: r.options.NoOwner,
+		byAddress: map[Address]*schema.Entry{}, shells: map[pg.Name]*schema.Entry{}, attachments: map[*schema.Entry]*schema.Entry{},
 	}
 	var items []*item
 	entryOf := map[*item]*schema.Entry{}
@@ -56,6 +58,9 @@ func (a *assembly) add(it *item) *schema.Entry {
 	case "EXTENSION":
 		found := a.extensions[e.Address.OID]
 		e.Version, e.DefaultVersion, e.Members = found.Version, found.DefaultVersion, a.members[e.Address.OID]
+		if !a.noOwner {
+			e.Owner = found.Owner
+		}
 	case "MATERIALIZED VIEW":
 		e.Populated = a.relations[it.unit].populated
 	}

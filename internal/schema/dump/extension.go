@@ -13,15 +13,15 @@ import (
 )
 
 // extensionSQL asks for the source's owner and version, which pg_dump leaves to chance. No statement changes an extension's owner later.
-func (p *planner) extensionSQL(e *schema.Entry) string {
+func extensionSQL(e *schema.Entry) string {
 	sql := e.SQL
 	if e.Version != e.DefaultVersion {
 		sql = strings.TrimSuffix(sql, ";") + " VERSION " + pg.Literal(e.Version) + ";"
 	}
-	if p.options.NoOwner {
+	if e.Owner == "" {
 		return sql
 	}
-	return "SET LOCAL ROLE " + pg.Ident(p.extensions[e.Address.OID].Owner) + ";\n" + sql + "\nRESET ROLE;"
+	return "SET LOCAL ROLE " + pg.Ident(e.Owner) + ";\n" + sql + "\nRESET ROLE;"
 }
 
 // createExtension runs what extensionSQL wrote, and does without the owner or the version where the target refuses them.

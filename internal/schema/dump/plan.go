@@ -192,7 +192,7 @@ func (p *planner) stepOf(e *schema.Entry) origin.Step {
 // sqlOf adds to an entry's statements what pg_restore would, and takes out what is unwanted.
 func (p *planner) sqlOf(e *schema.Entry) string {
 	if e.Kind == "EXTENSION" {
-		return p.extensionSQL(e)
+		return extensionSQL(e)
 	}
 	wanted, unwanted := p.objectsOf(e)
 	sql := withoutObjects(e.SQL, unwanted)
