@@ -40,7 +40,7 @@ func TestVerifyRaisesNoFalseAlarmUnderDeployments(t *testing.T) {
 	p.source.Exec("CREATE TABLE item (id int PRIMARY KEY)")
 	p.replicate()
 	views := 0
-	keepDoing(t, p.source.URL, 300*time.Millisecond, func(conn *pgx.Conn) error {
+	keepDoing(t, p.source.URL, 100*time.Millisecond, func(conn *pgx.Conn) error {
 		views++
 		return pg.Script(t.Context(), conn, fmt.Sprintf("CREATE VIEW v%d AS TABLE item", views))
 	})

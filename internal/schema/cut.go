@@ -36,7 +36,8 @@ func (m *Model) cut(e *Entry) {
 		o = m.add(m.place(e))
 		m.refine(o)
 	}
-	if owner := e.OwnerSQL(); owner != "" && !(e.Kind == KindSequence && IsIdentity(e)) {
+	ofIdentity := e.Kind == KindSequence && IsIdentity(e)
+	if owner := e.OwnerSQL(); owner != "" && !ofIdentity {
 		m.add(facetOf(o, e, KindOwner, KindOwner, strings.TrimSpace(owner), ""))
 	}
 }

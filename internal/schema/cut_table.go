@@ -42,8 +42,8 @@ func (m *Model) cutTable(o *Object, statement sqltext.Text) {
 
 func (d definition) alter() string { return "ALTER " + d.whole.Kind + " " + d.name }
 
-func (d definition) addFacet(kind, facet, sql, drop string) *Object {
-	return d.add(facetOf(d.whole, d.whole.Entry, kind, facet, sql, drop))
+func (d definition) addFacet(kind, facet, sql, drop string) {
+	d.add(facetOf(d.whole, d.whole.Entry, kind, facet, sql, drop))
 }
 
 // cutClauses returns those after the columns that it does not know.

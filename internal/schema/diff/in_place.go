@@ -221,7 +221,7 @@ func alterAttributes(alter string, want, has []sqltext.Text) (sql []string) {
 			drops = append(drops, alter+" DROP ATTRIBUTE "+name+";")
 		}
 	}
-	sql = append(drops, renames...)
+	sql = slices.Concat(drops, renames)
 	for _, attribute := range want {
 		sql = append(sql, alter+" ADD ATTRIBUTE "+attribute.String()+";")
 	}

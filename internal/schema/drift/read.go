@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
@@ -73,15 +74,20 @@ func (f *finder) readBoth(ctx context.Context, read func(context.Context, Side) 
 	return group.Wait()
 }
 
-// dump reads one side until no relation is left that is worth another try.
+// dump reads one side until each relation has been read once, or is not worth another try.
+// What comes or changes later is not waited for, since a busy source may never stop making views.
 func (f *finder) dump(ctx context.Context, side Side, inScope map[pg.Name]bool) (found *schema.Dump, err error) {
 	reader := dump.NewReader(side.Endpoint, f.Options)
 	defer reader.Close()
+	var owed map[uint32]error
 	err = pg.RetryYielded(ctx, func() (err error) {
 		if found, err = reader.Read(ctx, side.Conn); err != nil {
 			return err
 		}
-		return requireRead(ctx, side.Conn, found.Unread, inScope)
+		unread := maps.Clone(found.Unread)
+		maps.DeleteFunc(unread, func(oid uint32, reason error) bool { return owed != nil && owed[oid] == nil && pg.Yielded(reason) })
+		owed = unread
+		return requireRead(ctx, side.Conn, owed, inScope)
 	})
 	return found, err
 }
