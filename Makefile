@@ -11,8 +11,8 @@ MATRIX ?= 14:15 15:16 16:17 17:18 18:14
 
 OPTIONAL_TAGS := pagila,bench,soak,histories
 SHELL_SCRIPTS := .ci/run packaging/dist packaging/deb/postinst packaging/deb/prerm
-CONFORMANCE_RUNS := conformance-18-live conformance-18-backlog conformance-14-live conformance-14-backlog-bulk
-MIGRATION_RUNS := migrations-18-live migrations-18-backlog migrations-14-live
+CONFORMANCE_RUNS ?= conformance-18-live conformance-18-backlog conformance-14-live conformance-14-backlog-bulk
+MIGRATION_RUNS ?= migrations-18-live migrations-18-backlog migrations-14-live
 # The commit that was released with stored format 1.
 RELEASED := d5e390a92af1296f13258831b858d938a9df1d50
 GO_TEST := go test -count=1 -parallel $(TEST_PARALLEL) -timeout $(TEST_TIMEOUT)
