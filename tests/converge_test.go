@@ -151,6 +151,20 @@ func TestExtensionsMembersAreFollowed(t *testing.T) {
 	}
 }
 
+func TestIdentityThatTheTargetRefusesIsReportedAndTriedAgain(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec("CREATE TABLE item (id int PRIMARY KEY)")
+	run := p.replicate()
+	p.target.Exec("CREATE VIEW item_id_seq AS SELECT")
+	p.source.Exec("ALTER TABLE item ALTER id ADD GENERATED ALWAYS AS IDENTITY")
+	run.awaitLog("the target refuses to make its column an identity")
+
+	p.target.Exec("DROP VIEW item_id_seq")
+	p.target.Await("SELECT EXISTS (SELECT FROM pgratchet.object WHERE name = 'item_id_seq')")
+	p.requireSameAfterCutover(run)
+}
+
 func TestNewExtensionHasTheSourcesOwner(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)

@@ -68,6 +68,15 @@ func (m *Model) Parts(whole *Object) []*Object {
 	return slices.DeleteFunc(slices.Clone(m.dependents[whole]), func(o *Object) bool { return o.Whole != whole })
 }
 
+// OwningTable returns the table that a sequence's OWNED BY names, and nil for any other object.
+func (m *Model) OwningTable(o *Object) *Object {
+	if o.Kind != KindOwnedBy {
+		return nil
+	}
+	_, owner, _ := sqltext.Lex(o.SQL).Cut("OWNED BY")
+	return m.Find(KeyOf(KindTable, owner))
+}
+
 func (m *Model) add(o *Object) *Object {
 	// Two things that a key cannot tell apart must still both be compared.
 	for m.byKey[o.Key] != nil {

@@ -80,6 +80,9 @@ func (r *round) subjects(d *diff.Difference) (tops []*schema.Object) {
 		for _, needed := range d.Source.Needs {
 			named = append(named, needed.Key)
 		}
+		if table := r.source.OwningTable(d.Source); table != nil {
+			named = append(named, table.Key)
+		}
 	}
 	for _, key := range named {
 		if o := r.source.Find(key.Top()); o != nil && !slices.Contains(tops, o) {

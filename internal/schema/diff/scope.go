@@ -127,11 +127,7 @@ func takesColumns(o *schema.Object) bool {
 
 // namesAbsentOwner holds for the ownership of a sequence by a table that is left out.
 func (c *comparison) namesAbsentOwner(o *schema.Object) bool {
-	if o.Kind != schema.KindOwnedBy {
-		return false
-	}
-	_, owner, _ := sqltext.Lex(o.SQL).Cut("OWNED BY")
-	table := c.Source.Find(schema.KeyOf(schema.KindTable, owner))
+	table := c.Source.OwningTable(o)
 	return table != nil && c.isLeftOut(table)
 }
 

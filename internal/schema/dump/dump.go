@@ -43,9 +43,10 @@ func (r *Reader) dump(ctx context.Context, tx pgx.Tx, piece map[uint32]bool) ([]
 		return nil, err
 	}
 	defer os.RemoveAll(directory)
-	archive := filepath.Join(directory, "schema.dump")
+	// It can hold passwords, and so is never a file that a kill would leave behind.
+	var archive bytes.Buffer
 	arguments := append([]string{
-		"--format=custom", "--compress=0", "--schema-only", "--no-sync", "--file=" + archive, "--snapshot=" + snapshot,
+		"--format=custom", "--compress=0", "--schema-only", "--no-sync", "--snapshot=" + snapshot,
 		"--encoding=" + tx.Conn().PgConn().ParameterStatus("client_encoding"), "--no-subscriptions", "--exclude-schema=pgratchet",
 	}, r.survey.exclusions(piece)...)
 	if r.forPlan {
@@ -57,17 +58,14 @@ func (r *Reader) dump(ctx context.Context, tx pgx.Tx, piece map[uint32]bool) ([]
 		if err != nil {
 			return err
 		}
+		command.Stdout = &archive
 		return run(ctx, command)
 	})
 	stop()
 	if err != nil {
 		return nil, err
 	}
-	content, err := os.ReadFile(archive)
-	if err != nil {
-		return nil, err
-	}
-	items, err := readArchive(content)
+	items, err := readArchive(archive.Bytes())
 	return r.options.filter(items), err
 }
 

@@ -39,7 +39,7 @@ func (l *look) finish(ctx context.Context) error {
 		}
 	}
 	f.updateView(func(v *view) { v.linksWait = linksWait })
-	if err := f.advanceView(l.from, l.complete(), waiting); err != nil {
+	if err := f.advanceView(l.from, l.completeButIdentities(), waiting); err != nil {
 		return err
 	}
 	return l.report(ctx)
@@ -65,9 +65,22 @@ func (l *look) leftOpen() map[key]pg.LSN {
 }
 
 // complete returns the position as of which the schema counts as followed: where the oldest open object was.
-func (l *look) complete() pg.LSN {
+func (l *look) complete() pg.LSN { return l.oldestOf(l.follower.open) }
+
+// completeButIdentities is what the converger is told. It must not wait for the sequences that wait for it.
+func (l *look) completeButIdentities() pg.LSN {
+	open := maps.Clone(l.follower.open)
+	for _, found := range l.newSequences {
+		if l.awaitsIdentity(found) {
+			delete(open, key{oid: found.OID})
+		}
+	}
+	return l.oldestOf(open)
+}
+
+func (l *look) oldestOf(open map[key]pg.LSN) pg.LSN {
 	position := l.from
-	for _, since := range l.follower.open {
+	for _, since := range open {
 		position = min(position, since)
 	}
 	return position

@@ -19,7 +19,7 @@ type view struct {
 	waiting  map[uint32]bool
 	// linksWait says that foreign keys and triggers cannot be added yet.
 	linksWait bool
-	// complete is a position as of which nothing is left open, and generation counts the changes to shapes and changing.
+	// complete is a position as of which nothing is left that the converger must wait for, and generation counts the changes to shapes and changing.
 	complete   pg.LSN
 	generation uint64
 	// changing holds the relations whose obstacles have been taken down, and must stay so.

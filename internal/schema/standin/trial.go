@@ -186,14 +186,17 @@ func tryIndex(text sqltext.Text) *trial {
 }
 
 func tryStatistics(text sqltext.Text) *trial {
-	_, definition := text.From(2).CutName()
+	name, definition := text.From(2).CutName()
 	columns, table, _ := definition.CutLast("FROM")
 	if table.Empty() {
 		return nil
 	}
 	h := holder{name: table}
 	statement := fmt.Sprintf("CREATE STATISTICS pg_temp.%s %s FROM %s", ownName, columns, h.standIn())
-	return &trial{h.setting(), statement, "SELECT pg_get_statisticsobjdef(oid), '' FROM pg_statistic_ext WHERE stxrelid = " + h.oid()}
+	t := &trial{h.setting(), statement, "SELECT pg_get_statisticsobjdef(oid), '' FROM pg_statistic_ext WHERE stxrelid = " + h.oid()}
+	// It need not be in its table's schema.
+	t.verbatim = quoted(name)
+	return t
 }
 
 func tryTrigger(text sqltext.Text) *trial {
