@@ -31,7 +31,7 @@ type round struct {
 	early   bool
 	outline Outline
 	version uint64
-	// shaped holds the source's address of each table, sequence and enum, by its name on the target.
+	// shaped holds the source's address of each table, enum and dropped sequence, by its name on the target.
 	shaped map[pg.Name]schema.Address
 	// busy holds the tables whose rows, or whose steps, have yet to come.
 	busy map[uint32]bool
@@ -88,7 +88,10 @@ func (r *round) compare(ctx context.Context) error {
 	r.outline, r.version = r.Shapes.Outline(), r.Registry.Version()
 	r.shaped = make(map[pg.Name]schema.Address, len(r.outline.Shapes))
 	for address, shape := range r.outline.Shapes {
-		r.shaped[shape.Name] = address
+		// A sequence that stays is in nobody's way: only a type can share its name.
+		if o := r.source.At(address); o == nil || o.Kind != schema.KindSequence {
+			r.shaped[shape.Name] = address
+		}
 	}
 	if r.skipped = r.namesDisagree(); r.skipped {
 		return nil

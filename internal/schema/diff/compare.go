@@ -247,7 +247,11 @@ func (c *comparison) extra(twin *schema.Object) {
 	if twin.HoldsData() || twin.Kind == schema.KindPartitioning || !c.inPlay(twin) || c.meansNothing(twin) || c.isInheritedNotNull(c.Source, twin) {
 		return
 	}
-	record, _ := c.ledger.of(twin.Key)
+	record, recorded := c.ledger.of(twin.Key)
+	if !recorded && c.wasInherited(twin) {
+		record = Interim(twin.Key)
+		c.Learnt = append(c.Learnt, record)
+	}
 	d := &Difference{Outcome: Extra, Target: twin}
 	switch record.Standing {
 	case schema.Followed:

@@ -2,9 +2,11 @@ package diff
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/internal/schema/sqltext"
 )
 
 // parents returns the tables that one inherits from in a model, directly or not. A partition has none.
@@ -30,6 +32,17 @@ func (c *comparison) isInheritedNotNull(other *schema.Model, o *schema.Object) b
 	}
 	return slices.ContainsFunc(parents(other, other.Find(o.Key.Top())), func(parent *schema.Object) bool {
 		return other.Find(o.Key.Moved(parent.Key)) != nil
+	})
+}
+
+// wasInherited reports whether a check is the copy of one of ours, which a table has kept on leaving its parent.
+func (c *comparison) wasInherited(twin *schema.Object) bool {
+	if twin.Kind != schema.KindCheck {
+		return false
+	}
+	_, definition, _ := sqltext.Lex(twin.SQL).Cut("ADD")
+	return slices.ContainsFunc(c.Target.Objects, func(other *schema.Object) bool {
+		return other.Key.Part == twin.Key.Part && c.ledger.ours(other) && strings.HasSuffix(other.SQL, definition.String())
 	})
 }
 

@@ -27,12 +27,22 @@ func (c *columnChanges) changeType(now column) {
 	// A timestamp that became a timestamptz without a rewrite was read as UTC.
 	const inUTC = "SET LOCAL TimeZone = 'UTC'; "
 	fallbacks := []string{inUTC + c.alterSQL("ALTER COLUMN "+name+" DROP DEFAULT, "+change)}
-	if rewritten(c.was, c.shape) {
+	if rewritten(c.was, c.shape) || !keepsAnyFile(c.was, c.shape) {
 		using := "ALTER COLUMN " + name + " DROP DEFAULT, " + change + " USING "
 		fallbacks = append(fallbacks, inUTC+c.alterSQL(using+name+"::text::"+now.Type), inUTC+c.alterSQL(using+"NULL"), inUTC+c.emptied(using+"NULL"))
 	}
 	c.alter(now, stageAlterColumn, change, fallbacks...)
 	c.statements[len(c.statements)-1].sql = inUTC + c.alterSQL(change)
+}
+
+// keepsAnyFile is false for a partitioned table without partitions, of which no rewrite shows.
+func keepsAnyFile(was, is *shape) bool {
+	for oid := range was.Files {
+		if _, kept := is.Files[oid]; kept {
+			return true
+		}
+	}
+	return false
 }
 
 // clearForType has taken down what stands on a column. Constraints and indexes stay if its values do.

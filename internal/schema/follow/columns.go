@@ -257,7 +257,7 @@ func (c *columnChanges) alterColumn(old, now column, onTarget *catalog.Column) {
 	switch {
 	case old.Generated == "" || !onTarget.Generated:
 	case now.Generated == "":
-		c.alter(now, stageAlterColumn, name+" DROP EXPRESSION")
+		c.alter(now, stageDropGenerated, "ALTER COLUMN "+pg.Ident(old.Name)+" DROP EXPRESSION")
 		c.repair = "a column is no longer generated"
 	case old.Default != now.Default && (now.Generated == "VIRTUAL" || rewritten(c.was, c.shape)):
 		c.alter(now, stageAlterColumn, name+" SET EXPRESSION AS ("+now.Default+")")

@@ -176,7 +176,7 @@ func (s *survey) rename(was *shape, to pg.Name, held, reused bool) action {
 	moves := from.Schema != to.Schema
 	// A table takes along the sequences that it owns. So these go last, if they are still where they were.
 	mayBeTaken := moves && was.Kind == sequence
-	if held || (moves && from.Name != to.Name) || (mayBeTaken && reused) {
+	if held || (moves && from.Name != to.Name) || (reused && (mayBeTaken || s.AlterTarget)) {
 		passing := pg.Name{Schema: from.Schema, Name: passingName(was.OID)}
 		a.add(statement{sql: alter + from.Quoted() + " RENAME TO " + pg.Ident(passing.Name), stage: stageVacate})
 		from = passing
