@@ -53,7 +53,7 @@ func TestStatusPrintsSQLThatRunsAsPrinted(t *testing.T) {
 	p := newPair(t)
 	p.onBoth("CREATE TABLE item (id int PRIMARY KEY)")
 	run := p.replicate("--schema", "none")
-	p.source.Exec("CREATE FUNCTION \"two\nlines\"() RETURNS text LANGUAGE sql AS $$SELECT 'a\nb'$$; ALTER TABLE item ADD \"re\rturn\" int; INSERT INTO item VALUES (1)")
+	p.source.Exec("CREATE FUNCTION \"two\nlines\"() RETURNS text LANGUAGE sql AS $$SELECT 'a\nb'$$; ALTER TABLE item ADD \"re\rturn\" int")
 	run.awaitLog("run this on the target")
 
 	printed := p.cli("status").requireExit(0).stdout.String()

@@ -62,7 +62,8 @@ func (r *round) agrees(o *schema.Object) bool {
 		known = !r.source.unread(o) && !r.target.unread(r.target.Find(o.Key)) && (!shaped || r.isConfirmed(shape) || shape.shows(r.source.Model, o))
 		// The follower has yet to free the name of a type or a relation that the source has dropped.
 		holder, taken := r.shaped[o.Key.Holder()]
-		sharesNames := o.Address.Class == schema.PGClass || o.Address.Class == schema.PGType
+		besideType := o.Kind == schema.KindSequence && holder.Class == schema.PGType
+		sharesNames := !besideType && (o.Address.Class == schema.PGClass || o.Address.Class == schema.PGType)
 		known = known && (!taken || !sharesNames || holder == o.Address)
 		r.shown[o] = known
 	}
