@@ -113,7 +113,8 @@ func (r *round) isOpen(d *diff.Difference) bool {
 		return false
 	}
 	// A type or a function names a table only for its row type, whatever the columns. The table's next column may need it.
-	byNameOnly := d.Key.Class != schema.KindTable && d.Key.Class != schema.KindView && d.Key.Class != schema.KindMatView
+	namesColumns := d.Key.Class == schema.KindTable || d.Key.Class == schema.KindView || d.Key.Class == schema.KindMatView
+	byNameOnly := !namesColumns && d.Key.Facet != schema.KindOwnedBy
 	return !slices.ContainsFunc(r.subjects(d), func(o *schema.Object) bool {
 		return !r.agrees(o) && (!byNameOnly || !r.early || o.Key == d.Key.Top())
 	})
