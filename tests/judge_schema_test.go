@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"maps"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -32,19 +33,35 @@ func (p *pair) schemaDifferences() (found []string) {
 	names := source.unequal(target)
 	// A definition can print differently after a restore, and once more after a second one.
 	for range 2 {
-		if !slices.ContainsFunc(names, func(name string) bool { return source[name] != nil && target[name] != nil }) {
+		if !slices.ContainsFunc(names, func(name string) bool { return source[name] != nil && target[name] != nil || isFunctionGrant(name) }) {
 			break
 		}
 		sourceDump, targetDump = p.restoreAndDump(sourceDump), p.restoreAndDump(targetDump)
 		sourceAgain, targetAgain := p.dumpEntries(sourceDump), p.dumpEntries(targetDump)
 		names = slices.DeleteFunc(names, func(name string) bool {
-			return sourceAgain[name] != nil && slices.Equal(sourceAgain[name], targetAgain[name])
+			return sourceAgain[name] != nil && slices.Equal(sourceAgain[name], targetAgain[name]) || restoredUnderAnotherName(name, source, sourceAgain, target)
 		})
 	}
 	for _, name := range names {
 		found = append(found, shortDiff(name, source[name], target[name]))
 	}
 	return found
+}
+
+func isFunctionGrant(name string) bool {
+	return strings.HasPrefix(name, "ACL ") && strings.Contains(name, ".FUNCTION ")
+}
+
+// restoredUnderAnotherName holds for a grant on a function whose arguments the target's server names differently.
+// Each grant on a function of that name must have been restored, and be on the target.
+func restoredUnderAnotherName(name string, source, restored, target description) bool {
+	function, _, _ := strings.Cut(name, "(")
+	grants := func(d description) description {
+		d = maps.Clone(d)
+		maps.DeleteFunc(d, func(other string, _ []string) bool { return !strings.HasPrefix(other, function+"(") })
+		return d
+	}
+	return isFunctionGrant(name) && len(grants(restored)) == len(grants(source)) && len(grants(restored).unequal(grants(target))) == 0
 }
 
 // newerProgram returns the path of a client program of the newer server.

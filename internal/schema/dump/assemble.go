@@ -61,6 +61,8 @@ func (a *assembly) add(it *item) *schema.Entry {
 		if !a.noOwner {
 			e.Owner = found.Owner
 		}
+	case "ACL":
+		a.signatures.dropArgumentNames(&e)
 	case "MATERIALIZED VIEW":
 		e.Populated = a.relations[it.unit].populated
 	}

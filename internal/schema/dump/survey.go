@@ -20,6 +20,7 @@ type survey struct {
 	extensions  map[uint32]extension
 	members     map[uint32][]schema.Member
 	bindings    map[schema.Place]int64
+	signatures  signatures
 	// public is zero if there is no such schema.
 	public Address
 	// companions holds, for a unit, the relations without which pg_dump would print it differently.
@@ -53,6 +54,9 @@ func readSurvey(ctx context.Context, tx pgx.Tx, c *catalogs) (s *survey, err err
 		return nil, err
 	}
 	if s.bindings, err = readBindings(ctx, tx); err != nil {
+		return nil, err
+	}
+	if s.signatures, err = readSignatures(ctx, tx); err != nil {
 		return nil, err
 	}
 	if err := s.readExtensions(ctx, tx); err != nil {
