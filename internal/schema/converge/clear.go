@@ -117,9 +117,11 @@ type dependent struct {
 	Firm bool
 }
 
+// dependentsSQL takes in all that inherits a column, but with a whole table only its partitions: heirs are let go first.
 const dependentsSQL = `WITH RECURSIVE family(oid) AS (
 		SELECT to_regclass($1)::oid
-		UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
+		UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid JOIN pg_class heir ON heir.oid = inhrelid
+		WHERE $2 <> '' OR heir.relispartition
 	), stand AS (
 		SELECT d.* FROM family f JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = f.oid
 		WHERE $2 = '' OR d.refobjsubid = (SELECT attnum FROM pg_attribute WHERE attrelid = f.oid AND attname = $2)
@@ -128,7 +130,8 @@ const dependentsSQL = `WITH RECURSIVE family(oid) AS (
 		JOIN pg_depend d ON d.refclassid = 'pg_type'::regclass AND d.refobjid IN (t.oid, t.typarray) WHERE $2 = ''
 	)
 	SELECT CASE WHEN v.oid IS NULL THEN classid ELSE 'pg_class'::regclass::oid END, coalesce(v.ev_class, objid),
-		coalesce(n.nspname, ''), coalesce(t.relname, ''), coalesce(a.attname, ''), coalesce(k.conname, ''), bool_and(deptype = 'n')
+		coalesce(n.nspname, ''), coalesce(t.relname, ''), coalesce(a.attname, ''), coalesce(k.conname, ''),
+		bool_and(deptype = 'n' OR (k.contype = 'f' AND k.conparentid = 0 AND k.conrelid <> to_regclass($1)) IS TRUE)
 	FROM stand
 	LEFT JOIN pg_rewrite v ON classid = 'pg_rewrite'::regclass AND v.oid = objid AND v.rulename = '_RETURN'
 	LEFT JOIN pg_constraint k ON classid = 'pg_constraint'::regclass AND k.oid = objid
