@@ -80,9 +80,11 @@ var picks = map[string]string{
 	"partition": `SELECT inhrelid::regclass, inhparent::regclass AS parent, pg_get_expr(relpartbound, oid) AS bound
 		FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE relispartition AND relkind IN ('r', 'p')`,
 	// A restore puts inherited columns first, and a dump shows that once they are no longer inherited.
-	"child": `SELECT inhrelid::regclass, inhparent::regclass AS parent FROM pg_inherits JOIN pg_class ON oid = inhparent WHERE relkind = 'r'
-		AND NOT EXISTS (SELECT FROM pg_attribute own JOIN pg_attribute later USING (attrelid)
-			WHERE attrelid = inhrelid AND own.attnum > 0 AND own.attinhcount = 0 AND later.attinhcount > 0 AND later.attnum > own.attnum)`,
+	"child": `WITH layout AS (SELECT attrelid, array_agg(attname ORDER BY attnum) AS names FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped GROUP BY 1)
+		SELECT inhrelid::regclass, inhparent::regclass AS parent FROM pg_inherits i JOIN pg_class ON oid = inhparent
+		JOIN layout child ON child.attrelid = inhrelid JOIN layout parent ON parent.attrelid = inhparent
+		WHERE relkind = 'r' AND child.names[:cardinality(parent.names)] = parent.names
+			AND (SELECT count(*) FROM pg_inherits WHERE inhrelid IN (i.inhrelid, i.inhparent)) = 1`,
 	"bound": `SELECT CASE partstrat WHEN 'r' THEN format('FOR VALUES FROM (%s) TO (%s)', n * 100, n * 100 + 100)
 			WHEN 'h' THEN format('FOR VALUES WITH (MODULUS 4, REMAINDER %s)', n)
 			ELSE format('FOR VALUES IN (%s)', (SELECT string_agg(i::text, ', ') FROM generate_series(n, 40, 4) i)) END
