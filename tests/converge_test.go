@@ -244,3 +244,19 @@ func TestTheTargetsOwnTypesAndOptionsAreNamed(t *testing.T) {
 	}, p.verifyReport(0).Uncompared)
 	p.cli("cutover").requireExit(0)
 }
+
+// A stop can come before the ledger has learnt where the target keeps what was just made.
+func TestRecordsWithoutAnAddressMoveWithTheirSchema(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec(`CREATE SCHEMA shop; CREATE TABLE shop.item (id int PRIMARY KEY); CREATE VIEW shop.report AS SELECT 1 AS one;
+		CREATE SCHEMA tools; CREATE VIEW tools.report AS SELECT 1 AS one`)
+	run := p.run()
+	p.waitFor(run)
+	run.stop()
+	p.target.Exec("UPDATE pgratchet.ledger SET target_oid = 0 WHERE class = 'VIEW'")
+	p.source.Exec(`ALTER SCHEMA shop RENAME TO store; DROP VIEW store.report; CREATE VIEW store.report AS SELECT 2 AS two;
+		ALTER SCHEMA tools RENAME TO helpers; DROP VIEW helpers.report; CREATE VIEW helpers.report AS SELECT 2 AS two`)
+	p.waitFor(p.run())
+	p.requireSameDatabase()
+}

@@ -92,6 +92,15 @@ func (k Key) Moved(whole Key) Key {
 	return whole
 }
 
+// SchemasRenamed returns the key as it is once some schemas have other names.
+func (k Key) SchemasRenamed(renames map[string]string) Key {
+	k.Schema = cmp.Or(renames[k.Schema], k.Schema)
+	if k.Class == KindSchema {
+		k.Name = cmp.Or(renames[k.Name], k.Name)
+	}
+	return k
+}
+
 // Holder returns the name of what stands by itself.
 func (k Key) Holder() pg.Name { return pg.Name{Schema: k.Schema, Name: k.Name} }
 

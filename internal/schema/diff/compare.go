@@ -98,6 +98,7 @@ func newComparison(sides Sides) *comparison {
 // Compare fails only if Alike does.
 func Compare(sides Sides) (*Result, error) {
 	c := newComparison(sides)
+	c.claimInherited()
 	if err := c.findRenames(); err != nil {
 		return nil, err
 	}
@@ -247,11 +248,7 @@ func (c *comparison) extra(twin *schema.Object) {
 	if twin.HoldsData() || twin.Kind == schema.KindPartitioning || !c.inPlay(twin) || c.meansNothing(twin) || c.isInheritedNotNull(c.Source, twin) {
 		return
 	}
-	record, recorded := c.ledger.of(twin.Key)
-	if !recorded && c.wasInherited(twin) {
-		record = Interim(twin.Key)
-		c.Learnt = append(c.Learnt, record)
-	}
+	record, _ := c.ledger.of(twin.Key)
 	d := &Difference{Outcome: Extra, Target: twin}
 	switch record.Standing {
 	case schema.Followed:

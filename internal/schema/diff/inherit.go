@@ -2,7 +2,6 @@ package diff
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/schema"
@@ -40,10 +39,26 @@ func (c *comparison) wasInherited(twin *schema.Object) bool {
 	if twin.Kind != schema.KindCheck {
 		return false
 	}
-	_, definition, _ := sqltext.Lex(twin.SQL).Cut("ADD")
 	return slices.ContainsFunc(c.Target.Objects, func(other *schema.Object) bool {
-		return other.Key.Part == twin.Key.Part && c.ledger.ours(other) && strings.HasSuffix(other.SQL, definition.String())
+		return other.Key.Part == twin.Key.Part && c.ledger.ours(other) && conditionOf(other) == conditionOf(twin)
 	})
+}
+
+// conditionOf returns what a check requires, validated or not.
+func conditionOf(check *schema.Object) string {
+	_, definition, _ := sqltext.Lex(check.SQL).Cut("ADD")
+	_, condition, _, _ := definition.CutBrackets()
+	return condition.String()
+}
+
+// claimInherited records as ours the checks that tables have kept on leaving their parents.
+func (c *comparison) claimInherited() {
+	for _, twin := range c.Target.Objects {
+		if _, recorded := c.ledger.of(twin.Key); !recorded && c.wasInherited(twin) {
+			c.ledger.current[twin.Key] = Interim(twin.Key)
+			c.ledger.inOrder = append(c.ledger.inOrder, Interim(twin.Key))
+		}
+	}
 }
 
 // waysToInherit allows for checks and NOT NULLs that the child has only from its parent, and must have before it gets one.

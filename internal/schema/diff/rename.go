@@ -173,9 +173,16 @@ func renamedKey(twin *schema.Object, name string) schema.Key {
 
 func (c *comparison) moveRecords(way *Way, from, to schema.Key) {
 	for _, record := range c.ledger.inOrder {
-		if record.Key.Within(from) {
+		key := record.Key
+		switch {
+		case from.Class == schema.KindSchema:
+			key = key.SchemasRenamed(map[string]string{from.Name: to.Name})
+		case key.Within(from):
+			key = key.Moved(to)
+		}
+		if key != record.Key {
 			way.Forget = append(way.Forget, record.Key)
-			record.Key = record.Key.Moved(to)
+			record.Key = key
 			way.Save = append(way.Save, record)
 		}
 	}

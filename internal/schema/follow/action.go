@@ -38,6 +38,8 @@ type action struct {
 	// obstacles are taken down first, and interim are the passing objects that its statements make.
 	obstacles []converge.Obstacle
 	interim   []schema.Key
+	// schemaRenames are those that its statements make. They take along all that is in those schemas.
+	schemaRenames map[string]string
 	// unregister ends its replication.
 	unregister bool
 	// remaps says that the workers must see the object anew, even if no statement runs.

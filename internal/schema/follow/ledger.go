@@ -15,6 +15,9 @@ func (s *survey) updateLedger(ctx context.Context, tx pgx.Tx, actions []action) 
 	if !s.AlterTarget {
 		return nil
 	}
+	if len(actions) > 0 && actions[0].schemaRenames != nil {
+		return s.renameSchemasInLedger(ctx, tx, actions[0].schemaRenames)
+	}
 	renamed, names := map[schema.Key][2]*shape{}, []string{}
 	var interim []schema.Record
 	for _, a := range actions {
@@ -53,6 +56,26 @@ func (s *survey) updateLedger(ctx context.Context, tx pgx.Tx, actions []action) 
 		return err
 	}
 	return s.Store.Ledger().Save(ctx, tx, interim, nil)
+}
+
+// renameSchemasInLedger moves every record, since one that has only just been made does not yet know its object's OID.
+func (s *survey) renameSchemasInLedger(ctx context.Context, tx pgx.Tx, renames map[string]string) error {
+	records, err := s.Store.Ledger().All(ctx, tx)
+	if err != nil {
+		return err
+	}
+	var (
+		moved     []schema.Record
+		forgotten []schema.Key
+	)
+	for _, record := range records {
+		if key := record.Key.SchemasRenamed(renames); key != record.Key {
+			forgotten = append(forgotten, record.Key)
+			record.Key = key
+			moved = append(moved, record)
+		}
+	}
+	return s.Store.Ledger().Save(ctx, tx, moved, forgotten)
 }
 
 func (s *shape) ledgerKey() schema.Key {

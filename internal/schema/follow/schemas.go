@@ -57,6 +57,7 @@ func (l *look) renameSchemas(ctx context.Context) (bool, error) {
 	}
 	if len(actions) > 0 {
 		actions[0].add(schemaStatements(renames)...)
+		actions[0].schemaRenames = renames
 	}
 	return l.offer(ctx, actions)
 }
