@@ -119,12 +119,12 @@ func (p *pair) dumpEntries(dump string) description {
 	return entries
 }
 
-// meantToDiffer picks the subscription's own publications, what names a temporary type, and the schema public if only one side has the owner that 15 gave it.
+// meantToDiffer picks the subscription's own publications and fence, what names a temporary type, and the schema public if only one side has the owner that 15 gave it.
 func (p *pair) meantToDiffer(kind, name string) bool {
 	if kind == "SCHEMA" && name == "public" {
 		return (p.source.Server.Install().Major < 15) != (p.target.Server.Install().Major < 15)
 	}
-	if strings.Contains(name, "pg_temp_") {
+	if strings.Contains(name, "pg_temp_") || (kind == "TRIGGER" && strings.HasSuffix(name, " pgratchet_fence")) {
 		return true
 	}
 	return strings.HasPrefix(kind, "PUBLICATION") && strings.HasPrefix(name, p.config.Name)

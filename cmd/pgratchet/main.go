@@ -40,6 +40,17 @@ func main() {
 	os.Exit(app.execute(ctx, os.Args[1:]))
 }
 
+// outlastSignals is for a command that holds clients, and has to let them go first. A signal only ends the
+// context, however often it comes, and so does losing the terminal. Losing the reader of its output does nothing.
+func outlastSignals(ctx context.Context) (context.Context, context.CancelFunc) {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT}
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return signal.NotifyContext(ctx, signals...)
+}
+
 func (a *app) execute(ctx context.Context, arguments []string) int {
 	root := a.newRoot()
 	root.SetArgs(arguments)

@@ -105,7 +105,7 @@ func choose(ctx context.Context, source *pgx.Conn, request InventoryRequest, sel
 		return nil, err
 	}
 	inventory.chooseTables(onSource.tables, members, pg.Major(source))
-	if err := inventory.chooseUnsent(ctx, source, onSource.tables, request.Publication); err != nil {
+	if err := inventory.chooseUnsent(ctx, source, onSource.tables, request); err != nil {
 		return nil, err
 	}
 	inventory.chooseSequences(request)
@@ -115,6 +115,17 @@ func choose(ctx context.Context, source *pgx.Conn, request InventoryRequest, sel
 // Selects reports whether the patterns take in a source table, by its name or an ancestor's.
 func (i *Inventory) Selects(table *Table) bool {
 	return i.Selection.Selects(i.namesOf(table)...)
+}
+
+// ColumnsOnlyOnSource names those that a source table's namesake on the target lacks, if there is one.
+func (i *Inventory) ColumnsOnlyOnSource(table *Table) (names []string) {
+	target := i.TargetTables[table.Name]
+	for _, column := range table.Columns {
+		if target != nil && target.Column(column.Name) == nil {
+			names = append(names, column.Name)
+		}
+	}
+	return names
 }
 
 func (i *Inventory) namesOf(table *Table) []pg.Name {

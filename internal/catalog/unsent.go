@@ -19,14 +19,15 @@ const coveredSQL = `SELECT c.oid FROM pg_catalog.pg_class c JOIN pg_catalog.pg_p
 		WHERE %s OR EXISTS (SELECT FROM pg_catalog.pg_publication_rel WHERE prrelid = r.oid AND prpubid = p.oid OFFSET 0)))`
 
 // chooseUnsent takes the selected tables under whose names nothing is sent, and that belong to the subscription all the same:
-// the partitioned ones and, under the user's publication, the unlogged ones that the target has. That publication must cover them.
-func (i *Inventory) chooseUnsent(ctx context.Context, source *pgx.Conn, tables []*Table, publication string) error {
+// the partitioned ones and, under the user's publication, the unlogged ones that the target has or will. That publication must cover them.
+func (i *Inventory) chooseUnsent(ctx context.Context, source *pgx.Conn, tables []*Table, request InventoryRequest) error {
+	publication := request.Publication
 	sent := map[uint32]bool{}
 	for _, table := range i.Tables {
 		sent[table.OID] = true
 	}
 	unsent := slices.DeleteFunc(slices.Clone(tables), func(table *Table) bool {
-		carried := publication != "" && table.Unlogged && i.TargetTables[table.Name] != nil
+		carried := publication != "" && table.Unlogged && (request.CreateSchema || i.TargetTables[table.Name] != nil)
 		throughRoot := slices.ContainsFunc(table.Ancestors, func(oid uint32) bool { return sent[oid] })
 		return (!table.Partitioned && !carried) || sent[table.OID] || throughRoot || !i.Selects(table)
 	})

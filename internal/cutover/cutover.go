@@ -6,27 +6,35 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/control"
+	"github.com/pgratchet/pgratchet/internal/cutover/cargo"
+	"github.com/pgratchet/pgratchet/internal/cutover/pgbouncer"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/schema/dump"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
 // Options modify Run. They are those of subscriber.CutoverOptions, with the defaults filled in.
 type Options struct {
-	Timeout                                      time.Duration
-	MaxLag                                       int64
-	Fence, NoVerify, AllowDrift, Reverse, DryRun bool
+	Timeout                                                     time.Duration
+	MaxLag                                                      int64
+	Fence, NoVerify, AllowDrift, Reverse, RecreateSlots, DryRun bool
+	// Consoles are closed by Run and Abort.
+	Consoles []*pgbouncer.Console
+	// OnSwitch may be nil. It gets the source position that the target holds.
+	OnSwitch func(context.Context, pg.LSN) error
 }
 
 // Report is what Run did, as subscriber.CutoverReport describes it.
 type Report struct {
-	Done          bool
-	Steps         []string
-	PausedSeconds float64
-	LSN           pg.LSN
-	Carried       []string
-	Reverse       bool
+	Done, Reverse, SoftFence   bool
+	Steps, Carried, LeftBehind []string
+	Paused                     time.Duration
+	Estimate                   Estimate
+	LSN                        pg.LSN
+	Slots                      []RecreatedSlot
 }
 
 // Verifier proves that the target is fit to take over.
@@ -38,6 +46,8 @@ type Verifier interface {
 	// the first while the source is being written, the second once it is drained.
 	RepairInsertsOnly(ctx context.Context, state control.State) error
 	ReplaceInsertsOnly(ctx context.Context, objects []origin.Object, publications []string) error
+	// DifferingAtRest compares tables of a source that is drained.
+	DifferingAtRest(ctx context.Context, objects []origin.Object, publications []string) ([]string, error)
 }
 
 // switchover is one call of Run or Abort.
@@ -47,11 +57,20 @@ type switchover struct {
 	options                Options
 	sourceConn, targetConn *pgx.Conn
 	sub                    *origin.Subscription
-	objects                []origin.Object
-	cargo                  cargo
-	report                 Report
-	// takeOver is the transaction on targetConn whose commit ends the cutover. It begins once the stream is drained.
-	takeOver pgx.Tx
+	// progress is what is stored, or will be by the first step that has to be.
+	progress *origin.Cutover
+	report   Report
+
+	// What the last survey found.
+	objects   []origin.Object
+	inventory *catalog.Inventory
+	cargo     *cargo.Cargo
+	views     materializedViews
+	// fingerprints are the source's and the target's, and undrifted their values when no drift was found.
+	fingerprints [2]dump.Fingerprint
+	undrifted    [2]int64
+
+	hold hold
 }
 
 // Run cuts over, or finishes a cutover that was killed.
@@ -63,29 +82,28 @@ func Run(ctx context.Context, l *control.Link, verifier Verifier, options Option
 
 // Abort undoes a cutover that was killed: the source takes writes again, and streaming goes on.
 // It reports whether there was one.
-func Abort(ctx context.Context, l *control.Link) (aborted bool, err error) {
-	s := &switchover{Link: l}
+func Abort(ctx context.Context, l *control.Link, verifier Verifier, consoles []*pgbouncer.Console) (aborted bool, err error) {
+	s := &switchover{Link: l, verifier: verifier, options: Options{Consoles: consoles}}
 	err = s.locked(ctx, func(ctx context.Context) error {
-		if s.sub.Phase == origin.PhaseCutOver {
-			return &problem.Problem{
-				Object: "subscription " + s.Name, Cause: "has been cut over, and the target may have taken writes",
-				Fix: "roll back with a cutover the other way, if this one was made with --reverse; to give those writes up instead, run on the source: " +
-					"SET default_transaction_read_only = off; ALTER DATABASE ... RESET default_transaction_read_only;",
-			}
-		}
-		aborted = s.sub.Cutover != nil
-		if !aborted {
-			return nil
-		}
-		return s.undo(ctx)
+		aborted = s.progress != nil
+		return s.abort(ctx)
 	})
 	return aborted, err
 }
 
 // locked runs work as the one process that may cut the subscription over.
 func (s *switchover) locked(ctx context.Context, work func(context.Context) error) error {
+	defer func() {
+		s.hold.close()
+		for _, console := range s.options.Consoles {
+			console.Close()
+		}
+	}()
 	return s.Connected(ctx, func(source, target *pgx.Conn) error {
-		taken := &problem.Problem{Object: "subscription " + s.Name, Cause: "is being cut over by another process", Fix: "let that one finish"}
+		taken := &problem.Problem{
+			Object: "subscription " + s.Name, Cause: "is being cut over by another process",
+			Fix: "let that one finish, or end it; one that froze while writers were held lets go after its --timeout",
+		}
 		if err := s.attach(ctx, source, target, taken); err != nil {
 			return err
 		}
@@ -97,16 +115,32 @@ func (s *switchover) locked(ctx context.Context, work func(context.Context) erro
 }
 
 // attach takes the cutover lock on new connections, or returns taken, and reads the subscription under it.
-func (s *switchover) attach(ctx context.Context, source, target *pgx.Conn, taken error) (err error) {
+func (s *switchover) attach(ctx context.Context, source, target *pgx.Conn, taken error) error {
 	s.sourceConn, s.targetConn = source, target
 	if err := origin.AwaitLock(ctx, func() (bool, error) { return s.Store.Locks().TryCutover(ctx, target) }, taken); err != nil {
 		return err
 	}
-	s.sub, err = s.Load(ctx, target)
+	sub, err := s.Load(ctx, target)
+	if err == nil {
+		s.sub, s.progress = sub, sub.Cutover
+	}
 	return err
 }
 
-func (s *switchover) saveProgress(ctx context.Context, progress *origin.Cutover) error {
-	s.sub.Cutover = progress
-	return s.Store.SetCutover(ctx, s.targetConn, progress)
+func (s *switchover) tookOver() bool { return s.sub.Phase == origin.PhaseCutOver }
+
+// store notes that a step has been begun. Steps that are done again do not take that back.
+func (s *switchover) store(ctx context.Context, db pg.Querier, next step) error {
+	if s.progress.Step == "" && s.sub.Cutover != nil {
+		s.progress.Step = string(begun(s.sub.Cutover))
+	}
+	if step(s.progress.Step).before(next) {
+		s.progress.Step = string(next)
+	}
+	s.sub.Cutover = s.progress
+	return s.Store.SetCutover(ctx, db, s.progress)
+}
+
+func (s *switchover) warn(warning *problem.Problem) {
+	s.Observer.Log.Warn(warning.Object+" "+warning.Cause, "fix", warning.Fix)
 }

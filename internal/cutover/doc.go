@@ -1,14 +1,15 @@
-// Package cutover makes the target the database to write to.
+// Package cutover hands a source's writers over to the target.
 //
-//	checks ──► slow work ──► writes stop ──► drained ──► taken over ──► source released
-//	                       Prepared        DrainedAt   PhaseCutOver
+// It is a state machine of steps, whose order and undoing are pure functions in machine.go. Each step is stored before
+// it begins and can be repeated, and so can its undo.
 //
-// The slow work (comparing, refreshing, preparing the way back) is done while the source is in use.
-// Writes then stop in two steps. First they are paused, with table locks, while the target catches
-// up. Only then is the source fenced, so that they fail. An application that turns to the
-// target at its first error therefore finds the target complete. What the stream never carries is
-// copied inside the fence, in the transaction whose commit is the taking over.
+//	slow work ──► pause ──► fence ──► complete ──► switch ──► take over ──► resume, tidy up
+//	└─ a kill: undo, start afresh ─┘└── a kill: go on from the pause ──┘└── no way but forward ──┘
 //
-// The lower line is what is stored. A failure before that commit undoes everything. After a kill,
-// the next cutover starts afresh unless the fence is up, in which case it finishes.
+// The slow work is done while the source is in use. Writers are then made to wait, in PgBouncer and behind table
+// locks, while the target catches up. Only then is the source fenced, so that they fail: an application that turns
+// to the target at its first error finds it complete.
+//
+// While the user's own switch runs, a gate of locks on the target holds its writers. The first to arrive there
+// ends the time in which the cutover can be undone: the target takes over, and the gate opens.
 package cutover

@@ -38,9 +38,10 @@ type writePause struct {
 	observer *telemetry.Observer
 	oids     []uint32
 	// tables are in the order to lock them.
-	tables []pausedTable
-	// started is when writers were first made to wait.
-	started time.Time
+	tables      []pausedTable
+	listed, fit bool
+	// holding is called whenever writers are about to be made to wait.
+	holding func()
 }
 
 type pausedTable struct {
@@ -84,31 +85,56 @@ func (p *writePause) list(ctx context.Context) (fit bool, err error) {
 	return warning == nil, nil
 }
 
+// listOnce keeps the order that earlier attempts have found.
+func (p *writePause) listOnce(ctx context.Context) (_ bool, err error) {
+	if !p.listed {
+		p.listed = true
+		p.fit, err = p.list(ctx)
+	}
+	return p.fit, err
+}
+
+// prepare keeps VACUUM and DDL off the tables, if they can be locked at all. That holds up no writer.
+func (p *writePause) prepare(ctx context.Context) error {
+	if p.isPrepared() {
+		return nil
+	}
+	again, err := p.listOnce(ctx)
+	told := p.observer.Waiter()
+	defer told.Set("")
+	for again && err == nil && len(p.tables) > 0 {
+		failure := p.excludeMaintenance(ctx)
+		if failure == nil {
+			return nil
+		}
+		told.Set("VACUUM or DDL on the source's table " + p.tables[0].Name)
+		again, err = p.release(ctx, failure)
+	}
+	return err
+}
+
+func (p *writePause) isPrepared() bool { return p.conn.PgConn().TxStatus() == 'T' }
+
+// rest undoes prepare.
+func (p *writePause) rest(ctx context.Context) error { return pg.Script(ctx, p.conn, "ROLLBACK") }
+
 // begin lets the writers in flight finish, and has all others wait. It reports false, and holds nobody up,
 // if the tables cannot be locked at all, or writers have been in the way for the whole grace.
 func (p *writePause) begin(ctx context.Context, grace time.Duration) (paused bool, err error) {
-	fit, err := p.list(ctx)
-	if err != nil || !fit || len(p.tables) == 0 {
-		return false, err
-	}
 	told := p.observer.Waiter()
 	defer told.Set("")
-	for wait := firstLockWait; grace > 0; {
-		failure := p.excludeMaintenance(ctx)
-		if errors.Is(failure, errBusy) {
-			told.Set("VACUUM or DDL on the source's table " + p.tables[0].Name)
+	for wait := firstLockWait; grace > 0; wait = min(wait*3/2, longestLockWait) {
+		if err := p.prepare(ctx); err != nil || !p.isPrepared() {
+			return false, err
 		}
-		if failure == nil {
-			told.Set("open transactions that write on the source")
-			attempted := time.Now()
-			failure = p.excludeWriters(ctx, wait)
-			grace, wait = grace-time.Since(attempted), min(wait*3/2, longestLockWait)
-		}
+		told.Set("open transactions that write on the source")
+		attempted := time.Now()
+		failure := p.excludeWriters(ctx, wait)
 		if failure == nil {
 			return true, nil
 		}
-		again, err := p.release(ctx, failure)
-		if err != nil || !again {
+		grace -= time.Since(attempted)
+		if again, err := p.release(ctx, failure); err != nil || !again {
 			return false, err
 		}
 	}
@@ -120,7 +146,7 @@ func (p *writePause) release(ctx context.Context, failure error) (again bool, er
 	if p.conn.IsClosed() {
 		return false, fmt.Errorf("wait for a lock on the source's table %s: %w", p.tables[0].Name, failure)
 	}
-	if err := pg.Script(ctx, p.conn, "ROLLBACK"); err != nil {
+	if err := p.rest(ctx); err != nil {
 		return false, err
 	}
 	switch problem.Code(failure) {
@@ -170,9 +196,7 @@ func (p *writePause) excludeWriters(ctx context.Context, wait time.Duration) err
 		// A writer that queues behind the pause could close a cycle through that session.
 		return errors.Join(errBusy, await.Pause(ctx, firstLockWait))
 	}
-	if p.started.IsZero() {
-		p.started = time.Now()
-	}
+	p.holding()
 	// statement_timestamp is when the whole script arrived.
 	limit := fmt.Sprintf(`SELECT set_config('lock_timeout', greatest(1, least(%d,
 		%d - 1000 * date_part('epoch', clock_timestamp() - statement_timestamp())))::int::text, true);`, wait.Milliseconds(), span.Milliseconds())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -17,11 +18,7 @@ import (
 
 // prepareReverse sets up a subscription of the same name the other way, with no copy. It stays
 // reserved until the cutover has finished and knows where its stream starts.
-func (s *switchover) prepareReverse(ctx context.Context, progress *origin.Cutover) error {
-	// Stored first, so that an abort knows to look for it.
-	if err := s.saveProgress(ctx, progress); err != nil {
-		return err
-	}
+func (s *switchover) prepareReverse(ctx context.Context) error {
 	if err := s.dropReverse(ctx); err != nil {
 		return err
 	}
@@ -61,6 +58,9 @@ func (s *switchover) leftOnSource(ctx context.Context) (bool, error) {
 }
 
 func (s *switchover) withReverse(ctx context.Context, work func(back *setup.Setup, source, target *pgx.Conn) error) error {
+	if err := s.warnOfPublishedState(ctx); err != nil {
+		return err
+	}
 	options, err := s.reverseOptions(ctx)
 	if err != nil {
 		return err
@@ -78,12 +78,34 @@ func (s *switchover) withReverse(ctx context.Context, work func(back *setup.Setu
 	return err
 }
 
-func (s *switchover) reverseOptions(ctx context.Context) (setup.Options, error) {
-	// The two slots may be on one server.
-	name := s.Name + "_back"
-	if s.sub.Slot == name {
-		name = s.Name
+// warnOfPublishedState names the source's publications that would take in the way back's own tables.
+func (s *switchover) warnOfPublishedState(ctx context.Context) error {
+	names, err := pg.Collect(ctx, s.sourceConn, pgx.RowTo[string], "SELECT quote_ident(pubname) FROM pg_publication WHERE puballtables")
+	if len(names) > 0 {
+		s.warn(&problem.Problem{
+			Object: "the source's publication " + pg.Some(names), Cause: "is for all tables, so it will also send the state of the way back, in schema pgratchet",
+			Fix: "have its consumers leave that schema out; a built-in subscription stops at a table that it lacks, so first publish its tables by name or by schema",
+		})
 	}
+	return err
+}
+
+// reverseName names the slot and the publications of the way back. The two slots may be on one server.
+func reverseName(subscription, forwardSlot string) string {
+	const suffix, longest = "_back", 63
+	name := subscription + suffix
+	if over := len(catalog.InsertsPublication(name)) - longest; over > 0 {
+		sum := fmt.Sprintf("_%08x", crc32.ChecksumIEEE([]byte(subscription)))
+		name = subscription[:len(subscription)-over-len(sum)] + sum + suffix
+	}
+	if name == forwardSlot {
+		return subscription
+	}
+	return name
+}
+
+func (s *switchover) reverseOptions(ctx context.Context) (setup.Options, error) {
+	name := reverseName(s.Name, s.sub.Slot)
 	options := setup.Options{
 		Slot: name, Publication: name, Include: s.sub.Include, ExcludeObjects: s.sub.ExcludeObjects,
 		NoOwner: s.sub.NoOwner, NoACL: s.sub.NoACL, NoCopy: true, Reserved: true,
@@ -95,7 +117,7 @@ func (s *switchover) reverseOptions(ctx context.Context) (setup.Options, error) 
 			options.AllowKeyless = true
 		}
 	}
-	for _, table := range s.cargo.Unlogged {
+	for _, table := range s.inventory.Unlogged {
 		replicated[table.Name] = true
 	}
 	// Whatever else the target has does not go back.
@@ -121,6 +143,9 @@ func (s *switchover) reverseOptions(ctx context.Context) (setup.Options, error) 
 
 // dropReverse removes a way back that was never released.
 func (s *switchover) dropReverse(ctx context.Context) error {
+	if !s.progress.Reverse {
+		return nil
+	}
 	back, err := s.LoadIfAny(ctx, s.sourceConn)
 	if err != nil || back == nil || !back.Reserved {
 		return err

@@ -1,182 +1,192 @@
 package cutover
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/pgratchet/pgratchet/internal/await"
-	"github.com/pgratchet/pgratchet/internal/control"
+	"github.com/pgratchet/pgratchet/internal/cutover/fence"
 	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/slot"
+	"github.com/pgratchet/pgratchet/internal/setup"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
 const (
-	// pauseGrace is how long writers are made to wait, with nothing moving, before they are refused instead.
-	pauseGrace = 2 * time.Second
-	drainPoll  = 3 * time.Millisecond
+	gatePoll = 5 * time.Millisecond
+	// lingering is how long a session that the user's switch has closed may still be listed, and how long that switch may take to stop.
+	lingering = 500 * time.Millisecond
 )
 
-// switchWrites is the part of a cutover during which nobody can write.
-func (s *switchover) switchWrites(outer context.Context) error {
-	ctx, cancel := context.WithTimeout(outer, s.options.Timeout)
+func (s *switchover) switchClients(ctx context.Context) error {
+	if s.options.OnSwitch != nil {
+		if err := s.runHook(ctx); err != nil {
+			return err
+		}
+	}
+	return s.repointPools(ctx)
+}
+
+// runHook lets the target take over as soon as a client wants to write there, which the hook itself may be waiting for.
+func (s *switchover) runHook(ctx context.Context) (err error) {
+	if s.hold.gate.known, err = fence.Clients(ctx, s.targetConn); err != nil {
+		return err
+	}
+	defer s.Observer.WaitIfSlow("the switch's command")()
+	hooked, stop := context.WithCancel(ctx)
+	var failure error
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		failure = s.options.OnSwitch(hooked, s.report.LSN)
+	}()
+	defer func() {
+		stop()
+		_ = await.Until(context.WithoutCancel(ctx), ended, lingering)
+	}()
+	for {
+		select {
+		case <-ended:
+			if failure != nil {
+				return fmt.Errorf("the switch failed: %w", failure)
+			}
+			return nil
+		case <-ctx.Done():
+			return fmt.Errorf("the switch did not end: %w", ctx.Err())
+		case <-time.After(gatePoll):
+			if err := s.admitWriter(ctx); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (s *switchover) admitWriter(ctx context.Context) error {
+	if s.tookOver() {
+		return nil
+	}
+	// The gate has to outlast the context, to tell whether the cutover can be undone.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lapseMargin)
 	defer cancel()
-	started, err := s.stopWrites(ctx)
-	if err == nil {
-		err = s.handOver(ctx)
+	knocking, err := s.hold.gate.knocking(ctx)
+	if err != nil || !knocking.client {
+		return err
 	}
-	if err != nil && outer.Err() == nil && ctx.Err() != nil {
-		return fmt.Errorf("the cutover took longer than --timeout %s: %w", s.options.Timeout, err)
+	return s.takeOver(ctx)
+}
+
+// requireNobodySwitched is all that undoing a switch can do: only the user can point clients back.
+func (s *switchover) requireNobodySwitched(ctx context.Context) error {
+	// With its fence lifted by hand, the source is in use again whatever has become of the target.
+	if now, err := s.situation(ctx); err != nil || !now.isResumable() {
+		return err
 	}
-	s.report.PausedSeconds = time.Since(started).Seconds()
+	if err := s.requirePoolsUnmoved(ctx); err != nil || !s.progress.Hooked {
+		return err
+	}
+	if g := s.hold.gate; g != nil && !s.hold.resumed {
+		if err := s.requireNoNewcomer(ctx, g); err != nil {
+			return err
+		}
+		if knocking, err := g.knocking(ctx); knocking.client {
+			return fmt.Errorf("%w: one is waiting to write there", errSwitched)
+		} else if err == nil && g.whole {
+			return nil
+		}
+	}
+	return s.requireUnwritten(ctx)
+}
+
+func (s *switchover) requireNoNewcomer(ctx context.Context, g *gate) error {
+	deadline := time.Now().Add(lingering)
+	return await.Poll(ctx, 4*gatePoll, func() (bool, error) {
+		newcomers, err := g.newcomers(ctx, s.targetConn)
+		if len(newcomers) > 0 && time.Now().After(deadline) {
+			return true, fmt.Errorf("%w: its sessions %v have begun since the switch did", errSwitched, newcomers)
+		}
+		return len(newcomers) == 0, err
+	})
+}
+
+// requireUnwritten stands in for a gate that was not there.
+func (s *switchover) requireUnwritten(ctx context.Context) error {
+	defer s.Observer.WaitIfSlow("the rows are being compared, to see whether a client has written on the target")()
+	objects, err := s.Store.Objects().All(ctx, s.targetConn)
+	if err != nil {
+		return err
+	}
+	differing, err := s.verifier.DifferingAtRest(ctx, origin.OfKind(objects, origin.Table), s.sub.Publications)
+	if len(differing) > 0 {
+		return fmt.Errorf("%w: it differs from the source in %s", errSwitched, pg.Some(differing))
+	}
 	return err
 }
 
-// stopWrites returns when it began to.
-func (s *switchover) stopWrites(ctx context.Context) (started time.Time, err error) {
-	if s.sub.Cutover.Fence == nil {
-		return time.Now(), nil
-	}
-	locker, err := s.Source.Connect(ctx)
-	if err != nil {
-		return started, err
-	}
-	defer pg.Close(locker)
-	grace := min(pauseGrace, s.options.Timeout/4)
-	pause := &writePause{conn: locker, observer: s.Observer, oids: s.tables()}
-	paused, err := pause.begin(ctx, grace)
-	started = cmp.Or(pause.started, time.Now())
-	if err != nil {
-		return started, err
-	}
-	if paused {
-		if err := s.drainPaused(ctx, grace); err != nil {
-			return started, err
-		}
-	}
-	if s.takeOver == nil {
-		s.Observer.Log.Warn("the source refuses writes before the target is complete; do not write to the target until the cutover has finished")
-	}
-	return started, raiseFence(ctx, s.sourceConn, s.Observer)
-}
-
-// drainPaused tries to complete the target while the source's writers merely wait.
-func (s *switchover) drainPaused(ctx context.Context, grace time.Duration) error {
-	told := s.Observer.Waiter()
-	defer told.Set("")
-	// The grace is watched between queries, since a context that ends in one breaks its connection.
-	w, position, moved := control.NewWaiter(s.Link, drainPoll), pg.LSN(0), time.Now()
-	err := await.Poll(ctx, drainPoll, func() (bool, error) {
-		if err := w.Look(ctx, s.sourceConn, s.targetConn); err != nil || w.Sub == nil {
-			return true, err
-		}
-		if reached := min(w.Sub.Position, w.Mark); reached != position {
-			position, moved = reached, time.Now()
-		}
-		told.Set(w.Reason)
-		return w.Reason == "" || time.Since(moved) > grace, nil
-	})
-	if err != nil && ctx.Err() != nil {
-		return w.GaveUp(ctx)
-	} else if err != nil || w.Reason != "" {
+// takeOver is the point of no return. It goes on although the caller gives up, since other consumers' slots must follow it at once.
+func (s *switchover) takeOver(ctx context.Context) error {
+	if err := ctx.Err(); err != nil || s.hold.over {
 		return err
 	}
-	return s.openTarget(ctx, w)
-}
-
-// openTarget readies a target that holds the stream up to the mark for its first write, and begins
-// the transaction that takes over. Its locks make a writer wait for what is yet to be carried.
-func (s *switchover) openTarget(ctx context.Context, w *control.Waiter) (err error) {
-	s.report.LSN = w.Mark
-	// An earlier drain stands as long as no row has come this way since: the target may have been written after it.
-	if !origin.Holds(s.sub.Cutover.DrainedAt, w.Sub.LastChange) {
-		if err := s.recordDrain(ctx, w.Mark); err != nil {
-			return err
-		}
-	}
-	if s.sub.TargetFence != nil {
-		// This is the way back: the target was fenced when it was the source.
-		if err := liftFence(ctx, s.targetConn, s.sub.TargetFence); err != nil {
-			return err
-		}
-	}
-	if err := pg.Script(ctx, s.targetConn, pg.AsReplica); err != nil {
-		return err
-	}
-	if s.takeOver, err = s.targetConn.Begin(ctx); err != nil {
-		return err
-	}
-	defer s.Observer.WaitIfSlow("a lock on the target's unlogged tables")()
-	return s.cargo.reserve(ctx, s.sourceConn, s.targetConn)
-}
-
-// recordDrain makes the last writes to replicated tables. The way back starts after them, or they would loop.
-func (s *switchover) recordDrain(ctx context.Context, mark pg.LSN) (err error) {
-	if err := s.verifier.ReplaceInsertsOnly(ctx, s.objects, s.sub.Publications); err != nil {
-		return err
-	}
-	progress := s.sub.Cutover
-	if progress.Reverse {
-		if progress.ReverseFrom, err = slot.SendMarker(ctx, s.targetConn); err != nil {
-			return err
-		}
-	}
-	progress.DrainedAt = mark
-	return s.saveProgress(ctx, progress)
-}
-
-func (s *switchover) drain(ctx context.Context) (*control.Waiter, error) {
-	w := control.NewWaiter(s.Link, drainPoll)
-	err := w.Wait(ctx, s.sourceConn, s.targetConn)
-	if err != nil && ctx.Err() != nil {
-		err = w.GaveUp(ctx)
-	}
-	return w, err
-}
-
-// handOver drains to a marker and proves that nothing came after it: no fence is complete.
-// Its commit is the moment at which the target takes over.
-func (s *switchover) handOver(ctx context.Context) error {
-	before, err := sequenceValues(ctx, s.sourceConn, origin.OIDs(origin.OfKind(s.objects, origin.Sequence)))
-	if err != nil {
-		return err
-	}
-	if s.takeOver == nil {
-		w, err := s.drain(ctx)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
+	defer cancel()
+	if !s.tookOver() {
+		err := pgx.BeginFunc(ctx, s.targetConn, func(tx pgx.Tx) error {
+			return errors.Join(s.Store.Transition(ctx, tx, origin.TookOver), s.Store.Nudge(ctx, tx))
+		})
 		if err != nil {
 			return err
 		}
-		if err := s.openTarget(ctx, w); err != nil {
+		s.sub.Phase = origin.PhaseCutOver
+	}
+	if err := s.placeSlots(ctx); err != nil {
+		return err
+	}
+	s.hold.over = true
+	defer s.notePause()
+	if s.hold.gate == nil {
+		return nil
+	}
+	return s.hold.gate.open(ctx)
+}
+
+func (s *switchover) notePause() {
+	if !s.hold.since.IsZero() {
+		s.report.Paused = time.Since(s.hold.since)
+	}
+}
+
+// tidyUp does what need not hold clients.
+func (s *switchover) tidyUp(ctx context.Context) error {
+	s.hold.close()
+	if err := s.stopLapsing(ctx); err != nil {
+		return err
+	}
+	if s.progress.Reverse {
+		if err := s.Store.Activate(ctx, s.sourceConn, s.progress.ReverseFrom, s.progress.Fence); err != nil {
 			return err
 		}
 	}
-	done := s.Observer.WaitIfSlow("unlogged tables and large objects are being carried over")
-	carried, err := s.cargo.carry(ctx, s.sourceConn, s.targetConn)
-	done()
-	if err != nil {
+	if err := pg.Quietly(ctx, s.sourceConn, func() error { return setup.ReleaseSource(ctx, s.sourceConn, s.sub, s.Observer) }); err != nil {
 		return err
 	}
-	s.report.Carried = append(s.report.Carried, carried...)
-	if err := s.requireNothingAfter(ctx, before); err != nil {
+	if s.sub.TargetFence != nil {
+		if err := s.removeTriggersFrom(ctx, s.targetConn, pg.Target); err != nil {
+			return err
+		}
+	}
+	if s.cargo != nil {
+		if err := s.cargo.Analyze(ctx); err != nil {
+			return err
+		}
+	}
+	if len(s.progress.Slots) == 0 {
+		return s.Store.SetCutover(ctx, s.targetConn, nil)
+	}
+	if err := s.reportUnread(ctx); err != nil {
 		return err
 	}
-	if err := s.Store.Transition(ctx, s.takeOver, origin.TookOver); err != nil {
-		return err
-	}
-	if err := s.takeOver.Commit(ctx); err != nil {
-		return err
-	}
-	s.sub.Phase = origin.PhaseCutOver
-	return nil
-}
-
-// tables returns the source's tables that are replicated or carried.
-func (s *switchover) tables() []uint32 {
-	tables := origin.OIDs(origin.OfKind(s.objects, origin.Table))
-	for _, table := range s.cargo.Unlogged {
-		tables = append(tables, table.OID)
-	}
-	return tables
+	return s.Store.ClearCutoverUnseen(ctx, s.targetConn)
 }

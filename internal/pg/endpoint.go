@@ -16,10 +16,11 @@ import (
 // Side is the role a database plays.
 type Side string
 
-// The two sides of a subscription.
+// The two sides of a subscription, and a pooler in front of them.
 const (
 	Source Side = "source"
 	Target Side = "target"
+	Pooler Side = "pgbouncer"
 )
 
 // Endpoint knows how to reach one database. It is immutable and never prints its password.
@@ -45,11 +46,27 @@ func (e *Endpoint) addresses() []string {
 
 // String names the database without its credentials.
 func (e *Endpoint) String() string {
-	database := e.config.Database
-	if database == "" {
-		database = e.config.User
-	}
+	_, _, database := e.Place()
 	return fmt.Sprintf("the %s (%s/%s)", e.side, strings.Join(e.addresses(), ","), database)
+}
+
+// Place returns the first host, its port, and the database.
+func (e *Endpoint) Place() (host string, port uint16, database string) {
+	return e.config.Host, e.config.Port, cmp.Or(e.config.Database, e.config.User)
+}
+
+// WithoutPasswords returns a connection string that may be stored.
+func (e *Endpoint) WithoutPasswords() string {
+	return filterParameters(withoutURLPassword(e.connString), func(key, _ string) bool { return key != "password" && key != "sslpassword" })
+}
+
+// ConnectConsole opens a connection to a pooler's own database, which takes no settings.
+func (e *Endpoint) ConnectConsole(ctx context.Context, database string) (*pgconn.PgConn, error) {
+	config := e.config.Config.Copy()
+	config.Database, config.ValidateConnect = database, nil
+	config.RuntimeParams = map[string]string{"application_name": config.RuntimeParams["application_name"]}
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	return conn, e.explain(err)
 }
 
 // WithSetup returns an endpoint whose ordinary connections also run sql when they open.

@@ -2,7 +2,9 @@ package pg
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -64,4 +66,14 @@ func List[T any](items []T, render func(T) string) string {
 		parts[i] = render(item)
 	}
 	return strings.Join(parts, ", ")
+}
+
+// Some names the first few of a long list, in order.
+func Some(names []string) string {
+	const shown = 10
+	list := strings.Join(slices.Sorted(slices.Values(names))[:min(len(names), shown)], ", ")
+	if len(names) > shown {
+		list += fmt.Sprintf(" and %d more", len(names)-shown)
+	}
+	return list
 }

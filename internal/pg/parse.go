@@ -49,8 +49,8 @@ func ParseEndpoint(side Side, connString string) (*Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(e.addresses()) > 1 && effective["target_session_attrs"] == "" {
-		// libpq would take the first that answers, which after a failover may be a standby.
+	// libpq would take the first that answers, which after a failover may be a standby. And read-write would shut us out of a fenced database.
+	if wanted := effective["target_session_attrs"]; wanted == "read-write" || (wanted == "" && len(e.addresses()) > 1) {
 		e.connString = withParameter(e.connString, "target_session_attrs", "primary")
 		e.config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
 	}

@@ -57,3 +57,19 @@ func tryReplicaMode(ctx context.Context, conn *pgx.Conn, inTransaction bool) err
 	}
 	return Script(ctx, conn, undo)
 }
+
+// Analyze makes the statistics of tables, whose names are quoted. It fails only for an outage:
+// a statistics expression may fail on rows that the source holds too, and has no statistics for either.
+func Analyze(ctx context.Context, conn *pgx.Conn, tables []string) error {
+	if len(tables) == 0 {
+		return nil
+	}
+	return Quietly(ctx, conn, func() error {
+		for _, table := range tables {
+			if err := Script(ctx, conn, "ANALYZE "+table); err != nil && (problem.Transient(err) || ctx.Err() != nil) {
+				return err
+			}
+		}
+		return nil
+	})
+}

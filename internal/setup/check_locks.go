@@ -26,11 +26,7 @@ func (c *checker) checkLockTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var carried int
-	if err := c.Source.QueryRow(ctx, "SELECT count(*) FROM pg_largeobject_metadata").Scan(&carried); err != nil {
-		return err
-	}
-	carried += locksPerUnlogged * len(c.Inventory.Unlogged)
+	carried := locksPerUnlogged * len(c.Inventory.Unlogged)
 	written := 0
 	for _, table := range c.Inventory.Tables {
 		written += 1 + len(table.Indexes)
@@ -38,7 +34,7 @@ func (c *checker) checkLockTables(ctx context.Context) error {
 	fix := raiseLocksFix(onTarget, target, max(carried, written))
 	switch {
 	case carried > target.Share():
-		c.warn("the target", "has too small a lock table for the cutover, which carries all large objects and unlogged tables in one transaction", fix)
+		c.warn("the target", "has too small a lock table for the cutover, which carries all unlogged tables in one transaction", fix)
 	case written > target.Size():
 		c.warn("the target", fmt.Sprintf("has too small a lock table for a transaction that writes to all %d tables", len(c.Inventory.Tables)), fix)
 	}

@@ -60,6 +60,22 @@ func (c *checker) checkSlot(ctx context.Context) error {
 	return err
 }
 
+// checkConsumers names the slots that a cutover would leave behind.
+func (c *checker) checkConsumers(ctx context.Context) error {
+	own := []string{c.Slot}
+	if c.Stored != nil {
+		own = append(own, c.Stored.WindowSlot)
+	}
+	consumers, err := slot.Consumers(ctx, c.Source, own...)
+	for _, consumer := range consumers {
+		if !c.WayBack {
+			c.warn("slot "+consumer.Name, "serves another consumer ("+consumer.Plugin+"), which gets nothing more from the source after a cutover",
+				"`pgratchet cutover --recreate-slots` makes it on the target; then point that consumer there")
+		}
+	}
+	return err
+}
+
 // checkStart checks the options that tie the target's rows to a place in a handed slot's stream.
 func (c *checker) checkStart(ctx context.Context, existing *slot.Slot) error {
 	const makeSlot = "create the publication and then a slot before you load the target, and name them with --publication and --slot"

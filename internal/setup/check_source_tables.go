@@ -36,7 +36,7 @@ func (c *checker) checkSourceTables(context.Context) error {
 			names[i], owners[i] = table.Name.String(), table.Owner
 		}
 		slices.Sort(owners)
-		c.block("role "+pg.Display(c.source.role), "cannot publish tables that it does not own: "+some(names),
+		c.block("role "+pg.Display(c.source.role), "cannot publish tables that it does not own: "+pg.Some(names),
 			onSource("GRANT "+pg.Idents(slices.Compact(owners))+" TO "+role)+" or, and always if the owner is a superuser, have it run CREATE PUBLICATION ... FOR TABLE ..., and name it with --publication")
 	}
 	return nil

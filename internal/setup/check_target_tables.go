@@ -61,6 +61,8 @@ func (c *checker) checkColumns(source *catalog.SentTable, target *catalog.Table)
 		from, to := source.Column(name), target.Column(name)
 		column := alter + " ALTER COLUMN " + pg.Ident(name)
 		switch {
+		case to == nil && c.WayBack:
+			c.warn(object, "has column "+pg.Display(name)+" only on the new database", "the way back adds it to the old one when it starts; to do without, drop it first")
 		case to == nil:
 			c.Blockers = append(c.Blockers, catalog.MissingColumn(target.Name, name, from.Type))
 		case to.Generated && !from.Generated:

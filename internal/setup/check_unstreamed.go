@@ -14,7 +14,7 @@ import (
 func (c *checker) checkUnstreamed(ctx context.Context) error {
 	for _, table := range c.Inventory.Unlogged {
 		c.warn("table "+table.Name.String(), "is unlogged, so its rows are never streamed",
-			"`pgratchet cutover` copies them while writes are paused; to have them streamed, "+onSource("ALTER TABLE "+table.Name.Quoted()+" SET LOGGED"))
+			"`pgratchet cutover` copies them, and holds writers longer if they change meanwhile; to have them streamed, "+onSource("ALTER TABLE "+table.Name.Quoted()+" SET LOGGED"))
 	}
 	var largeObjects int64
 	if err := c.Source.QueryRow(ctx, "SELECT count(*) FROM pg_largeobject_metadata").Scan(&largeObjects); err != nil {
@@ -22,7 +22,7 @@ func (c *checker) checkUnstreamed(ctx context.Context) error {
 	}
 	if largeObjects > 0 {
 		c.warn("the source", fmt.Sprintf("has %d large objects, which are never streamed", largeObjects),
-			"`pgratchet cutover` copies them while writes are paused; to have them streamed, move them into bytea columns with lo_get()")
+			"`pgratchet cutover` copies them, and holds writers longer if they change meanwhile; to have them streamed, move them into bytea columns with lo_get()")
 	}
 	const relations = `SELECT n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE `
 	views, err := pg.Collect(ctx, c.Source, pgx.RowToStructByPos[pg.Name], relations+"c.relkind = 'm' AND "+catalog.UserRelationSQL+" ORDER BY 1, 2")
@@ -38,7 +38,7 @@ func (c *checker) checkUnstreamed(ctx context.Context) error {
 	tables, err := pg.Collect(ctx, c.Source, pgx.RowToStructByPos[pg.Name],
 		relations+"c.relkind = 'r' AND c.oid IN (SELECT unnest(extconfig) FROM pg_extension) ORDER BY 1, 2")
 	for _, table := range tables {
-		c.warn("table "+table.String(), "belongs to an extension, so rows added to it are not replicated", "copy them with pg_dump --data-only --table")
+		c.warn("table "+table.String(), "belongs to an extension, so rows added to it are never streamed", "`pgratchet cutover` copies them while writes are paused")
 	}
 	return err
 }

@@ -3,8 +3,6 @@ package setup
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -73,7 +71,7 @@ func preflight(ctx context.Context, request checkRequest) (*Findings, error) {
 	}
 	for _, check := range []func(context.Context) error{
 		c.checkServers, c.checkSlot, c.checkPublication, c.takeInventory, c.checkSourceTables, c.checkTargetTables,
-		c.checkSequences, c.checkSchemaCopy, c.checkUnkept, c.checkUnstreamed, c.checkLockTables,
+		c.checkSequences, c.checkSchemaCopy, c.checkUnkept, c.checkUnstreamed, c.checkLockTables, c.checkConsumers,
 	} {
 		if err := check(ctx); err != nil {
 			return nil, fmt.Errorf("check the databases: %w", err)
@@ -111,17 +109,6 @@ func (c *checker) takeInventory(ctx context.Context) (err error) {
 		c.warn("the source", "has no table or sequence to replicate", "check the database in --source, the patterns and the publication")
 	}
 	return nil
-}
-
-// some names the first few of a long list.
-func some(names []string) string {
-	const shown = 10
-	slices.Sort(names)
-	list := strings.Join(names[:min(len(names), shown)], ", ")
-	if len(names) > shown {
-		list += fmt.Sprintf(" and %d more", len(names)-shown)
-	}
-	return list
 }
 
 func onSource(sql string) string { return "on the source: " + sqltext.Printable(sql) + ";" }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/compare"
 	"github.com/pgratchet/pgratchet/internal/control"
+	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/rowcopy"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -50,10 +51,34 @@ func (v *Verifier) ReplaceInsertsOnly(ctx context.Context, objects []origin.Obje
 		return nil
 	}
 	defer v.Observer.WaitIfSlow("the tables without a replica identity are being compared")()
-	p := &pass{Link: v.Link, options: compare.Options{Publications: publications}}
-	report, err := p.compareNow(ctx, p.only(tables))
+	p := v.atRest(publications)
+	differing, err := p.differing(ctx, tables)
 	if err != nil {
 		return err
 	}
-	return p.replaceRows(ctx, slices.DeleteFunc(report.Tables, compare.Table.Equal))
+	return p.replaceRows(ctx, differing)
+}
+
+// DifferingAtRest names those of some tables that differ, while the source is not being written and the target has caught up.
+func (v *Verifier) DifferingAtRest(ctx context.Context, tables []origin.Object, publications []string) (names []string, err error) {
+	differing, err := v.atRest(publications).differing(ctx, namesOf(tables))
+	for _, table := range differing {
+		names = append(names, pg.Name(table.Name).String())
+	}
+	return names, err
+}
+
+func (v *Verifier) atRest(publications []string) *pass {
+	return &pass{Link: v.Link, options: compare.Options{Publications: publications}}
+}
+
+func (p *pass) differing(ctx context.Context, tables []compare.Name) ([]compare.Table, error) {
+	if len(tables) == 0 {
+		return nil, nil
+	}
+	report, err := p.compareNow(ctx, p.only(tables))
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(report.Tables, compare.Table.Equal), nil
 }

@@ -23,7 +23,7 @@ const departuresSQL = `
 SELECT d.defaclnamespace, k.objects, p.privilege_type,
 	CASE p.grantee WHEN 0 THEN 'PUBLIC' ELSE pg_catalog.quote_ident(pg_catalog.pg_get_userbyid(p.grantee)) END, p.added, p.is_grantable
 FROM pg_catalog.pg_default_acl d
-JOIN (VALUES ('r', 'r', 'TABLES'), ('S', 's', 'SEQUENCES'), ('f', 'f', 'FUNCTIONS'), ('T', 'T', 'TYPES'), ('n', 'n', 'SCHEMAS'))
+JOIN (VALUES ('r', 'r', 'TABLES'), ('S', 's', 'SEQUENCES'), ('f', 'f', 'FUNCTIONS'), ('T', 'T', 'TYPES'), ('n', 'n', 'SCHEMAS'), ('L', 'L', 'LARGE OBJECTS'))
 	AS k(type, code, objects) ON k.type = d.defaclobjtype::text,
 LATERAL (
 	WITH given AS (SELECT * FROM pg_catalog.aclexplode(d.defaclacl)),

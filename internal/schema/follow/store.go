@@ -15,7 +15,8 @@ import (
 )
 
 // Baseline stores the shapes that a subscription starts from: those of its tables, sequences and the enums.
-func Baseline(ctx context.Context, source, target *pgx.Conn, store origin.Store, publications []string, inv *catalog.Inventory) error {
+// The way back starts without the columns that the old database lacks, so that its run adds them.
+func Baseline(ctx context.Context, source, target *pgx.Conn, store origin.Store, publications []string, inv *catalog.Inventory, wayBack bool) error {
 	var tables []uint32
 	for _, found := range inv.Tables {
 		tables = append(tables, found.OID)
@@ -37,6 +38,12 @@ func Baseline(ctx context.Context, source, target *pgx.Conn, store origin.Store,
 	for _, oid := range partitions {
 		if is := present.relation(oid); is != nil {
 			is.Filled = true
+		}
+	}
+	for oid, found := range inv.SourceTables {
+		if is := present.relation(oid); is != nil && wayBack {
+			lacking := inv.ColumnsOnlyOnSource(found)
+			is.Columns = slices.DeleteFunc(is.Columns, func(c column) bool { return slices.Contains(lacking, c.Name) })
 		}
 	}
 	enums, err := collectShapes(ctx, source, enumsSQL)

@@ -1,0 +1,173 @@
+package cargo
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/control"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// Config is what carrying needs. Neither connection may be in a transaction between calls.
+type Config struct {
+	*control.Link
+	SourceConn, TargetConn *pgx.Conn
+	Sub                    *origin.Subscription
+	Inventory              *catalog.Inventory
+}
+
+// Cargo is what one reading of the source's catalog found to carry.
+type Cargo struct {
+	Config
+	unlogged []*table
+	extensions
+	largeObjects largeObjects
+	// claimedTables are the target's that hold what a cutover has put there.
+	claimedTables map[uint32]bool
+	// stamps are those of the source's relations from before they were copied.
+	stamps stamps
+	// unanalyzed are the quoted names of the target's tables that have changed since their statistics were made.
+	unanalyzed map[string]bool
+}
+
+// Survey finds what there is to carry. It changes nothing.
+func Survey(ctx context.Context, config Config) (*Cargo, error) {
+	claims, err := config.Store.Claims(ctx, config.TargetConn)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cargo{Config: config, claimedTables: setOf(claims.Tables), unanalyzed: map[string]bool{}}
+	c.largeObjects = largeObjects{Config: config, claimed: setOf(claims.LargeObjects)}
+	for _, source := range config.Inventory.Unlogged {
+		c.unlogged = append(c.unlogged, &table{Table: source})
+	}
+	return c, c.surveyExtensions(ctx)
+}
+
+// Check returns what cannot be carried, by name.
+func (c *Cargo) Check(ctx context.Context) (blockers []*problem.Problem, err error) {
+	for _, t := range c.tables() {
+		refusal, err := c.checkTable(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		if refusal != nil {
+			blockers = append(blockers, refusal)
+		}
+	}
+	more, err := c.largeObjects.check(ctx)
+	return slices.Concat(blockers, more, c.checkSequences()), err
+}
+
+func (c *Cargo) tables() []*table { return slices.Concat(c.unlogged, c.configuration) }
+
+// Preload copies, while the source is in use, all but the extensions' rows: those may be jobs that would start to run.
+func (c *Cargo) Preload(ctx context.Context) (err error) {
+	relations := slices.Clone(largeObjectCatalogs)
+	for _, t := range c.unlogged {
+		relations = append(relations, t.OID)
+	}
+	if c.stamps, err = readStamps(ctx, c.SourceConn, relations); err != nil {
+		return err
+	}
+	if err := c.preloadTables(ctx); err != nil {
+		return err
+	}
+	if err := c.largeObjects.preload(ctx); err != nil {
+		return err
+	}
+	return c.Analyze(ctx)
+}
+
+// Reserve locks the unlogged tables in the target's transaction, so that a writer who has
+// turned to the target waits for Carry and is not overwritten by it.
+func (c *Cargo) Reserve(ctx context.Context, target pgx.Tx) error {
+	if len(c.unlogged) == 0 {
+		return nil
+	}
+	defer c.Observer.WaitIfSlow("a lock on the target's unlogged tables")()
+	return pg.Script(ctx, target.Conn(), "LOCK TABLE "+pg.List(c.unlogged, (*table).Only))
+}
+
+// Carry completes the target, with the tables in its transaction. quiet says that every session which may have
+// written on the source has ended. It returns the extensions' tables that it changed, by their OIDs on the target.
+func (c *Cargo) Carry(ctx context.Context, target pgx.Tx, quiet bool) (changed []uint32, err error) {
+	defer c.Observer.WaitIfSlow("unlogged tables and large objects are being carried over")()
+	unchanged := map[uint32]bool{}
+	if quiet {
+		if unchanged, err = c.stamps.stillHold(ctx, c.SourceConn); err != nil {
+			return nil, err
+		}
+	}
+	if slices.ContainsFunc(largeObjectCatalogs, func(oid uint32) bool { return !unchanged[oid] }) {
+		if err := c.largeObjects.update(ctx); err != nil {
+			return nil, err
+		}
+	}
+	due := slices.DeleteFunc(c.tables(), func(t *table) bool { return unchanged[t.OID] || t.settled })
+	if err := c.claim(ctx, due); err != nil {
+		return nil, err
+	}
+	for _, t := range due {
+		differed, err := c.equalize(ctx, t, c.SourceConn, target.Conn())
+		if err != nil {
+			return nil, err
+		}
+		if differed && t.extension != "" {
+			changed = append(changed, t.pair.Target.OID)
+			err = announce(ctx, target, t)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return changed, c.carrySequences(ctx, target)
+}
+
+// Analyze gives planner statistics to the tables that have been written.
+func (c *Cargo) Analyze(ctx context.Context) error {
+	tables := slices.Sorted(maps.Keys(c.unanalyzed))
+	clear(c.unanalyzed)
+	return pg.Analyze(ctx, c.TargetConn, tables)
+}
+
+// Carried names it all, for people.
+func (c *Cargo) Carried() (carried []string) {
+	for _, t := range c.tables() {
+		if !t.settled {
+			carried = append(carried, t.String())
+		}
+	}
+	switch count := c.largeObjects.count; count {
+	case 0:
+		return carried
+	case 1:
+		return append(carried, "1 large object")
+	default:
+		return append(carried, fmt.Sprintf("%d large objects", count))
+	}
+}
+
+// Bytes estimates how much has to be compared inside the fence, if all of it is written meanwhile.
+func (c *Cargo) Bytes(ctx context.Context) (bytes int64, err error) {
+	err = c.SourceConn.QueryRow(ctx, "SELECT pg_relation_size('pg_largeobject')").Scan(&bytes)
+	for _, t := range c.tables() {
+		bytes += t.Bytes
+	}
+	return bytes, err
+}
+
+func setOf[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}

@@ -1,0 +1,140 @@
+package fence
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/telemetry"
+	"github.com/pgratchet/pgratchet/origin"
+)
+
+// Closed is the setting's value while the fence is up.
+const Closed = "on"
+
+const isUpSQL = `EXISTS (SELECT FROM pg_catalog.pg_db_role_setting s JOIN pg_catalog.pg_database d ON d.oid = s.setdatabase
+	WHERE d.datname = current_database() AND setrole = 0 AND 'default_transaction_read_only=` + Closed + `' = ANY (setconfig))`
+
+const orNone = "; or stop the application yourself and use --fence none"
+
+// Plan is the fence that Raise would put up, and what stands in its way.
+type Plan struct {
+	origin.Fence
+	Blockers []*problem.Problem
+	// Soft, if set, says which tables a client can still write by overriding the default.
+	Soft *problem.Problem
+}
+
+// NewPlan changes nothing.
+func NewPlan(ctx context.Context, conn *pgx.Conn) (*Plan, error) {
+	var (
+		p                           Plan
+		role, database              string
+		owner, standby, hasTriggers bool
+		immune                      []int32
+	)
+	err := conn.QueryRow(ctx, `SELECT me.rolname, d.datname, pg_has_role(d.datdba, 'USAGE'), pg_is_in_recovery(), `+hasFunctionSQL+`,
+			coalesce((SELECT split_part(setting, '=', 2) FROM pg_db_role_setting, unnest(setconfig) AS setting
+				WHERE setdatabase = d.oid AND setrole = 0 AND setting LIKE 'default\_transaction\_read\_only=%'), ''),
+			ARRAY(SELECT a.pid `+othersSQL+` AND `+mayBeClientSQL+` AND NOT `+mayEndSQL+`)
+		FROM pg_database d, pg_roles me WHERE d.datname = current_database() AND me.rolname = current_user`,
+	).Scan(&role, &database, &owner, &standby, &hasTriggers, &p.Previous, &immune)
+	if err != nil {
+		return nil, err
+	}
+	p.Shared = hasTriggers && p.Previous == Closed
+	object := "role " + pg.Display(role)
+	if standby {
+		p.Blockers = append(p.Blockers, &problem.Problem{Object: "the source", Cause: "is a standby, which cannot fence its primary", Fix: "let it catch up" + orNone})
+	}
+	if !owner {
+		p.Blockers = append(p.Blockers, &problem.Problem{
+			Object: object, Cause: "does not own the source database, so it cannot make it read-only",
+			Fix: fmt.Sprintf("on the source: GRANT <the owner of %s> TO %s", pg.Ident(database), pg.Ident(role)) + orNone,
+		})
+	}
+	unbound, ofUser, err := outOfReach(ctx, conn)
+	if len(unbound) > 0 {
+		p.Soft = &problem.Problem{
+			Object: "the fence is soft:", Cause: fmt.Sprintf("%s cannot place its trigger on %s, where a client that asks for a read-write transaction can still write", object, pg.Some(unbound)),
+			Fix: "cut over as a member of those tables' owners, with CREATE on the database; or see to it that no client stays on the source",
+		}
+	}
+	// Where triggers bind them, sessions need not be ended.
+	if ofUser && len(immune) > 0 {
+		p.Blockers = append(p.Blockers, &problem.Problem{
+			Object: object, Cause: fmt.Sprintf("may not end the source's sessions %v, and no trigger would stop them", immune),
+			Fix: "on the source: GRANT pg_signal_backend TO " + pg.Ident(role) + ", and close those of superusers; " +
+				"if they are background workers, GRANT pg_read_all_stats so that this shows" + orNone,
+		})
+	}
+	return &p, err
+}
+
+// Raise makes the database read-only by default, and ends the sessions that began before. It returns once nothing that
+// began before can commit. quiet says that all those sessions are gone, and so have reported their statistics.
+func Raise(ctx context.Context, conn *pgx.Conn, observer *telemetry.Observer) (quiet bool, err error) {
+	if err := set(ctx, conn, Closed); err != nil {
+		return false, err
+	}
+	waiter := observer.Waiter()
+	defer waiter.Set("")
+	waiter.Set("the source's sessions are ending")
+	// The second time catches a session that had read the old setting but was not yet listed.
+	for range 2 {
+		if err := endOthers(ctx, conn); err != nil {
+			return false, err
+		}
+	}
+	survivors, err := awaitSurvivors(ctx, conn, waiter)
+	if err != nil {
+		return false, err
+	}
+	prepared, err := awaitPrepared(ctx, conn, waiter)
+	return !survivors && !prepared, err
+}
+
+// IsUp reports whether the database is read-only by default.
+func IsUp(ctx context.Context, conn *pgx.Conn) (up bool, err error) {
+	err = conn.QueryRow(ctx, "SELECT "+isUpSQL).Scan(&up)
+	return up, err
+}
+
+// Lift undoes Raise. Sessions that began under the fence would stay read-only, so those that may be are ended.
+// conn must not be in a transaction, or their successors would be read-only too.
+func Lift(ctx context.Context, conn *pgx.Conn, fence *origin.Fence) error {
+	if up, err := IsUp(ctx, conn); !up || fence.Previous == Closed {
+		return err
+	}
+	if err := set(ctx, conn, fence.Previous); err != nil {
+		return err
+	}
+	return endOthers(ctx, conn)
+}
+
+// Restore undoes Lift.
+func Restore(ctx context.Context, conn *pgx.Conn) error {
+	if up, err := IsUp(ctx, conn); up || err != nil {
+		return err
+	}
+	if err := set(ctx, conn, Closed); err != nil {
+		return err
+	}
+	return endOthers(ctx, conn)
+}
+
+// set sets the database's own default, or removes it for "".
+func set(ctx context.Context, conn *pgx.Conn, value string) error {
+	var database string
+	if err := conn.QueryRow(ctx, "SELECT current_database()").Scan(&database); err != nil {
+		return err
+	}
+	change := " RESET default_transaction_read_only"
+	if value != "" {
+		change = " SET default_transaction_read_only = " + pg.Literal(value)
+	}
+	return pg.Script(ctx, conn, "ALTER DATABASE "+pg.Ident(database)+change)
+}

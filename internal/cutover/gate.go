@@ -1,0 +1,95 @@
+package cutover
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/control"
+	"github.com/pgratchet/pgratchet/internal/cutover/fence"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
+)
+
+// gate has the target's writers wait, by holding locks in a transaction on its own connection. Readers pass.
+// So for as long as it is shut and whole, the target is known not to have been written.
+type gate struct {
+	conn *pgx.Conn
+	// room is how many locks it may take.
+	room int
+	// whole says that it has been shut on every table.
+	whole bool
+	// known are the target's clients from before the switch.
+	known []int32
+}
+
+func newGate(ctx context.Context, target *pg.Endpoint) (*gate, error) {
+	conn, err := target.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	locks, err := pg.ReadLockTable(ctx, conn)
+	if err != nil {
+		pg.Close(conn)
+		return nil, err
+	}
+	return &gate{conn: conn, room: locks.Share()}, nil
+}
+
+// shut passes over a table that is in use, as by autovacuum, unless it has to be whole.
+func (g *gate) shut(ctx context.Context, tables []pg.Name, mustBeWhole bool) error {
+	if len(tables) > g.room && mustBeWhole {
+		return &problem.Problem{
+			Object: "the target", Cause: fmt.Sprintf("has too small a lock table to hold the writers of %d tables while the slots are put in place", len(tables)),
+			Fix: "raise its max_locks_per_transaction, or do without --recreate-slots",
+		}
+	} else if len(tables) > g.room {
+		return nil
+	}
+	wait := " NOWAIT"
+	if mustBeWhole {
+		wait = ""
+	}
+	body := fmt.Sprintf(`DECLARE name text; BEGIN FOREACH name IN ARRAY ARRAY[%s]::text[] LOOP
+			BEGIN EXECUTE 'LOCK TABLE ' || name || ' IN SHARE MODE%s';
+			EXCEPTION WHEN lock_not_available THEN PERFORM pg_catalog.set_config('pgratchet.ajar', 'yes', true); END;
+		END LOOP; END`, pg.List(tables, func(name pg.Name) string { return pg.Literal(name.Quoted()) }), wait)
+	if err := pg.Script(ctx, g.conn, "BEGIN; DO "+pg.Literal(body)); err != nil {
+		return fmt.Errorf("lock the target's tables: %w", err)
+	}
+	return g.conn.QueryRow(ctx, "SELECT pg_catalog.current_setting('pgratchet.ajar', true) IS DISTINCT FROM 'yes'").Scan(&g.whole)
+}
+
+// knock says who waits at the gate: a client that wants to write, or the run with a row that came late.
+type knock struct{ client, own bool }
+
+// waitingSQL is a FROM clause of the sessions at the gate. Autovacuum and ANALYZE ask for a lock that writes no row.
+const waitingSQL = `FROM (SELECT pid, pid IN (SELECT pid FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND classid = ` + control.OwnLockClass + `) AS own
+	FROM pg_catalog.pg_locks WHERE NOT granted AND mode <> 'ShareUpdateExclusiveLock' AND pg_backend_pid() = ANY (pg_blocking_pids(pid))) AS waiting`
+
+func (g *gate) knocking(ctx context.Context) (k knock, err error) {
+	err = g.conn.QueryRow(ctx, "SELECT bool_or(NOT own) IS TRUE, bool_or(own) IS TRUE "+waitingSQL).Scan(&k.client, &k.own)
+	return k, err
+}
+
+// turnAway ends the clients that wait, if the role may, so that they do not write to a target that has not taken over.
+func (g *gate) turnAway(ctx context.Context) {
+	_, _ = g.conn.Exec(ctx, "SELECT pg_terminate_backend(pid, 1000) "+waitingSQL+" WHERE NOT own")
+}
+
+// open lets the writers in.
+func (g *gate) open(ctx context.Context) error {
+	g.whole = false
+	if g.conn.PgConn().TxStatus() == 'I' {
+		return nil
+	}
+	return pg.Script(ctx, g.conn, "ROLLBACK")
+}
+
+// newcomers returns the clients that have connected to the target since the switch began.
+func (g *gate) newcomers(ctx context.Context, target pg.Querier) ([]int32, error) {
+	now, err := fence.Clients(ctx, target)
+	return slices.DeleteFunc(now, func(pid int32) bool { return slices.Contains(g.known, pid) }), err
+}
