@@ -100,6 +100,9 @@ func (s *survey) whyRepair(was, is *shape) string {
 	switch {
 	case s.restless[was.OID]:
 		return "its columns kept changing while they were being read"
+	case slices.ContainsFunc(is.Columns, func(c column) bool { return c.Number <= was.Highest && was.column(c.Number) == nil }):
+		// Only the baseline of a way back leaves a column out.
+		return "it has a column that only the new database had"
 	case (altered || added) && rewritten(was, is):
 		return "it was rewritten, which may have changed its values"
 	case s.relocated(was, is):

@@ -83,37 +83,43 @@ func (c cache) lookup(ctx context.Context, entry string) (Install, error) {
 	return install, err
 }
 
-// install has fill create the entry, unless another process does so first.
+// install is ensure for an entry that holds PostgreSQL.
 func (c cache) install(ctx context.Context, entry string, fill func(installation) error) (Install, error) {
-	lock, err := os.OpenFile(filepath.Join(c.dir, "lock"), os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return Install{}, fmt.Errorf("%w; set %s to a directory you can write to", err, cacheVariable)
-	}
-	defer lock.Close()
-	if err := await.Poll(ctx, pollInterval, func() (bool, error) { return tryLock(lock) }); err != nil {
-		return Install{}, fmt.Errorf("waiting for another installation into %s: %w", c.dir, err)
-	}
-
-	prefix, marker := c.prefix(entry), c.marker(entry)
-	if !exists(prefix) || exists(marker) {
-		if err := os.WriteFile(marker, nil, 0o644); err != nil {
-			return Install{}, err
-		}
-		if err := os.RemoveAll(prefix); err != nil {
-			return Install{}, err
-		}
-		if err := fill(installation{prefix: prefix, lock: lock}); err != nil {
-			return Install{}, err
-		}
-		if err := os.Remove(marker); err != nil {
-			return Install{}, err
-		}
+	if err := c.ensure(ctx, entry, fill); err != nil {
+		return Install{}, err
 	}
 	install, err := c.lookup(ctx, entry)
 	if err != nil {
-		return Install{}, fmt.Errorf("%s is unusable; delete it, or set %s to another directory: %w", prefix, cacheVariable, err)
+		return Install{}, fmt.Errorf("%s is unusable; delete it, or set %s to another directory: %w", c.prefix(entry), cacheVariable, err)
 	}
 	return install, nil
+}
+
+// ensure has fill create the entry, unless another process does so first.
+func (c cache) ensure(ctx context.Context, entry string, fill func(installation) error) error {
+	lock, err := os.OpenFile(filepath.Join(c.dir, "lock"), os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return fmt.Errorf("%w; set %s to a directory you can write to", err, cacheVariable)
+	}
+	defer lock.Close()
+	if err := await.Poll(ctx, pollInterval, func() (bool, error) { return tryLock(lock) }); err != nil {
+		return fmt.Errorf("waiting for another installation into %s: %w", c.dir, err)
+	}
+
+	prefix, marker := c.prefix(entry), c.marker(entry)
+	if exists(prefix) && !exists(marker) {
+		return nil
+	}
+	if err := os.WriteFile(marker, nil, 0o644); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(prefix); err != nil {
+		return err
+	}
+	if err := fill(installation{prefix: prefix, lock: lock}); err != nil {
+		return err
+	}
+	return os.Remove(marker)
 }
 
 // installation is a cache entry being filled.

@@ -10,6 +10,8 @@
 //	             ▲                        │
 //	             └─────────Resume─────────┘
 //
+// [StartPooler] puts a PgBouncer in front of a server.
+//
 // PostgreSQL refuses to run as root, so root's servers run as nobody. On Linux a server
 // dies with the process that started it, and the next Start deletes what it left behind.
 package pgserver

@@ -70,7 +70,7 @@ func (s *Server) initdb(ctx context.Context, extraArgs []string) error {
 	return appendSettings(s.DataDir(), defaultSettings)
 }
 
-// launchOnPort picks a free port unless one is requested, and another if it loses the race for it.
+// launchOnPort picks a free port unless one is requested.
 func (s *Server) launchOnPort(ctx context.Context, requested string) (err error) {
 	if requested != "" {
 		if s.port, err = strconv.Atoi(requested); err != nil {
@@ -78,14 +78,22 @@ func (s *Server) launchOnPort(ctx context.Context, requested string) (err error)
 		}
 		return s.launch(ctx)
 	}
+	return onFreePort(func(port int) error {
+		s.port = port
+		return s.launch(ctx)
+	})
+}
+
+// onFreePort tries another port whenever launch loses the race for one.
+func onFreePort(launch func(port int) error) (err error) {
 	for range portAttempts {
-		s.port = firstPort + rand.IntN(portCount)
+		port := firstPort + rand.IntN(portCount)
 		var probe net.Listener
-		if probe, err = net.Listen("tcp", loopbackAddress(s.port)); err != nil {
+		if probe, err = net.Listen("tcp", loopbackAddress(port)); err != nil {
 			continue
 		}
 		probe.Close()
-		err = s.launch(ctx)
+		err = launch(port)
 		if !errors.Is(err, errPortTaken) {
 			return err
 		}
