@@ -2,48 +2,13 @@ package tests
 
 import (
 	"os"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 )
-
-const fenceIsUp = "SELECT current_setting('default_transaction_read_only')::boolean"
-
-// stallCutover starts a cutover, and stops it after its checks and just before it pauses writes.
-func (p *pair) stallCutover(table string, flags ...string) (cutover *process, proceed func()) {
-	p.t.Helper()
-	proceed = holdLocks(p.t, p.source, "LOCK TABLE "+table+" IN SHARE UPDATE EXCLUSIVE MODE")
-	cutover = p.cutover(flags...)
-	awaitLockWaiter(p.t, p.source, table)
-	return cutover, proceed
-}
-
-// stickCutover returns a cutover whose fence is up, and which cannot drain until the target is released.
-func (p *pair) stickCutover(flags ...string) (cutover *process, release func()) {
-	p.t.Helper()
-	cutover, proceed := p.stallCutover("item", flags...)
-	release = hold(p.t, p.target, "LOCK TABLE item IN SHARE MODE")
-	p.source.Exec(addItems)
-	proceed()
-	p.source.Await(fenceIsUp)
-	return cutover, release
-}
-
-// requireUndone requires the source to take writes, and the stream to carry them.
-func (p *pair) requireUndone() {
-	p.t.Helper()
-	p.source.Exec(addItems)
-	p.requireEqual()
-	require.True(p.t, p.target.Bool("SELECT cutover IS NULL FROM pgratchet.subscription"))
-	require.Empty(p.t, p.swapped().footprint())
-}
-
-func streamingItems(p *pair) *pair {
-	p.t.Helper()
-	p.source.Exec(createItems + addItems)
-	p.replicate()
-	return p
-}
 
 func TestCutoverThatTimesOutIsUndone(t *testing.T) {
 	t.Parallel()
@@ -81,11 +46,10 @@ func TestCutoverThatIsKilledCanBeFinished(t *testing.T) {
 	t.Parallel()
 	p := streamingItems(newPair(t))
 	// Killed before the fence, it starts afresh, and remembers the way back.
-	cutover, proceed := p.stallCutover("item", "--reverse")
+	cutover, proceed := p.stallCutover("--reverse")
 	cutover.kill()
 	proceed()
 	require.Contains(t, p.cutover("--dry-run").requireExit(0).stdout.String(), "compare every row")
-	p.source.Await("SELECT count(*) = 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'")
 
 	cutover, release := p.stickCutover()
 	cutover.kill()
@@ -132,23 +96,68 @@ func TestCutoverWaitsForPreparedTransactionsAndCatchesAnOverride(t *testing.T) {
 	p := streamingItems(newPrivatePair(t, map[string]string{"max_prepared_transactions": "2"}))
 	const waiting = "waiting: prepared transactions on the source: 'slow'"
 
-	// This one writes nothing. It only keeps the fence waiting while a writer gets round it.
-	cutover, proceed := p.stallCutover("item")
+	// This one writes nothing. It only keeps the fence waiting while a writer in replica mode gets round it.
+	cutover, proceed := p.stallCutover()
 	p.source.Exec("BEGIN; PREPARE TRANSACTION 'slow'")
 	proceed()
 	cutover.awaitLog(waiting)
-	override := spawn(t, p.source.Server.Command(t.Context(), "psql", "--no-psqlrc", "-c", "BEGIN READ WRITE; INSERT INTO item VALUES (0); COMMIT", p.source.Name))
+	override := spawn(t, p.source.Server.Command(t.Context(), "psql", "--no-psqlrc", "-c",
+		"BEGIN READ WRITE; SET session_replication_role = replica; INSERT INTO item VALUES (0); COMMIT", p.source.Name))
 	awaitLockWaiter(t, p.source, "item")
 	p.source.Exec("COMMIT PREPARED 'slow'")
 	require.Contains(t, cutover.requireExit(1).stderr.String(), "after the marker")
 	override.exit()
 	p.requireUndone()
 
-	cutover, proceed = p.stallCutover("item")
+	cutover, proceed = p.stallCutover()
 	p.source.Exec("BEGIN; INSERT INTO item VALUES (-1); PREPARE TRANSACTION 'slow'")
 	proceed()
 	cutover.awaitLog(waiting)
 	p.source.Exec("COMMIT PREPARED 'slow'")
 	cutover.requireExit(0)
 	require.True(t, p.target.Bool("SELECT EXISTS (SELECT FROM item WHERE id = -1)"))
+}
+
+func TestCutoverThatFreezesLetsWritersGo(t *testing.T) {
+	t.Parallel()
+	p := streamingItems(newPair(t))
+	cutover, proceed := p.stallCutoverAt(stepIs("fence"), "--no-verify", "--timeout", "4s")
+	require.NoError(t, cutover.command.Process.Signal(syscall.SIGSTOP))
+	proceed()
+	p.source.Exec("SET lock_timeout = '50s';" + addItems)
+
+	// Its lock lapses too.
+	pgtest.Eventually(t, "--abort to get the lock", func() bool { return p.cutover("--abort").exit() == 0 })
+	require.NoError(t, cutover.command.Process.Signal(syscall.SIGCONT))
+	cutover.requireExit(1)
+	p.requireUndone()
+}
+
+func TestCutoverIsUndoneThroughAReadWriteURL(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.config.Source += "?target_session_attrs=read-write"
+	streamingItems(p)
+	require.Contains(t, p.cutover("--on-switch", "exit 7").requireExit(1).stderr.String(), "exit status 7\nThe cutover was undone")
+	p.requireUndone()
+
+	p.cutover("--reverse").requireExit(0)
+	back := p.swapped()
+	back.source.Exec("CREATE INDEX ON item (id DESC);" + addItems)
+	back.requireSameAfterCutover(back.run())
+}
+
+func TestCutoverGoesBackWhenTheSchemaChanges(t *testing.T) {
+	t.Parallel()
+	p := streamingItems(newPair(t))
+	cutover, proceed := p.stallCutover("--reverse")
+	p.source.Exec("CREATE TABLE late (id serial PRIMARY KEY); INSERT INTO late DEFAULT VALUES; CREATE UNLOGGED TABLE cart AS SELECT 1 AS n")
+	proceed()
+	require.Contains(t, cutover.requireExit(0).stderr.String(), "going back")
+	p.requireJudged(judgement{afterCutover: true})
+	requireBound(t, p.source, "DELETE FROM late", "DELETE FROM cart")
+
+	back := p.swapped()
+	back.source.Exec("INSERT INTO late DEFAULT VALUES; INSERT INTO cart VALUES (2)")
+	back.requireSameAfterCutover(back.run())
 }

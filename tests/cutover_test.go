@@ -1,35 +1,15 @@
 package tests
 
 import (
+	"strings"
 	"testing"
 
-	"github.com/jackc/pgerrcode"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/testbed/pgserver"
 	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 	"github.com/pgratchet/pgratchet/subscriber"
 )
-
-// cutover starts `pgratchet cutover`. Other tests' WAL on a shared server counts as lag, so any lag is allowed.
-func (p *pair) cutover(flags ...string) *process {
-	p.t.Helper()
-	return p.cli(append([]string{"cutover", "--max-lag", "1000GB"}, flags...)...)
-}
-
-// swapped returns the way back.
-func (p *pair) swapped() *pair {
-	back := *p
-	back.source, back.target, back.config.Source, back.config.Target = p.target, p.source, p.config.Target, p.config.Source
-	return &back
-}
-
-func requireFenced(t *testing.T, database *pgtest.Database) {
-	t.Helper()
-	_, err := database.Connect().Exec(t.Context(), "CREATE TABLE too_late ()")
-	require.Equal(t, pgerrcode.ReadOnlySQLTransaction, problem.Code(err))
-}
 
 func TestCutoverThereAndBackLosesNoCommit(t *testing.T) {
 	t.Parallel()
@@ -38,14 +18,16 @@ func TestCutoverThereAndBackLosesNoCommit(t *testing.T) {
 			t.Parallel()
 			p := newPairOn(t, pgtest.Source(t), target(t))
 			p.source.Exec(ledgerSchema)
-			app := startApplication(p)
+			pool := newPool(p)
+			app := startApplication(p, pool)
 			for round := range int64(3) {
 				run := p.replicate()
 				app.requireSwitches(round)
-				require.NotContains(t, p.cutover("--reverse").requireExit(0).stderr.String(), "--copy none")
+				require.NotContains(t, p.cutover(pool.flags("--reverse")...).requireExit(0).stderr.String(), "--copy none")
 				run.requireExit(0)
 				app.requireSwitches(round + 1)
 				requireFenced(t, p.source)
+				require.Empty(t, p.target.Texts(fenceTriggers))
 				p = p.swapped()
 			}
 			app.requireAllIn(p.source)
@@ -126,35 +108,6 @@ func TestCutoverRefusesUnlessAllIsReady(t *testing.T) {
 	p.cutover("--allow-drift", "--no-verify").requireExit(0)
 }
 
-func TestCutoverCarriesWhatIsNotStreamed(t *testing.T) {
-	t.Parallel()
-	p := newPair(t)
-	p.source.Exec(keylessLog + `; CREATE UNLOGGED TABLE cache (id serial PRIMARY KEY); INSERT INTO cache DEFAULT VALUES;
-		SELECT lo_from_bytea(5001, repeat('x', 5000000)::bytea), lo_from_bytea(5002, 'short'); GRANT SELECT ON LARGE OBJECT 5002 TO PUBLIC`)
-	const largeObjects = "SELECT oid, md5(lo_get(oid)), lomacl FROM pg_largeobject_metadata ORDER BY oid"
-	p.replicate("--keyless", "inserts")
-
-	p.target.Exec("INSERT INTO cache VALUES (7); SELECT lo_from_bytea(5002, 'other')")
-	refusal := p.cutover().requireExit(3).stderr.String()
-	require.Contains(t, refusal, "unlogged table public.cache already holds rows")
-	require.Contains(t, refusal, "large object 5002 exists on the target")
-	p.target.Exec("TRUNCATE cache; SELECT lo_unlink(5002)")
-
-	cutover, proceed := p.stallCutover("log", "--reverse")
-	p.source.Exec("UPDATE log SET line = 'edited after the checks'")
-	proceed()
-	require.Contains(t, cutover.requireExit(0).stdout.String(), "Carried over: unlogged table public.cache\nCarried over: 2 large objects")
-	require.Equal(t, contents(p.source), contents(p.target))
-	require.Equal(t, p.source.Texts(largeObjects), p.target.Texts(largeObjects))
-
-	back := p.swapped()
-	back.replicate()
-	back.source.Exec("INSERT INTO cache DEFAULT VALUES; INSERT INTO log VALUES ('new'); SELECT lo_unlink(5001), lo_put(5002, 0, 'S')")
-	back.cutover().requireExit(0)
-	require.Equal(t, contents(p.source), contents(p.target))
-	require.Equal(t, p.source.Texts(largeObjects), p.target.Texts(largeObjects))
-}
-
 func TestCutoverThereAndBackWithoutASuperuser(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
@@ -164,33 +117,62 @@ func TestCutoverThereAndBackWithoutASuperuser(t *testing.T) {
 	p.target.Exec("GRANT CREATE ON SCHEMA public TO " + second)
 	p.replicate("--no-owner", "--no-acl")
 	p.verify(0)
-	alone := func(database *pgtest.Database) {
-		database.Await("SELECT count(*) = 1 FROM pg_stat_activity WHERE datname = current_database() AND usename = 'postgres'")
-	}
 
-	superuser := p.source.Connect()
-	refusal := p.cutover().requireExit(3).stderr.String()
-	require.Contains(t, refusal, "does not own the source database")
-	require.Contains(t, refusal, "may not end the source's sessions")
-	require.NoError(t, superuser.Close(t.Context()))
+	require.Contains(t, p.cutover().requireExit(3).stderr.String(), "does not own the source database")
 	p.source.Exec("ALTER DATABASE " + p.source.Name + " OWNER TO " + first)
-	alone(p.source)
 
 	// The way back needs each role to have the other's privileges.
-	refusal = p.cutover("--reverse", "--dry-run").requireExit(3).stderr.String()
+	refusal := p.cutover("--reverse", "--dry-run").requireExit(3).stderr.String()
 	require.Contains(t, p.cutover("--reverse").requireExit(3).stderr.String(), refusal)
 	require.Contains(t, refusal, "REPLICATION")
 	require.Contains(t, refusal, "session_replication_role")
 	p.target.Exec("ALTER ROLE " + second + " REPLICATION; ALTER DATABASE " + p.target.Name + " OWNER TO " + second)
 	p.source.Exec("ALTER ROLE " + first + " SET session_replication_role = replica")
-	alone(p.source)
+	// The role may not end this session, so the triggers have to stop it.
+	superuser := p.source.Connect()
 	p.cutover("--reverse").requireExit(0)
+	_, err := superuser.Exec(t.Context(), addItems)
+	require.ErrorContains(t, err, "25006")
 
 	back := p.swapped()
 	back.source.Exec(addItems)
 	back.replicate()
-	alone(back.source)
 	back.cutover().requireExit(0)
 	require.Equal(t, contents(p.source), contents(p.target))
 	p.source.Exec(addItems)
+}
+
+func TestCutoverRehearsalForeseesRefusals(t *testing.T) {
+	t.Parallel()
+	p := newPrivatePair(t, map[string]string{"max_prepared_transactions": "1"})
+	p.source.Exec(createItems + "CREATE TABLE forgotten (id int); CREATE UNLOGGED TABLE cache (id int)")
+	p.replicate("--exclude", "forgotten")
+	report := decode[subscriber.CutoverReport](p.cutover("--dry-run", "--json"), 0)
+	require.Equal(t, []string{"public.forgotten"}, report.LeftBehind)
+	require.Equal(t, []string{"unlogged table public.cache"}, report.Carried)
+	require.Positive(t, report.EstimatedPauseSeconds)
+	require.GreaterOrEqual(t, report.LongestPauseSeconds, report.EstimatedPauseSeconds)
+	require.Empty(t, p.source.Texts(fenceTriggers))
+
+	p.source.Exec("CREATE ROLE only_on_the_source; SELECT lo_create(7001); ALTER LARGE OBJECT 7001 OWNER TO only_on_the_source")
+	p.source.Exec("BEGIN; PREPARE TRANSACTION 'orphan'")
+	p.source.Await("SELECT prepared < now() - interval '5 s' FROM pg_prepared_xacts")
+	refusal := p.cutover("--dry-run").requireExit(3).stderr.String()
+	require.Contains(t, refusal, "ROLLBACK PREPARED 'orphan'")
+	require.Contains(t, refusal, `CREATE ROLE "only_on_the_source"`)
+}
+
+func TestWayBackTakesAKeptColumnTheLongestNameAndKeylessTables(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.config.Name += strings.Repeat("n", 55-len(p.config.Name))
+	p.source.Exec(itemTable + ";" + someItems + ";" + keylessLog + "; CREATE PUBLICATION everything FOR ALL TABLES WITH (publish = insert)")
+	p.replicate("--keyless", "inserts")
+	p.source.Exec("ALTER TABLE item DROP note")
+	p.wait()
+	require.Contains(t, p.cutover("--reverse").requireExit(0).stderr.String(), "publication everything is for all tables")
+
+	back := p.swapped()
+	back.source.Exec("UPDATE log SET line = 'edited'; INSERT INTO log VALUES ('new'); CREATE TABLE newer AS SELECT 1 AS n;" + editItems)
+	back.requireSameAfterCutover(back.run())
 }

@@ -125,10 +125,11 @@ func contents(database *pgtest.Database) []string {
 		ORDER BY c.oid::regclass::text COLLATE "C"`)
 }
 
-// footprint lists the slots, publications and state schema that exist for the pair.
+// footprint lists the slots, publications and state that exist for the pair. A fence keeps the schema, for its function.
 func (p *pair) footprint() []string {
 	p.t.Helper()
 	return append(p.source.Texts(`SELECT 'slot ' || slot_name FROM pg_replication_slots WHERE database = current_database()
 			UNION ALL SELECT 'publication ' || pubname FROM pg_publication`),
-		p.target.Texts("SELECT 'schema ' || nspname FROM pg_namespace WHERE nspname = 'pgratchet'")...)
+		p.target.Texts(`SELECT 'schema ' || nspname FROM pg_namespace n WHERE nspname = 'pgratchet'
+			AND (to_regproc('pgratchet.fence') IS NULL OR EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid))`)...)
 }

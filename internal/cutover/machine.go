@@ -70,11 +70,22 @@ type situation struct {
 type choices struct{ compare, reverse, slots, fence, pools, hook bool }
 
 func (c choices) wants(s step) bool {
-	wanted, optional := map[step]bool{
-		stepCompare: c.compare, stepReverse: c.reverse, stepSlots: c.slots, stepTriggers: c.fence, stepPause: c.fence, stepFence: c.fence,
-		stepPausePools: c.pools, stepResume: c.pools, stepSwitch: c.pools || c.hook,
-	}[s]
-	return wanted || !optional
+	switch s {
+	case stepCompare:
+		return c.compare
+	case stepReverse:
+		return c.reverse
+	case stepSlots:
+		return c.slots
+	case stepTriggers, stepPause, stepFence:
+		return c.fence
+	case stepPausePools, stepResume:
+		return c.pools
+	case stepSwitch:
+		return c.pools || c.hook
+	default:
+		return true
+	}
 }
 
 // isResumable reports whether clients may have turned to the target, so that comparing it again would prove nothing.
