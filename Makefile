@@ -13,6 +13,7 @@ OPTIONAL_TAGS := pagila,bench,soak,histories
 SHELL_SCRIPTS := .ci/run packaging/dist packaging/deb/postinst packaging/deb/prerm
 CONFORMANCE_RUNS ?= conformance-18-live conformance-18-backlog conformance-14-live conformance-14-backlog-bulk
 MIGRATION_RUNS ?= migrations-18-live migrations-18-backlog migrations-14-live
+CUTOVER_RUNS ?= cutovers-18-live cutovers-14-reverse
 # The commit that was released with stored format 1.
 RELEASED := d5e390a92af1296f13258831b858d938a9df1d50
 GO_TEST := go test -count=1 -parallel $(TEST_PARALLEL) -timeout $(TEST_TIMEOUT)
@@ -22,11 +23,11 @@ RACE_TESTS := TestSchemaChanges$$/(add-columns|renames|partitions$$)/streaming T
 	TestResync TestKilledInEveryPhase TestRestartKeepsFinishedTablesAndRanges TestBulkFetchingSurvives \
 	TestStreamedRowsComeAfterTheirSequences/few TestSequenceReadAhead TestSequenceInUse/owner \
 	TestFirstCopyGivesWay TestLargeTransactionGoesOn TestNewTableAndResyncPass \
-	TestCutoverHandsOver TestCutoverCarries TestEventsComeInOrder TestRunLeavesNoGoroutine
+	TestCutoverHandsOver TestCutoverCarries TestSwitchThrough TestEventsComeInOrder TestRunLeavesNoGoroutine
 RACE_PATTERN := $(subst $() ,|,$(RACE_TESTS))
 LOCATE := go run ./internal/testbed/pgserver/locate
 
-.PHONY: $(CONFORMANCE_RUNS) $(MIGRATION_RUNS) conformance-cases conformance-scenarios has-suite race-packages race-end-to-end \
+.PHONY: $(CONFORMANCE_RUNS) $(MIGRATION_RUNS) $(CUTOVER_RUNS) conformance-cases conformance-scenarios has-suite race-packages race-end-to-end \
 	build install dist test test-race test-unraced test-upgrade has-release demo lint test-matrix conformance test-pagila soak replay bench clean help
 
 build: ## Build bin/pgratchet
@@ -65,7 +66,7 @@ test-upgrade: has-release ## Run the upgrade tests on state that the released bi
 has-release:
 	@git cat-file -e '$(RELEASED)^{commit}' 2>/dev/null || { echo 'git does not have the released commit $(RELEASED) here' >&2; exit 1; }
 
-demo: build ## Replicate a live database between two throwaway servers
+demo: build ## Move a live database between two throwaway servers, and switch its writer over
 	go run ./internal/testbed/demo
 
 lint: ## Check formatting and run the linters
@@ -98,12 +99,12 @@ has-suite:
 
 # The cases mostly wait, so all runs go at once.
 conformance-cases: has-suite build
-	@$(MAKE) --no-print-directory --keep-going --jobs --output-sync=target $(MIGRATION_RUNS) $(CONFORMANCE_RUNS)
+	@$(MAKE) --no-print-directory --keep-going --jobs --output-sync=target $(MIGRATION_RUNS) $(CUTOVER_RUNS) $(CONFORMANCE_RUNS)
 
 # The scenarios measure time, so nothing of the same priority runs beside them.
 conformance-scenarios: has-suite build
 	@echo '== PostgreSQL 18, scenarios'
-	@'$(SUITE)/play' --engine bin/pgratchet --pg "$$($(LOCATE) 18)" running
+	@PATH="$$PATH:$$($(LOCATE) pgbouncer)" '$(SUITE)/play' --engine bin/pgratchet --pg "$$($(LOCATE) 18)" running cutover
 
 # A run's name ends in the source's version and a mode.
 RUN_SOURCE = $(firstword $(subst -, ,$*))
@@ -118,6 +119,10 @@ $(CONFORMANCE_RUNS): conformance-%:
 $(MIGRATION_RUNS): migrations-%:
 	@echo '== PostgreSQL $(RUN_SOURCE) to 18, migrations, $(RUN_MODE)'
 	@'$(SUITE)/migrate' $(RUN_FLAGS) '$(SUITE)/migrations/schema'
+
+$(CUTOVER_RUNS): cutovers-%:
+	@echo '== PostgreSQL $(RUN_SOURCE) to 18, cutovers, $(RUN_MODE)'
+	@'$(SUITE)/migrate' $(RUN_FLAGS) $(if $(findstring reverse,$*),--reverse) '$(SUITE)/migrations/cutover'
 
 test-pagila: ## Replicate the Pagila sample database in PAGILA
 	@test -f '$(PAGILA)/schema.sql' || { echo 'no Pagila in $(PAGILA); set PAGILA to its directory' >&2; exit 1; }

@@ -179,7 +179,7 @@ func (c *choice) takeNamed(names []Name, published map[uint32]*catalog.SentTable
 
 // notOnSource counts as stale, since a caller may have read the name just before it was dropped or renamed.
 func notOnSource(name pg.Name) error {
-	missing := &problem.Problem{Object: name.String(), Cause: "is no table or sequence on the source", Fix: "correct the name or leave it out"}
+	missing := &problem.Problem{Object: name.String(), Cause: "is no table or sequence on the source, or belongs to an extension", Fix: "correct the name or leave it out"}
 	return problem.Tag(missing, rowcopy.ErrStale)
 }
 

@@ -64,7 +64,7 @@ func (s *session) run(ctx context.Context) error {
 
 func (s *session) followConfig() follow.Config {
 	return follow.Config{
-		Source: s.link.Source, Target: s.workers, Store: s.link.Store, Definition: s.state.Sub.Definition,
+		Source: s.link.Source, Target: s.workers, Store: s.link.Store, Definition: s.state.Sub.Definition, WayBack: s.state.Sub.WayBack,
 		AlterTarget: s.Schema == SchemaAuto, FollowDrops: s.OnDrop == DropFollow, AllowKeyless: s.Keyless == KeylessInserts,
 		PGBin: s.PGBin, Observer: s.link.Observer,
 	}

@@ -46,7 +46,7 @@ func TestCutoverCopiesUnderThePauseOnlyWhatDiffers(t *testing.T) {
 	writer := p.source.Connect()
 	cutover, proceed := p.stallCutover()
 	const (
-		untouched = `SELECT (SELECT string_agg(DISTINCT xmin::text, ' ') FROM cache WHERE n > 3 AND note = 'old'), (SELECT xmin FROM still),
+		untouched = `SELECT (SELECT xmin::text FROM cache GROUP BY 1 HAVING count(*) > 4900), (SELECT xmin FROM still),
 			(SELECT string_agg(DISTINCT xmin::text, ' ') FROM pg_largeobject WHERE loid BETWEEN 5005 AND 5600)`
 		largeObjects = "SELECT oid, lo_get(oid), lomowner::regrole, lomacl, obj_description(oid, 'pg_largeobject') FROM pg_largeobject_metadata ORDER BY oid"
 	)
@@ -81,19 +81,20 @@ func TestCutoverCarriesTheUsersRowsOfAnExtension(t *testing.T) {
 	// No extension that comes with PostgreSQL has configuration, so one is given some, as its script would.
 	p.onBoth(`CREATE EXTENSION citext; CREATE TABLE job (id serial PRIMARY KEY, own boolean); INSERT INTO job (own) VALUES (false);
 		ALTER EXTENSION citext ADD TABLE job; ALTER EXTENSION citext ADD SEQUENCE job_id_seq;
-		UPDATE pg_extension SET extconfig = ARRAY['job'::regclass, 'job_id_seq']::oid[], extcondition = '{"WHERE own", ""}' WHERE extname = 'citext'`)
+		UPDATE pg_extension SET extconfig = ARRAY['job'::regclass, 'job_id_seq'::regclass]::oid[], extcondition = '{"WHERE own", ""}' WHERE extname = 'citext'`)
 	p.source.Exec(createItems + "INSERT INTO job (own) VALUES (true), (true); CREATE MATERIALIZED VIEW jobs AS SELECT count(*) FROM job")
 	run := p.replicate()
 	p.source.Exec("CREATE TABLE queue (id int PRIMARY KEY); INSERT INTO queue VALUES (1)")
 	p.wait()
 	p.source.Exec("ALTER EXTENSION citext ADD TABLE queue; INSERT INTO queue VALUES (2)")
 	p.waitFor(run)
-	if cutover := p.cutover(); cutover.exit() != 0 {
-		require.Contains(t, cutover.requireExit(3).stderr.String(), "queue")
-		p.source.Exec("ALTER EXTENSION citext DROP TABLE queue")
-		p.waitFor(run)
-		p.cutover().requireExit(0)
-	}
+	const release = `ALTER EXTENSION "citext" DROP TABLE "public"."queue"`
+	require.Contains(t, p.cutover("--dry-run").requireExit(3).stderr.String(), release)
+	p.source.Exec(release + "; BEGIN; CREATE TABLE mail AS SELECT 1 AS n; ALTER EXTENSION citext ADD TABLE mail; COMMIT")
+	require.Contains(t, p.cutover("--dry-run").requireExit(3).stderr.String(), "table public.mail of extension citext is not the same table")
+	p.source.Exec("ALTER EXTENSION citext DROP TABLE mail; DROP TABLE mail")
+	p.waitFor(run)
+	p.cutover().requireExit(0)
 	require.Equal(t, contents(p.source), contents(p.target))
 	require.EqualValues(t, 3, p.target.Int("TABLE jobs"))
 }

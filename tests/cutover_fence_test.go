@@ -11,7 +11,7 @@ import (
 func TestFenceBindsEveryClientUntilItIsReset(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
-	p.source.Exec(createItems + addItems + `CREATE TABLE "Left Out" (n int); CREATE VIEW shown AS TABLE item;
+	p.source.Exec(createItems + addItems + `CREATE TABLE "Left Out" (n int PRIMARY KEY); CREATE VIEW shown AS TABLE item;
 		CREATE TABLE event (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE event_rest PARTITION OF event DEFAULT;
 		CREATE TABLE audit (id serial PRIMARY KEY);
 		CREATE FUNCTION audit() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO public.audit DEFAULT VALUES; END';

@@ -101,7 +101,9 @@ func (p *pair) requireUndone() {
 func (p *pair) requireNoTraceOfCutover() {
 	p.t.Helper()
 	require.True(p.t, p.target.Bool("SELECT cutover IS NULL FROM pgratchet.subscription"))
-	require.Empty(p.t, p.swapped().footprint())
+	require.Empty(p.t, p.target.Texts(`SELECT slot_name FROM pg_replication_slots WHERE database = current_database()
+		UNION ALL SELECT pubname FROM pg_publication WHERE starts_with(pubname, $1)`, p.config.Name))
+	require.True(p.t, p.source.Bool("SELECT to_regnamespace('pgratchet') IS NULL"))
 	require.Empty(p.t, p.source.Texts(fenceTriggers))
 	require.False(p.t, p.source.Bool(fenceIsUp))
 }

@@ -158,7 +158,8 @@ func TestCutoverRehearsalForeseesRefusals(t *testing.T) {
 	p.source.Exec("BEGIN; PREPARE TRANSACTION 'orphan'")
 	p.source.Await("SELECT prepared < now() - interval '5 s' FROM pg_prepared_xacts")
 	refusal := p.cutover("--dry-run").requireExit(3).stderr.String()
-	require.Contains(t, refusal, "ROLLBACK PREPARED 'orphan'")
+	p.source.Exec("ROLLBACK PREPARED 'orphan'")
+	require.Contains(t, refusal, "prepared transaction 'orphan'")
 	require.Contains(t, refusal, `CREATE ROLE "only_on_the_source"`)
 }
 
@@ -166,7 +167,8 @@ func TestWayBackTakesAKeptColumnTheLongestNameAndKeylessTables(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
 	p.config.Name += strings.Repeat("n", 55-len(p.config.Name))
-	p.source.Exec(itemTable + ";" + someItems + ";" + keylessLog + "; CREATE PUBLICATION everything FOR ALL TABLES WITH (publish = insert)")
+	p.source.Exec(itemTable + ";" + someItems + ";" + keylessLog + "; CREATE PUBLICATION everything FOR ALL TABLES WITH (publish = insert);" +
+		"CREATE UNLOGGED TABLE promoted AS SELECT 1 AS n")
 	p.replicate("--keyless", "inserts")
 	p.source.Exec("ALTER TABLE item DROP note")
 	p.wait()
@@ -174,5 +176,6 @@ func TestWayBackTakesAKeptColumnTheLongestNameAndKeylessTables(t *testing.T) {
 
 	back := p.swapped()
 	back.source.Exec("UPDATE log SET line = 'edited'; INSERT INTO log VALUES ('new'); CREATE TABLE newer AS SELECT 1 AS n;" + editItems)
-	back.requireSameAfterCutover(back.run())
+	back.source.Exec("UPDATE promoted SET n = 2; ALTER TABLE promoted SET LOGGED")
+	back.requireSameAfterCutover(back.run("--keyless", "inserts"))
 }

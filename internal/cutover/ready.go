@@ -172,7 +172,8 @@ func (s *switchover) checkCargo(ctx context.Context) (_ []*problem.Problem, err 
 		return nil, err
 	}
 	s.report.LeftBehind = slices.Sorted(slices.Values(append(leftBehind(s.inventory), s.cargo.LeftOut()...)))
-	return s.cargo.Check(ctx)
+	blockers, err := s.cargo.Check(ctx)
+	return append(blockers, s.cargo.CheckAdopted(origin.OIDs(s.objects))...), err
 }
 
 // leftBehind names the source's tables whose rows are neither streamed nor carried.

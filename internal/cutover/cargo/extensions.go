@@ -130,8 +130,8 @@ func (c *Cargo) Unproven(ctx context.Context) (unproven []*problem.Problem, err 
 			return nil, err
 		}
 		if cause != "" {
-			unproven = append(unproven, t.refusal(cause+", and is not marked as the extension's configuration, so it is not carried", fmt.Sprintf(
-				"if its rows are yours, run on the source: ALTER EXTENSION %s DROP TABLE %s; to leave them behind, use --allow-drift", pg.Ident(t.extension), t.Name.Quoted())))
+			unproven = append(unproven, t.refusal(cause+", and is not marked as the extension's configuration, so it is not carried",
+				"if its rows are yours, run on the source: "+releaseSQL(t)+" to leave them behind, use --allow-drift"))
 		}
 	}
 	return unproven, nil
@@ -154,6 +154,20 @@ func (c *Cargo) compareUnmarked(ctx context.Context, t *table) (cause string, er
 		return "", err
 	}
 	return "has other rows on the target", nil
+}
+
+// CheckAdopted refuses those of the replicated tables that have since become an extension's, since their schema is no longer followed.
+func (c *Cargo) CheckAdopted(replicated []uint32) (blockers []*problem.Problem) {
+	for _, t := range slices.Concat(c.configuration, c.unmarked) {
+		if slices.Contains(replicated, t.OID) {
+			blockers = append(blockers, t.refusal("was adopted by it while it was being replicated", "until the cutover is done, run on the source: "+releaseSQL(t)))
+		}
+	}
+	return blockers
+}
+
+func releaseSQL(t *table) string {
+	return fmt.Sprintf("ALTER EXTENSION %s DROP TABLE %s;", pg.Ident(t.extension), t.Name.Quoted())
 }
 
 // announce fires the statement triggers that copying in replica mode did not. With those, an extension learns of new rows.

@@ -187,6 +187,10 @@ func (l *look) register(ctx context.Context, made []*shape, addsSteps bool) erro
 	if err != nil {
 		return l.follower.retryIfChanged(ctx, l.version, err)
 	}
+	claims, err := l.Store.Claims(ctx, l.target)
+	if err != nil {
+		return err
+	}
 	var (
 		objects []origin.Object
 		saved   []*shape
@@ -201,7 +205,7 @@ func (l *look) register(ctx context.Context, made []*shape, addsSteps bool) erro
 			l.postpone(was, errOvertaken)
 		default:
 			l.Observer.Log.Info("replicating a new table", "table", was.Name)
-			filled := was.Filled || l.hasFilledPartition(was.OID) || l.vacated[was.Name] || l.withdrawn[was.OID]
+			filled := was.Filled || l.hasFilledPartition(was.OID) || l.vacated[was.Name] || l.withdrawn[was.OID] || l.holdsCargo(was, claims)
 			insertsOnly := l.newTables[was.OID].Keyless && l.takesKeyless()
 			if insertsOnly {
 				l.Observer.Log.Warn("table " + was.Name.String() + " has no replica identity, so only its inserts and truncates are streamed")
@@ -224,6 +228,12 @@ func (l *look) register(ctx context.Context, made []*shape, addsSteps bool) erro
 			return saveShapes(ctx, tx, l.Store, saved, nil)
 		},
 	})
+}
+
+// holdsCargo holds for a table that was unlogged when a cutover copied it, or left it as the old database's.
+func (l *look) holdsCargo(was *shape, claims origin.Claims) bool {
+	target := l.TargetTables[was.Name]
+	return target != nil && l.stored[was.key()] != nil && (l.WayBack || slices.Contains(claims.Tables, target.OID))
 }
 
 // publishedAs returns a shape with the place in the publications that a later one has.

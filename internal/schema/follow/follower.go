@@ -21,6 +21,8 @@ type Config struct {
 	Source, Target *pg.Endpoint
 	Store          origin.Store
 	Definition     origin.Definition
+	// WayBack says that a cutover has prepared the subscription.
+	WayBack bool
 	// Without AlterTarget the schema is the user's, who is told what to run.
 	AlterTarget bool
 	// FollowDrops drops on the target what the source has dropped.

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -25,12 +24,6 @@ func newCommand(cmd *exec.Cmd, shown string, arguments []string) *command {
 	}
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	return &command{cmd, shown}
-}
-
-// copyTo keeps a copy of what the command prints.
-func (c *command) copyTo(kept io.Writer) *command {
-	c.Stdout = io.MultiWriter(c.Stdout, kept)
-	return c
 }
 
 func (c *command) run() error {

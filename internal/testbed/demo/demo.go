@@ -20,6 +20,7 @@ const (
 // demo is what the steps share.
 type demo struct {
 	source, target side
+	pooler         *pgserver.Pooler
 	run, writer    *job
 	cleanups       []func() error
 }
@@ -30,12 +31,13 @@ type side struct {
 	variable string
 }
 
-// execute runs SQL that is not part of the story.
-func (s side) execute(ctx context.Context, database, sql string) error {
-	if output, err := s.Command(ctx, "psql", "--no-psqlrc", "-c", sql, database).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", sql, err, output)
+// value runs SQL that is not part of the story.
+func (s side) value(ctx context.Context, database, sql string) (string, error) {
+	output, err := s.Command(ctx, "psql", "--no-psqlrc", "--no-align", "--tuples-only", "-c", sql, database).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", sql, err, output)
 	}
-	return nil
+	return strings.TrimSpace(string(output)), nil
 }
 
 func (d *demo) close() (err error) {
@@ -57,7 +59,8 @@ func (d *demo) startServer(ctx context.Context, variable string, major int) (sid
 	d.cleanups = append(d.cleanups, server.Close)
 	fmt.Printf("$ export %s=%s  # PostgreSQL %d\n", variable, server.URL(database), install.Major)
 	started := side{server, variable}
-	return started, started.execute(ctx, "postgres", "CREATE DATABASE "+database)
+	_, err = started.value(ctx, "postgres", "CREATE DATABASE "+database)
+	return started, err
 }
 
 // pgratchet prepares the binary with the servers' pg_dump on its PATH, and none of the user's own settings.
@@ -71,8 +74,12 @@ func (d *demo) pgratchet(ctx context.Context, arguments ...string) *command {
 }
 
 func (d *demo) psql(ctx context.Context, on side, arguments ...string) *command {
-	always := []string{"--no-psqlrc", "--set=ON_ERROR_STOP=1", "--pset=pager=off", "--pset=footer=off", "--dbname", on.URL(database)}
-	return newCommand(on.Command(ctx, "psql", append(always, arguments...)...), "psql $"+on.variable, arguments)
+	return d.psqlAt(ctx, on.variable, on.URL(database), arguments...)
+}
+
+func (d *demo) psqlAt(ctx context.Context, variable, url string, arguments ...string) *command {
+	always := []string{"--no-psqlrc", "--set=ON_ERROR_STOP=1", "--pset=pager=off", "--pset=footer=off", "--dbname", url}
+	return newCommand(d.target.Command(ctx, "psql", append(always, arguments...)...), "psql $"+variable, arguments)
 }
 
 func (d *demo) query(ctx context.Context, on side, sql string) error {

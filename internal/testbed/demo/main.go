@@ -25,7 +25,7 @@ func perform(ctx context.Context) (err error) {
 	}
 	d := &demo{}
 	defer func() {
-		fmt.Println("\n== Clean up: stop both servers and delete their data")
+		fmt.Println("\n== Clean up: stop the servers and delete their data")
 		err = errors.Join(err, d.close())
 	}()
 	for _, step := range steps {

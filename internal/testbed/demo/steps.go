@@ -6,6 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
+
+	"github.com/pgratchet/pgratchet/internal/await"
+	"github.com/pgratchet/pgratchet/internal/testbed/pgserver"
 )
 
 var (
@@ -19,14 +23,14 @@ var steps = []struct {
 	narration string
 	do        func(*demo, context.Context) error
 }{
-	{"Start two throwaway servers (the first time, PostgreSQL may have to be downloaded)", (*demo).startServers},
+	{"Start two throwaway servers (the first time, PostgreSQL and PgBouncer may have to be downloaded)", (*demo).startServers},
 	{"Load a shop into the source. The target stays empty", (*demo).loadShop},
-	{"Keep orders coming in", (*demo).startWriter},
+	{"Keep orders coming in, through PgBouncer", (*demo).startWriter},
 	{"One command creates the schema, copies the rows, and streams what follows", (*demo).replicate},
 	{"See where each table and sequence stands", (*demo).showStatus},
 	{"Compare every row and sequence, while the orders keep coming", (*demo).verify},
-	{"Cut over. The source refuses writes from now on, which ends the writer and the run", (*demo).cutOver},
-	{"No order was lost, and the first one on the target gets a fresh id", (*demo).orderOnTarget},
+	{"Switch under load: PgBouncer holds the writer for a moment, and then sends it to the target", (*demo).cutOver},
+	{"The writer has seen no error. Its orders now go to the target, and the source takes no more", (*demo).showOrders},
 }
 
 func (d *demo) startServers(ctx context.Context) (err error) {
@@ -47,9 +51,14 @@ func (d *demo) loadShop(ctx context.Context) error {
 }
 
 func (d *demo) startWriter(ctx context.Context) (err error) {
-	write := d.psql(ctx, d.source, "--quiet")
-	write.Stdin, write.shown = strings.NewReader(writerSQL), write.shown+" < internal/testbed/demo/writer.sql > /dev/null 2>&1"
-	write.Stdout, write.Stderr = nil, nil
+	if d.pooler, err = pgserver.StartPooler(ctx, d.source.PoolEntry(database, database)); err != nil {
+		return err
+	}
+	d.cleanups = append(d.cleanups, d.pooler.Close)
+	fmt.Printf("$ export POOL=%s\n", d.pooler.URL(database))
+	write := d.psqlAt(ctx, "POOL", d.pooler.URL(database), "--quiet")
+	write.Stdin, write.shown = strings.NewReader(writerSQL), write.shown+" < internal/testbed/demo/writer.sql > /dev/null"
+	write.Stdout = nil
 	d.writer, err = d.background(write)
 	return err
 }
@@ -66,30 +75,48 @@ func (d *demo) showStatus(ctx context.Context) error { return d.pgratchet(ctx, "
 func (d *demo) verify(ctx context.Context) error { return d.pgratchet(ctx, "verify").run() }
 
 func (d *demo) cutOver(ctx context.Context) error {
-	if d.writer.alive.Err() != nil {
-		return errors.Join(errors.New("the writer ended early"), d.writer.wait())
-	}
-	if err := d.pgratchet(ctx, "cutover").run(); err != nil {
+	fmt.Println("# PgBouncer's file is changed first. It goes by that only once the cutover has it reload.")
+	if err := d.pooler.Point(d.target.PoolEntry(database, database)); err != nil {
 		return err
 	}
-	_ = d.writer.wait() // It fails, since its session was ended.
+	if err := d.pgratchet(ctx, "cutover", "--pgbouncer", d.pooler.URL("pgbouncer")).run(); err != nil {
+		return err
+	}
 	if err := d.run.wait(); err != nil {
 		return fmt.Errorf("pgratchet run: %w", err)
 	}
 	return nil
 }
 
-func (d *demo) orderOnTarget(ctx context.Context) error {
-	var printed [2]strings.Builder
+// showOrders checks that the target has all the source's orders, and is taking more.
+func (d *demo) showOrders(ctx context.Context) error {
+	last, err := d.source.value(ctx, database, "SELECT max(id) FROM orders")
+	if err != nil {
+		return err
+	}
+	err = await.Poll(ctx, 50*time.Millisecond, func() (bool, error) {
+		if d.writer.alive.Err() != nil {
+			return false, errors.Join(errors.New("the writer has ended"), d.writer.wait())
+		}
+		goesOn, err := d.target.value(ctx, database, "SELECT max(id) > "+last+" + 50 FROM orders")
+		return goesOn == "t", err
+	})
+	if err != nil {
+		return err
+	}
+	var older [2]string
 	for i, side := range []side{d.source, d.target} {
-		if err := d.psql(ctx, side, "-c", ordersSQL).copyTo(&printed[i]).run(); err != nil {
+		if older[i], err = side.value(ctx, database, "SELECT count(*), sum(id), sum(product_id) FROM orders WHERE id <= "+last); err != nil {
+			return err
+		}
+		if err := d.query(ctx, side, ordersSQL); err != nil {
 			return err
 		}
 	}
-	if printed[0].String() != printed[1].String() {
-		return errors.New("the target differs from the source")
+	if older[0] != older[1] {
+		return errors.New("the target lacks orders that the source has")
 	}
-	return d.query(ctx, d.target, "INSERT INTO orders (customer_id, product_id) VALUES (1, 1) RETURNING id")
+	return nil
 }
 
 const ordersSQL = "SELECT count(*), count(shipped_at) AS shipped, max(id), (SELECT last_value FROM orders_id_seq) FROM orders"
