@@ -142,7 +142,8 @@ func pagilaDefinitions(database *pgtest.Database) []string {
 		UNION ALL SELECT concat_ws(' ', pg_get_indexdef(indexrelid), indisvalid) FROM pg_index JOIN class c ON c.oid = indrelid
 		UNION ALL SELECT concat_ws(' ', 'constraint', conrelid::regclass, conname, pg_get_constraintdef(oid), convalidated)
 			FROM pg_constraint WHERE connamespace = 'public'::regnamespace AND contype <> 'n'
-		UNION ALL SELECT concat_ws(' ', pg_get_triggerdef(t.oid), tgenabled) FROM pg_trigger t JOIN class c ON c.oid = tgrelid WHERE NOT tgisinternal
+		UNION ALL SELECT concat_ws(' ', pg_get_triggerdef(t.oid), tgenabled) FROM pg_trigger t JOIN class c ON c.oid = tgrelid
+			WHERE NOT tgisinternal AND tgname <> 'pgratchet_fence'
 		UNION ALL SELECT concat_ws(' ', 'function', oid::regprocedure, proowner::regrole, proacl) FROM pg_proc WHERE pronamespace = 'public'::regnamespace
 		UNION ALL SELECT concat_ws(' ', 'type', typname, typowner::regrole) FROM pg_type WHERE typnamespace = 'public'::regnamespace AND typtype IN ('d', 'e')
 		UNION ALL SELECT concat_ws(' ', 'grant', relname, grantee::regrole, privilege_type) FROM class, aclexplode(relacl) WHERE privilege_type <> 'MAINTAIN'
