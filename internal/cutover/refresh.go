@@ -70,7 +70,8 @@ func (s *switchover) refreshInOrder(ctx context.Context, due materializedViews) 
 		readsUnfilled := problem.Code(err) == pgerrcode.ObjectNotInPrerequisiteState && putBack <= len(rest)
 		switch {
 		case readsUnfilled || (err == nil && waits()):
-			due, putBack = append(rest, view), putBack+1
+			due = slices.Concat(rest, due[:1])
+			putBack++
 		case err != nil:
 			return view.explain(err)
 		default:
