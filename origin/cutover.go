@@ -39,6 +39,8 @@ type Cutover struct {
 	Poolers []Pooler `json:"poolers,omitempty"`
 	// Hooked says that the user's own switch may have sent clients to the target.
 	Hooked bool `json:"hooked,omitempty"`
+	// Bystanders are the process IDs of the target's clients from before the source was closed. It is nil if they are not known.
+	Bystanders []int32 `json:"bystanders"`
 	// Slots are those made on the target for other consumers. SlotsFrom is a position there from before any client's write.
 	Slots     []string `json:"slots,omitempty"`
 	SlotsFrom pg.LSN   `json:"slots_from,omitempty"`

@@ -75,13 +75,26 @@ func TestCargoFromAnUndoneCutoverIsBroughtUpToDate(t *testing.T) {
 	require.Equal(t, []string{"5001|new"}, p.target.Texts("SELECT oid, encode(lo_get(oid), 'escape') FROM pg_largeobject_metadata"))
 }
 
+// extensionWithJobs gives an extension a configuration table, as its script would. None that comes with PostgreSQL has one.
+const extensionWithJobs = `CREATE EXTENSION citext; CREATE TABLE job (id serial PRIMARY KEY, own boolean); INSERT INTO job (own) VALUES (false);
+		ALTER EXTENSION citext ADD TABLE job; ALTER EXTENSION citext ADD SEQUENCE job_id_seq;
+		UPDATE pg_extension SET extconfig = ARRAY['job'::regclass, 'job_id_seq'::regclass]::oid[], extcondition = '{"WHERE own", ""}' WHERE extname = 'citext'`
+
+func TestCutoverCarriesFirstTheRowsOfAnExtensionThatAKeyNeeds(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.onBoth(extensionWithJobs)
+	p.source.Exec("INSERT INTO job (own) VALUES (true); CREATE TABLE outcome (job int PRIMARY KEY REFERENCES job); INSERT INTO outcome VALUES (2)")
+	p.replicate()
+	p.cutover().requireExit(0)
+	require.Equal(t, contents(p.source), contents(p.target))
+	require.True(t, p.target.Bool("SELECT convalidated FROM pg_constraint WHERE conname = 'outcome_job_fkey'"))
+}
+
 func TestCutoverCarriesTheUsersRowsOfAnExtension(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
-	// No extension that comes with PostgreSQL has configuration, so one is given some, as its script would.
-	p.onBoth(`CREATE EXTENSION citext; CREATE TABLE job (id serial PRIMARY KEY, own boolean); INSERT INTO job (own) VALUES (false);
-		ALTER EXTENSION citext ADD TABLE job; ALTER EXTENSION citext ADD SEQUENCE job_id_seq;
-		UPDATE pg_extension SET extconfig = ARRAY['job'::regclass, 'job_id_seq'::regclass]::oid[], extcondition = '{"WHERE own", ""}' WHERE extname = 'citext'`)
+	p.onBoth(extensionWithJobs)
 	p.source.Exec(createItems + "INSERT INTO job (own) VALUES (true), (true); CREATE MATERIALIZED VIEW jobs AS SELECT count(*) FROM job")
 	run := p.replicate()
 	p.source.Exec("CREATE TABLE queue (id int PRIMARY KEY); INSERT INTO queue VALUES (1)")
@@ -113,4 +126,14 @@ func TestCutoverRefreshesViewsAfterWhatTheyRead(t *testing.T) {
 	p.source.Exec(addItems + "INSERT INTO cache VALUES (0)")
 	p.cutover().requireExit(0)
 	require.Equal(t, "11|2", p.target.Text("SELECT (TABLE early), (SELECT count(*) FROM seen)"))
+}
+
+func TestRehearsalForeseesAViewThatCannotBeRefreshed(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec(createItems + `CREATE TABLE rate (n int PRIMARY KEY);
+		CREATE FUNCTION rates() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM public.rate); END';
+		CREATE MATERIALIZED VIEW summary AS SELECT public.rates()`)
+	p.replicate("--exclude", "rate")
+	require.Contains(t, p.cutover("--dry-run").requireExit(3).stderr.String(), "materialized view public.summary cannot be refreshed")
 }

@@ -116,9 +116,11 @@ type pool struct {
 
 const poolName = "shop"
 
-func newPool(p *pair) *pool {
+func newPool(p *pair) *pool { return newPoolWith(p, entryFor(p.source)) }
+
+func newPoolWith(p *pair, entry string) *pool {
 	p.t.Helper()
-	pooler, err := pgserver.StartPooler(context.Background(), entryFor(p.source))
+	pooler, err := pgserver.StartPooler(context.Background(), entry)
 	require.NoError(p.t, err)
 	p.t.Cleanup(func() { require.NoError(p.t, pooler.Close()) })
 	return &pool{pooler, p.t}

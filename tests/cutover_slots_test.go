@@ -33,7 +33,9 @@ func TestRecreatedSlotsStartAtTheFirstWriteOfAClient(t *testing.T) {
 	p.cutover("--recreate-slots", "--on-switch", "false").requireExit(1)
 	p.requireNoTraceOfCutover()
 
-	report := decode[subscriber.CutoverReport](p.cutover("--recreate-slots", "--json", "--on-switch", onTarget("INSERT INTO item VALUES (-1)")), 0)
+	cutover := p.cutover("--recreate-slots", "--json", "--on-switch", onTarget("INSERT INTO item VALUES (-1)"))
+	report := decode[subscriber.CutoverReport](cutover, 0)
+	require.Contains(t, cutover.stderr.String(), "pg_replication_origin_advance")
 	require.Len(t, report.Slots, 2)
 	for _, slot := range report.Slots {
 		require.Positive(t, slot.UnreadBytes)

@@ -97,3 +97,28 @@ func TestSwitchThroughTheLibraryAndTwoPgBouncers(t *testing.T) {
 		require.Equal(t, p.target.Name, pool.database())
 	}
 }
+
+func TestSwitchKeepsTrackOfAWildcardsIdlePool(t *testing.T) {
+	t.Parallel()
+	p := streamingItems(newPair(t))
+	pool := newPoolWith(p, p.source.Server.PoolEntry("*", p.source.Name))
+	require.Equal(t, p.source.Name, pool.database())
+	// Paused and with no client, it is soon left out of the list.
+	untilHidden := "while psql -XAt -c 'SHOW DATABASES' '" + pool.console() + "' | grep -q ^" + poolName + "; do :; done"
+	flags := []string{"--no-verify", "--pgbouncer", pool.console(), "--on-switch", untilHidden}
+	require.Contains(t, p.cutover(flags...).requireExit(1).stderr.String(), "still leads to the source")
+	require.Equal(t, p.source.Name, pool.database())
+
+	require.NoError(t, pool.Point(p.target.Server.PoolEntry("*", p.target.Name)))
+	p.cutover(flags...).requireExit(0)
+	require.Equal(t, p.target.Name, pool.database())
+}
+
+func TestSwitchToAnotherDatabaseOfTheTargetsServerIsUndone(t *testing.T) {
+	t.Parallel()
+	p := streamingItems(newPair(t))
+	pool := newPool(p)
+	require.NoError(t, pool.Point(p.target.Server.PoolEntry(poolName, "mistyped")))
+	require.Contains(t, p.cutover("--pgbouncer", pool.console()).requireExit(1).stderr.String(), "which is not the target's database")
+	p.requireUndone()
+}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/testbed/pgserver"
 	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 	"github.com/pgratchet/pgratchet/subscriber"
@@ -129,7 +130,9 @@ func TestCutoverThereAndBackWithoutASuperuser(t *testing.T) {
 	p.target.Exec("ALTER ROLE " + second + " REPLICATION; ALTER DATABASE " + p.target.Name + " OWNER TO " + second)
 	p.source.Exec("ALTER ROLE " + first + " SET session_replication_role = replica")
 	// The role may not end this session, so the triggers have to stop it.
-	superuser := p.source.Connect()
+	superuser := begin(t, p.source, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+	require.Contains(t, p.cutover("--dry-run").requireExit(3).stderr.String(), "have had a transaction open")
+	require.NoError(t, pg.Script(t.Context(), superuser, "COMMIT"))
 	p.cutover("--reverse").requireExit(0)
 	_, err := superuser.Exec(t.Context(), addItems)
 	require.ErrorContains(t, err, "25006")

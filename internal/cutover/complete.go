@@ -52,6 +52,11 @@ func (s *switchover) complete(ctx context.Context) error {
 	if err := s.requireNothingAfter(ctx, before); err != nil {
 		return err
 	}
+	if s.progress.Fence == nil {
+		if err := s.noteBystanders(ctx); err != nil {
+			return err
+		}
+	}
 	s.progress.Hooked = s.progress.Hooked || s.options.OnSwitch != nil
 	if err := s.store(ctx, s.hold.carrying, stepSwitch); err != nil {
 		return err

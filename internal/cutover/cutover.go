@@ -110,6 +110,7 @@ func (s *switchover) locked(ctx context.Context, work func(context.Context) erro
 		if err := s.RequireSameSource(ctx, source, s.sub); err != nil {
 			return err
 		}
+		s.forgetGonePoolers(ctx)
 		return work(ctx)
 	})
 }

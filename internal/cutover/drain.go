@@ -24,8 +24,15 @@ const (
 
 func (s *switchover) grace() time.Duration { return min(pauseGrace, s.options.Timeout/4) }
 
-// pauseWriters tries to complete the target while the source's writers merely wait.
 func (s *switchover) pauseWriters(ctx context.Context) error {
+	if err := s.drainUnderPause(ctx); err != nil {
+		return err
+	}
+	return s.noteBystanders(ctx)
+}
+
+// drainUnderPause tries to complete the target while the source's writers merely wait.
+func (s *switchover) drainUnderPause(ctx context.Context) error {
 	paused, err := s.hold.pause.begin(ctx, s.grace())
 	if err != nil {
 		return err
@@ -93,6 +100,7 @@ func (s *switchover) openTarget(ctx context.Context, w *control.Waiter) (err err
 		}
 	}
 	if s.hold.gate != nil && !s.hold.resumed {
+		s.hold.gate.late = s.progress.Fence != nil && !begun(s.sub.Cutover).before(stepFence)
 		if err := s.hold.gate.shut(ctx, namesOf(origin.OfKind(s.objects, origin.Table)), len(s.progress.Slots) > 0); err != nil {
 			return err
 		}

@@ -21,8 +21,8 @@ type gate struct {
 	room int
 	// whole says that it has been shut on every table.
 	whole bool
-	// known are the target's clients from before the switch.
-	known []int32
+	// late says that the source was closed first.
+	late bool
 }
 
 func newGate(ctx context.Context, target *pg.Endpoint) (*gate, error) {
@@ -48,35 +48,42 @@ func (g *gate) shut(ctx context.Context, tables []pg.Name, mustBeWhole bool) err
 	} else if len(tables) > g.room {
 		return nil
 	}
-	wait := " NOWAIT"
+	wait, excuses := " NOWAIT", "lock_not_available OR out_of_memory OR insufficient_privilege OR undefined_table"
 	if mustBeWhole {
-		wait = ""
+		wait, excuses = "", "lock_not_available"
 	}
 	body := fmt.Sprintf(`DECLARE name text; BEGIN FOREACH name IN ARRAY ARRAY[%s]::text[] LOOP
 			BEGIN EXECUTE 'LOCK TABLE ' || name || ' IN SHARE MODE%s';
-			EXCEPTION WHEN lock_not_available THEN PERFORM pg_catalog.set_config('pgratchet.ajar', 'yes', true); END;
-		END LOOP; END`, pg.List(tables, func(name pg.Name) string { return pg.Literal(name.Quoted()) }), wait)
+			EXCEPTION WHEN %s THEN PERFORM pg_catalog.set_config('pgratchet.ajar', 'yes', true); END;
+		END LOOP; END`, pg.List(tables, func(name pg.Name) string { return pg.Literal(name.Quoted()) }), wait, excuses)
 	if err := pg.Script(ctx, g.conn, "BEGIN; DO "+pg.Literal(body)); err != nil {
 		return fmt.Errorf("lock the target's tables: %w", err)
 	}
 	return g.conn.QueryRow(ctx, "SELECT pg_catalog.current_setting('pgratchet.ajar', true) IS DISTINCT FROM 'yes'").Scan(&g.whole)
 }
 
-// knock says who waits at the gate: a client that wants to write, or the run with a row that came late.
-type knock struct{ client, own bool }
+// isSealed reports whether the target has been kept unwritten for as long as the source has been closed.
+func (g *gate) isSealed() bool { return g.whole && !g.late }
+
+// knock says who waits at the gate: clients that want to write, or the run with a row that came late.
+type knock struct {
+	clients []int32
+	own     bool
+}
 
 // waitingSQL is a FROM clause of the sessions at the gate. Autovacuum and ANALYZE ask for a lock that writes no row.
 const waitingSQL = `FROM (SELECT pid, pid IN (SELECT pid FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND classid = ` + control.OwnLockClass + `) AS own
 	FROM pg_catalog.pg_locks WHERE NOT granted AND mode <> 'ShareUpdateExclusiveLock' AND pg_backend_pid() = ANY (pg_blocking_pids(pid))) AS waiting`
 
 func (g *gate) knocking(ctx context.Context) (k knock, err error) {
-	err = g.conn.QueryRow(ctx, "SELECT bool_or(NOT own) IS TRUE, bool_or(own) IS TRUE "+waitingSQL).Scan(&k.client, &k.own)
+	err = g.conn.QueryRow(ctx, "SELECT array_agg(pid) FILTER (WHERE NOT own), bool_or(own) IS TRUE "+waitingSQL).Scan(&k.clients, &k.own)
 	return k, err
 }
 
-// turnAway ends the clients that wait, if the role may, so that they do not write to a target that has not taken over.
-func (g *gate) turnAway(ctx context.Context) {
-	_, _ = g.conn.Exec(ctx, "SELECT pg_terminate_backend(pid, 1000) "+waitingSQL+" WHERE NOT own")
+// turnAway ends the clients that wait and some others, where the role may, so that they do not write to a target that has not taken over.
+func (g *gate) turnAway(ctx context.Context, others []int32) {
+	knocking, _ := g.knocking(ctx)
+	_ = fence.End(ctx, g.conn, slices.Concat(knocking.clients, others))
 }
 
 // open lets the writers in.
@@ -86,10 +93,4 @@ func (g *gate) open(ctx context.Context) error {
 		return nil
 	}
 	return pg.Script(ctx, g.conn, "ROLLBACK")
-}
-
-// newcomers returns the clients that have connected to the target since the switch began.
-func (g *gate) newcomers(ctx context.Context, target pg.Querier) ([]int32, error) {
-	now, err := fence.Clients(ctx, target)
-	return slices.DeleteFunc(now, func(pid int32) bool { return slices.Contains(g.known, pid) }), err
 }

@@ -16,9 +16,11 @@ const lapseMargin = 2 * time.Second
 
 // hold is what a cutover has while clients wait. Its connections are opened before they do.
 type hold struct {
-	// pause is nil without a fence, and gate unless the cutover switches clients or makes slots.
+	// pause is nil without a fence, and so is gate unless the cutover switches clients or makes slots.
 	pause *writePause
 	gate  *gate
+	// strays are the target's sessions that an undo sends back to the source.
+	strays []int32
 	// watcher reads the source's schema beside the drain.
 	watcher *pgx.Conn
 	// carrying is the transaction on carrier that completes the target. It begins once the stream is drained.
@@ -38,6 +40,15 @@ func (h *hold) begin() {
 	if h.since.IsZero() {
 		h.since = time.Now()
 	}
+}
+
+// waitingWriters returns the clients at the gate. watched says that this process has had one since the source was closed.
+func (h *hold) waitingWriters(ctx context.Context) (clients []int32, watched bool) {
+	if h.gate == nil || h.resumed {
+		return nil, false
+	}
+	knocking, err := h.gate.knocking(ctx)
+	return knocking.clients, err == nil
 }
 
 func (h *hold) closePause() {
@@ -77,6 +88,11 @@ func lapseSQL(after time.Duration) string {
 func (s *switchover) prepareHold(ctx context.Context) (err error) {
 	h := &s.hold
 	h.resumed = !begun(s.sub.Cutover).before(stepFence)
+	if !h.resumed {
+		if err := requireAll(ctx, s.checkLongTransactions); err != nil {
+			return err
+		}
+	}
 	if _, err := s.catchUpInTime(ctx); err != nil {
 		return err
 	}
@@ -97,7 +113,7 @@ func (s *switchover) prepareHold(ctx context.Context) (err error) {
 		}
 		h.pause = &writePause{conn: conn, observer: s.Observer, oids: s.pausedTables(), holding: h.begin}
 	}
-	if c := s.choices(); c.hook || c.pools || c.slots {
+	if c := s.choices(); c.fence || c.hook || c.pools || c.slots {
 		if h.gate, err = newGate(ctx, s.Target.WithSetup(lapse)); err != nil {
 			return err
 		}

@@ -33,8 +33,9 @@ var order = []step{
 	stepPausePools, stepPause, stepFence, stepComplete, stepSwitch, stepTakeOver, stepResume, stepTidy,
 }
 
-// undoable are the steps that leave something behind. What was copied or refreshed on the target may stay.
-var undoable = []step{stepReverse, stepSlots, stepTriggers, stepPausePools, stepPause, stepFence, stepSwitch}
+// undoable are the steps that leave something behind. What was copied or refreshed on the target may stay,
+// and only the user can point clients back.
+var undoable = []step{stepReverse, stepSlots, stepTriggers, stepPausePools, stepPause, stepFence}
 
 // before holds for no step at all, too.
 func (s step) before(other step) bool { return slices.Index(order, s) < slices.Index(order, other) }

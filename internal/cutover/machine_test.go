@@ -42,7 +42,7 @@ func TestForward(t *testing.T) {
 		"read-only for its own ends": {situation{begun: stepReverse, closed: true}, everything, []step{stepReverse}, afresh},
 		"the fence was lifted by hand": {
 			situation{begun: stepSwitch}, everything,
-			[]step{stepSwitch, stepFence, stepPause, stepPausePools, stepTriggers, stepSlots, stepReverse},
+			[]step{stepFence, stepPause, stepPausePools, stepTriggers, stepSlots, stepReverse},
 			afresh,
 		},
 		"killed in a switch without a fence": {

@@ -4,105 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/pgratchet/pgratchet/internal/await"
 	"github.com/pgratchet/pgratchet/internal/cutover/pgbouncer"
-	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
 // firstPoolWait is how long clients are held for another's open transaction before they are let go for as long. It grows with each try.
 const firstPoolWait = 500 * time.Millisecond
-
-// findPools adds to the progress the pools that lead to the source. Those that an interrupted cutover found stand.
-func (s *switchover) findPools(ctx context.Context) (blockers []*problem.Problem, err error) {
-	for _, console := range s.options.Consoles {
-		if err := console.RequireAdmin(ctx); err != nil {
-			return nil, err
-		}
-		if slices.ContainsFunc(s.progress.Poolers, func(p origin.Pooler) bool { return isConsoleOf(p, console) }) {
-			continue
-		}
-		pools, err := console.Pools(ctx)
-		if err != nil {
-			return nil, err
-		}
-		source, err := pgbouncer.Identify(ctx, s.sourceConn)
-		if err != nil {
-			return nil, err
-		}
-		pooler := origin.Pooler{Console: console.WithoutPassword(), Pools: map[string]string{}}
-		var others []string
-		for _, pool := range pools {
-			if !pool.LeadsTo(source) {
-				others = append(others, pool.Name+" to "+pool.Place())
-				continue
-			}
-			pooler.Pools[pool.Name] = pool.Place()
-			if pool.BySession {
-				s.warn(&problem.Problem{
-					Object: fmt.Sprintf("pool %s of %s", pool.Name, console), Cause: "is in session mode, so it pauses only once each of its clients has disconnected",
-					Fix: "if they keep their connections, set pool_mode = transaction, or leave out --pgbouncer",
-				})
-			}
-		}
-		if len(pooler.Pools) == 0 {
-			blockers = append(blockers, &problem.Problem{
-				Object: console.String(), Cause: fmt.Sprintf("has no pool that leads to %s (it has: %s)", s.Source, pg.Some(others)),
-				Fix: "correct --pgbouncer; if it knows the source by another address, have a client use the pool, which then shows by its sessions",
-			})
-		}
-		s.progress.Poolers = append(s.progress.Poolers, pooler)
-	}
-	return blockers, nil
-}
-
-func isConsoleOf(pooler origin.Pooler, console *pgbouncer.Console) bool {
-	stored, err := pgbouncer.New(pooler.Console)
-	return err == nil && stored.String() == console.String()
-}
-
-func poolNames(pooler origin.Pooler) []string { return slices.Sorted(maps.Keys(pooler.Pools)) }
-
-func (s *switchover) describePools() string {
-	var names []string
-	if s.progress != nil {
-		for _, pooler := range s.progress.Poolers {
-			names = append(names, poolNames(pooler)...)
-		}
-	}
-	return "PgBouncer's pools: " + strings.Join(names, ", ")
-}
-
-// eachPooler works on all at once, and on each whatever becomes of the others.
-// One that was not given again is reached as it was stored, with no password of its own.
-func (s *switchover) eachPooler(poolers []origin.Pooler, work func(*pgbouncer.Console, origin.Pooler) error) error {
-	var group errgroup.Group
-	errs := make([]error, len(poolers))
-	for i, pooler := range poolers {
-		group.Go(func() error {
-			if given := slices.IndexFunc(s.options.Consoles, func(c *pgbouncer.Console) bool { return isConsoleOf(pooler, c) }); given >= 0 {
-				errs[i] = work(s.options.Consoles[given], pooler)
-				return nil
-			}
-			console, err := pgbouncer.New(pooler.Console)
-			if err != nil {
-				return err
-			}
-			defer console.Close()
-			errs[i] = work(console, pooler)
-			return nil
-		})
-	}
-	return errors.Join(group.Wait(), errors.Join(errs...))
-}
 
 // pausePools keeps VACUUM off the tables first, since that can take a second for which no client should wait.
 func (s *switchover) pausePools(ctx context.Context) error {
@@ -159,6 +70,9 @@ func (s *switchover) repointPools(ctx context.Context) error {
 		if !moved {
 			return &problem.Problem{Object: object, Cause: "still leads to the source", Fix: "have its entry in the configuration file name the target, before the cutover or in --on-switch"}
 		}
+		if pool.Misses(target) {
+			return &problem.Problem{Object: object, Cause: "now leads to " + pool.Place() + ", which is not the target's database", Fix: "point it back at the source, reload PgBouncer, and cut over again with the right dbname"}
+		}
 		if !pool.LeadsTo(target) {
 			s.warn(&problem.Problem{Object: object, Cause: "now leads to " + pool.Place() + ", which is not the target's address as known here", Fix: "see that its clients reach the target"})
 		}
@@ -167,8 +81,12 @@ func (s *switchover) repointPools(ctx context.Context) error {
 }
 
 func (s *switchover) requirePoolsUnmoved(ctx context.Context) error {
+	target, err := pgbouncer.Identify(ctx, s.targetConn)
+	if err != nil {
+		return err
+	}
 	return s.eachPool(ctx, false, func(object string, pool pgbouncer.Pool, moved bool) error {
-		if moved {
+		if moved && !pool.Misses(target) {
 			return fmt.Errorf("%w: %s now leads to %s", errSwitched, object, pool.Place())
 		}
 		return nil
@@ -190,10 +108,10 @@ func (s *switchover) eachPool(ctx context.Context, reload bool, judge func(objec
 				return err
 			}
 		}
-		pools, err := console.Pools(ctx)
+		pools, err := console.PoolsWith(ctx, poolNames(pooler))
 		for _, pool := range pools {
 			if was, paused := pooler.Pools[pool.Name]; paused {
-				err = errors.Join(err, judge(fmt.Sprintf("pool %s of %s", pool.Name, console), pool, pool.Place() != was && !pool.LeadsTo(source)))
+				err = errors.Join(err, judge(nameOf(console, pool), pool, pool.Place() != was && !pool.LeadsTo(source)))
 			}
 		}
 		return err
@@ -217,7 +135,7 @@ func (s *switchover) releasePools(ctx context.Context, poolers []origin.Pooler) 
 		if err = errors.Join(err, console.Resume(ctx, poolNames(pooler))); err != nil {
 			return &problem.Problem{
 				Object: console.String(), Cause: "may still be paused", Err: err,
-				Fix: "run this command again with --pgbouncer and its password; or, on its console: RESUME " + strings.Join(poolNames(pooler), "; RESUME ") + ";",
+				Fix: "run this command again, with its --pgbouncer and password unless it is gone for good; or " + resumeByHand(pooler),
 			}
 		}
 		return nil

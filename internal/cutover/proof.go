@@ -25,6 +25,9 @@ func (s *switchover) catchUpInTime(ctx context.Context) (control.State, error) {
 
 // requireCaughtUp refuses early what would otherwise be found only after the rows have been compared.
 func (s *switchover) requireCaughtUp(ctx context.Context) error {
+	if err := s.cargo.PreloadReferenced(ctx); err != nil {
+		return err
+	}
 	state, err := s.catchUpInTime(ctx)
 	if err != nil {
 		return err

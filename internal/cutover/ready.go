@@ -20,8 +20,8 @@ import (
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-// oldPrepared is the age from which a prepared transaction is taken to have been forgotten.
-const oldPrepared = 5 * time.Second
+// oldTransaction is the age from which a transaction is not expected to end within a pause.
+const oldTransaction = 5 * time.Second
 
 // check finds blockers. An error means that it could not tell.
 type check func(context.Context) ([]*problem.Problem, error)
@@ -45,7 +45,7 @@ func (s *switchover) requireReady(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	checks := []check{s.planFence, s.checkPrepared, s.findPools, s.findSlots}
+	checks := []check{s.planFence, s.checkPrepared, s.checkLongTransactions, s.findPools, s.findSlots}
 	if len(blockers) == 0 {
 		// What the target lacks may otherwise be on its way.
 		checks = append(checks, s.checkCargoAsItWillBe)
@@ -63,6 +63,9 @@ func (s *switchover) requireReady(ctx context.Context) error {
 func (s *switchover) requireResumable(ctx context.Context) error {
 	if err := requireAll(ctx, s.checkCargo, s.findPools, s.checkNothingAdded); err != nil || s.options.DryRun {
 		return err
+	}
+	if s.progress.Hooked && s.options.OnSwitch == nil {
+		s.warn(&problem.Problem{Object: "the interrupted cutover's switch", Cause: "may have been cut short, and is not run again", Fix: "see that every client is pointed at the target"})
 	}
 	return s.store(ctx, s.targetConn, stepFence)
 }
@@ -125,6 +128,22 @@ func (s *switchover) planFence(ctx context.Context) ([]*problem.Problem, error) 
 	return plan.Blockers, nil
 }
 
+// checkLongTransactions finds those that the fence could neither end nor bind, since their snapshots would not show it.
+func (s *switchover) checkLongTransactions(ctx context.Context) ([]*problem.Problem, error) {
+	if s.progress.Fence == nil {
+		return nil, nil
+	}
+	pids, err := fence.Outlasting(ctx, s.sourceConn, oldTransaction)
+	if len(pids) == 0 {
+		return nil, err
+	}
+	return []*problem.Problem{{
+		Object: fmt.Sprintf("the source's sessions %v", pids),
+		Cause:  fmt.Sprintf("have had a transaction open for more than %s; the role may not end them, so clients would wait for them", oldTransaction),
+		Fix:    "let them finish, as a backup will, or have an administrator end them with pg_terminate_backend",
+	}}, err
+}
+
 // checkPrepared looks at the source's database, which the fence waits for, and at the target's whole server, which a new slot does.
 func (s *switchover) checkPrepared(ctx context.Context) ([]*problem.Problem, error) {
 	blockers, err := forgottenTransactions(ctx, s.sourceConn, pg.Source)
@@ -137,11 +156,11 @@ func (s *switchover) checkPrepared(ctx context.Context) ([]*problem.Problem, err
 
 func forgottenTransactions(ctx context.Context, db pg.Querier, side pg.Side) (blockers []*problem.Problem, err error) {
 	names, err := pg.Collect(ctx, db, pgx.RowTo[string], `SELECT gid FROM pg_catalog.pg_prepared_xacts
-		WHERE prepared < now() - $1::interval AND ($2 OR database = current_database())`, oldPrepared, side == pg.Target)
+		WHERE prepared < now() - $1::interval AND ($2 OR database = current_database())`, oldTransaction, side == pg.Target)
 	for _, name := range names {
 		old := slot.Blocker{GID: name}
 		blockers = append(blockers, &problem.Problem{
-			Object: old.String(), Cause: fmt.Sprintf("has been open on the %s for more than %s, and the cutover would wait for it", side, oldPrepared),
+			Object: old.String(), Cause: fmt.Sprintf("has been open on the %s for more than %s, and the cutover would wait for it", side, oldTransaction),
 			Fix: "on the " + string(side) + ": " + old.Fix(),
 		})
 	}

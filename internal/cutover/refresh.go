@@ -1,6 +1,7 @@
 package cutover
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -12,11 +13,14 @@ import (
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
+const refreshFix = "remove the cause; from PostgreSQL 17 on, a function that the view calls must qualify its names, or have ALTER FUNCTION ... SET search_path on the source"
+
 // materializedView is one of the target's.
 type materializedView struct {
 	OID uint32
 	// Name is quoted.
-	Name string
+	Name   string
+	Filled bool
 	// reads holds the relations that its last refresh locked. No catalog knows those that a function's body names.
 	reads []uint32
 }
@@ -35,22 +39,46 @@ const filledViewsSQL = `WITH RECURSIVE depth(class, oid, level) AS (
 
 // refresh fills the target's materialized views that the source has filled, and analyzes the tables that have changed much since they last were.
 func (s *switchover) refresh(ctx context.Context) error {
-	names, err := pg.Collect(ctx, s.sourceConn, pgx.RowTo[string], filledViewsSQL)
-	if err != nil {
-		return err
-	}
-	due, err := pg.Collect(ctx, s.targetConn, pgx.RowToAddrOfStructByPos[materializedView], `SELECT c.oid, name
-		FROM unnest($1::text[]) WITH ORDINALITY AS v(name, place) JOIN pg_catalog.pg_class c ON c.oid = to_regclass(name) AND c.relkind = 'm' ORDER BY place`, names)
+	due, err := s.viewsToFill(ctx)
 	if err != nil {
 		return err
 	}
 	// An earlier attempt's work stands.
-	s.views = slices.DeleteFunc(s.views, func(v *materializedView) bool { return !materializedViews(due).has(v.OID) })
+	s.views = slices.DeleteFunc(s.views, func(v *materializedView) bool { return !due.has(v.OID) })
 	due = slices.DeleteFunc(due, func(v *materializedView) bool { return s.views.has(v.OID) })
 	if err := s.refreshInOrder(ctx, due); err != nil {
 		return err
 	}
 	return analyze(ctx, s.targetConn)
+}
+
+func (s *switchover) viewsToFill(ctx context.Context) (materializedViews, error) {
+	names, err := pg.Collect(ctx, s.sourceConn, pgx.RowTo[string], filledViewsSQL)
+	if err != nil {
+		return nil, err
+	}
+	return pg.Collect(ctx, s.targetConn, pgx.RowToAddrOfStructByPos[materializedView], `SELECT c.oid, name, c.relispopulated
+		FROM unnest($1::text[]) WITH ORDINALITY AS v(name, place) JOIN pg_catalog.pg_class c ON c.oid = to_regclass(name) AND c.relkind = 'm' ORDER BY place`, names)
+}
+
+// checkViews tries for a moment to fill those that the run has not, and takes that back.
+func (s *switchover) checkViews(ctx context.Context) (blockers []*problem.Problem, err error) {
+	views, err := s.viewsToFill(ctx)
+	for _, view := range slices.DeleteFunc(views, func(v *materializedView) bool { return v.Filled }) {
+		tx, err := s.targetConn.Begin(ctx)
+		if err != nil {
+			return nil, err
+		}
+		failure := cmp.Or(pg.Script(ctx, tx.Conn(), "SET LOCAL statement_timeout = '2s'"), view.refresh(ctx, tx))
+		if err := tx.Rollback(ctx); err != nil {
+			return nil, err
+		}
+		// Other failures can come of rows that have yet to be carried.
+		if pgerrcode.IsSyntaxErrororAccessRuleViolation(problem.Code(failure)) {
+			blockers = append(blockers, &problem.Problem{Object: "materialized view " + view.Name, Cause: "cannot be refreshed on the target: " + failure.Error(), Fix: refreshFix})
+		}
+	}
+	return blockers, err
 }
 
 func (views materializedViews) has(oid uint32) bool {
@@ -91,7 +119,7 @@ func (v *materializedView) refresh(ctx context.Context, tx pgx.Tx) (err error) {
 }
 
 func (v *materializedView) explain(err error) error {
-	return problem.Explain(err, "materialized view "+v.Name, "cannot be refreshed on the target", "remove the cause, and cut over again")
+	return problem.Explain(err, "materialized view "+v.Name, "cannot be refreshed on the target", refreshFix)
 }
 
 // refreshReadersOf refreshes once more the views that read some tables, directly or not.

@@ -12,6 +12,8 @@ import (
 const (
 	// compareRate is about how many bytes of rows one core hashes in a second.
 	compareRate = 100 << 20
+	// perLargeObject is about what comparing one costs, whatever its size.
+	perLargeObject = 100 * time.Microsecond
 	// fenceAndLocks is about what the pause's own statements take.
 	fenceAndLocks = 50 * time.Millisecond
 )
@@ -28,6 +30,9 @@ func (s *switchover) rehearse(ctx context.Context, steps []step) error {
 		return nil
 	}
 	if err := s.requireSchemaFollowed(ctx); err != nil {
+		return err
+	}
+	if err := requireAll(ctx, s.checkViews); err != nil {
 		return err
 	}
 	if slices.Contains(steps, stepReverse) {
@@ -59,8 +64,12 @@ func (s *switchover) estimate(ctx context.Context) error {
 			usual += timeToCompare(table.Bytes)
 		}
 	}
-	bytes, err := s.cargo.Bytes(ctx)
-	s.report.Estimate = Estimate{Usual: usual, Longest: usual + timeToCompare(bytes)}
+	load, err := s.cargo.Weigh(ctx)
+	longest := usual + timeToCompare(load.Bytes) + time.Duration(load.LargeObjects)*perLargeObject
+	if !load.Provable || s.progress.Fence == nil {
+		usual = longest
+	}
+	s.report.Estimate = Estimate{Usual: usual, Longest: longest}
 	return err
 }
 

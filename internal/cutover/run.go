@@ -38,7 +38,7 @@ func (s *switchover) action(of step) action {
 		stepPause:      {"pause writes, and drain the stream", s.pauseWriters, s.closeTarget},
 		stepFence:      {"make the source read-only, and end its sessions", s.raiseFence, s.liftFence},
 		stepComplete:   {"set the sequences, carry over what is not streamed, and check that nothing came after", s.complete, nil},
-		stepSwitch:     {"switch the clients to the target", s.switchClients, s.requireNobodySwitched},
+		stepSwitch:     {"switch the clients to the target", s.switchClients, nil},
 		stepTakeOver:   {"let the target take over", s.takeOver, nil},
 		stepResume:     {"resume PgBouncer", s.resumePools, nil},
 		stepTidy:       {"release the source's slot and publication", s.tidyUp, nil},

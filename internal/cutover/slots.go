@@ -169,6 +169,11 @@ func (s *switchover) reportUnread(ctx context.Context) error {
 		}
 		return !reading || time.Since(moved) > readerSilence || time.Since(started) > s.options.Timeout, err
 	})
+	s.warn(&problem.Problem{
+		Object: "a consumer that stores its own position", Cause: "would take the source's for one on the target, and silently pass over changes",
+		Fix: "clear that position when you point it at the target: Debezium's offsets, or a built-in subscription's origin, while it is disabled, with " +
+			"SELECT pg_replication_origin_advance('pg_' || oid, '0/0') FROM pg_subscription WHERE subname = '...'",
+	})
 	for _, recreated := range s.report.Slots {
 		if recreated.UnreadBytes > 0 {
 			s.warn(&problem.Problem{

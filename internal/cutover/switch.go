@@ -9,7 +9,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/await"
-	"github.com/pgratchet/pgratchet/internal/cutover/fence"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/setup"
 	"github.com/pgratchet/pgratchet/origin"
@@ -17,8 +16,8 @@ import (
 
 const (
 	gatePoll = 5 * time.Millisecond
-	// lingering is how long a session that the user's switch has closed may still be listed, and how long that switch may take to stop.
-	lingering = 500 * time.Millisecond
+	// hookStop is how long the user's switch may take to stop.
+	hookStop = 500 * time.Millisecond
 )
 
 func (s *switchover) switchClients(ctx context.Context) error {
@@ -31,10 +30,7 @@ func (s *switchover) switchClients(ctx context.Context) error {
 }
 
 // runHook lets the target take over as soon as a client wants to write there, which the hook itself may be waiting for.
-func (s *switchover) runHook(ctx context.Context) (err error) {
-	if s.hold.gate.known, err = fence.Clients(ctx, s.targetConn); err != nil {
-		return err
-	}
+func (s *switchover) runHook(ctx context.Context) error {
 	defer s.Observer.WaitIfSlow("the switch's command")()
 	hooked, stop := context.WithCancel(ctx)
 	var failure error
@@ -45,7 +41,7 @@ func (s *switchover) runHook(ctx context.Context) (err error) {
 	}()
 	defer func() {
 		stop()
-		_ = await.Until(context.WithoutCancel(ctx), ended, lingering)
+		_ = await.Until(context.WithoutCancel(ctx), ended, hookStop)
 	}()
 	for {
 		select {
@@ -72,57 +68,10 @@ func (s *switchover) admitWriter(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lapseMargin)
 	defer cancel()
 	knocking, err := s.hold.gate.knocking(ctx)
-	if err != nil || !knocking.client {
+	if err != nil || len(knocking.clients) == 0 {
 		return err
 	}
 	return s.takeOver(ctx)
-}
-
-// requireNobodySwitched is all that undoing a switch can do: only the user can point clients back.
-func (s *switchover) requireNobodySwitched(ctx context.Context) error {
-	// With its fence lifted by hand, the source is in use again whatever has become of the target.
-	if now, err := s.situation(ctx); err != nil || !now.isResumable() {
-		return err
-	}
-	if err := s.requirePoolsUnmoved(ctx); err != nil || !s.progress.Hooked {
-		return err
-	}
-	if g := s.hold.gate; g != nil && !s.hold.resumed {
-		if err := s.requireNoNewcomer(ctx, g); err != nil {
-			return err
-		}
-		if knocking, err := g.knocking(ctx); knocking.client {
-			return fmt.Errorf("%w: one is waiting to write there", errSwitched)
-		} else if err == nil && g.whole {
-			return nil
-		}
-	}
-	return s.requireUnwritten(ctx)
-}
-
-func (s *switchover) requireNoNewcomer(ctx context.Context, g *gate) error {
-	deadline := time.Now().Add(lingering)
-	return await.Poll(ctx, 4*gatePoll, func() (bool, error) {
-		newcomers, err := g.newcomers(ctx, s.targetConn)
-		if len(newcomers) > 0 && time.Now().After(deadline) {
-			return true, fmt.Errorf("%w: its sessions %v have begun since the switch did", errSwitched, newcomers)
-		}
-		return len(newcomers) == 0, err
-	})
-}
-
-// requireUnwritten stands in for a gate that was not there.
-func (s *switchover) requireUnwritten(ctx context.Context) error {
-	defer s.Observer.WaitIfSlow("the rows are being compared, to see whether a client has written on the target")()
-	objects, err := s.Store.Objects().All(ctx, s.targetConn)
-	if err != nil {
-		return err
-	}
-	differing, err := s.verifier.DifferingAtRest(ctx, origin.OfKind(objects, origin.Table), s.sub.Publications)
-	if len(differing) > 0 {
-		return fmt.Errorf("%w: it differs from the source in %s", errSwitched, pg.Some(differing))
-	}
-	return err
 }
 
 // takeOver is the point of no return. It goes on although the caller gives up, since other consumers' slots must follow it at once.

@@ -16,8 +16,8 @@ import (
 // undoTimeout bounds undoing, which goes on even when the caller has given up.
 const undoTimeout = 30 * time.Second
 
-// errSwitched refuses to open the source while clients use the target.
-var errSwitched = errors.New("clients may have reached the target")
+// reopenByHand needs neither the target nor PgBouncer. An undo that finds the source open asks no more about clients.
+const reopenByHand = "run on the source: SET default_transaction_read_only = off; ALTER DATABASE ... RESET default_transaction_read_only;"
 
 // failed undoes what has been done, unless clients have gone over to the target. Either way it leaves no pool paused.
 func (s *switchover) failed(ctx context.Context, cause error) error {
@@ -47,7 +47,7 @@ func (s *switchover) failed(ctx context.Context, cause error) error {
 			"  fix: point every client at the target, and run `pgratchet cutover` to finish; or point them all back, and run `pgratchet cutover --abort`", cause, err)
 	case err != nil:
 		return fmt.Errorf("%w\nThe cutover could not be undone either, so the source may still be read-only: %w\n"+
-			"  fix: run `pgratchet cutover --abort`, or `pgratchet cutover` to finish", cause, err)
+			"  fix: run `pgratchet cutover --abort`, or `pgratchet cutover` to finish; if the target is lost, %s", cause, err, reopenByHand)
 	case s.tookOver():
 		return fmt.Errorf("the target has taken over, but then: %w\n  fix: see that every client uses the target, and run `pgratchet cutover` again to tidy up", cause)
 	}
@@ -59,14 +59,13 @@ func (s *switchover) abort(ctx context.Context) error {
 	if s.tookOver() {
 		err = &problem.Problem{
 			Object: "subscription " + s.Name, Cause: "has been cut over, and the target may have taken writes",
-			Fix: "roll back with a cutover the other way, if this one was made with --reverse; to give those writes up instead, run on the source: " +
-				"SET default_transaction_read_only = off; ALTER DATABASE ... RESET default_transaction_read_only;",
+			Fix: "roll back with a cutover the other way, if this one was made with --reverse; to give those writes up instead, " + reopenByHand,
 		}
 	} else if err = s.undoAll(ctx); errors.Is(err, errSwitched) {
 		err = &problem.Problem{
 			Object: "the cutover", Cause: "cannot be undone", Err: err,
-			Fix: "run `pgratchet cutover` to finish it; or, to give up what was written on the target, point every client back, " +
-				"run on the source: SET default_transaction_read_only = off; ALTER DATABASE ... RESET default_transaction_read_only; and abort again",
+			Fix: "run `pgratchet cutover` to finish it; or point every client back, close its sessions on the target, and abort again; " +
+				"to give up what was written there, first " + reopenByHand,
 		}
 	}
 	if s.progress != nil {
@@ -78,6 +77,9 @@ func (s *switchover) abort(ctx context.Context) error {
 func (s *switchover) undoAll(ctx context.Context) error {
 	now, err := s.situation(ctx)
 	if err != nil || now.begun == "" {
+		return err
+	}
+	if err := s.requireNobodySwitched(ctx, now); err != nil {
 		return err
 	}
 	return s.undo(ctx, backward(now))
@@ -113,7 +115,7 @@ func (s *switchover) letGo(ctx context.Context) error {
 func (s *switchover) closeTarget(ctx context.Context) error {
 	defer s.hold.closeGate()
 	if s.hold.gate != nil {
-		s.hold.gate.turnAway(ctx)
+		s.hold.gate.turnAway(ctx, s.hold.strays)
 	}
 	if s.sub.TargetFence == nil {
 		return nil

@@ -4,6 +4,7 @@ CREATE TABLE pgratchet.cargo (
 	tables        oid[] NOT NULL,
 	large_objects oid[] NOT NULL
 );
+ALTER TABLE pgratchet.cargo REPLICA IDENTITY FULL;
 
 -- Whoever could read or write a subscription before still can.
 DO $$

@@ -77,7 +77,7 @@ func (c *Cargo) Preload(ctx context.Context) (err error) {
 	if c.stamps, err = readStamps(ctx, c.SourceConn, relations); err != nil {
 		return err
 	}
-	if err := c.preloadTables(ctx); err != nil {
+	if err := c.preloadTables(ctx, c.unlogged); err != nil {
 		return err
 	}
 	if err := c.largeObjects.preload(ctx); err != nil {
@@ -155,13 +155,26 @@ func (c *Cargo) Carried() (carried []string) {
 	}
 }
 
-// Bytes estimates how much has to be compared inside the fence, if all of it is written meanwhile.
-func (c *Cargo) Bytes(ctx context.Context) (bytes int64, err error) {
-	err = c.SourceConn.QueryRow(ctx, "SELECT pg_relation_size('pg_largeobject')").Scan(&bytes)
-	for _, t := range c.tables() {
-		bytes += t.Bytes
+// Load is about how much has to be compared inside the fence, if all of it is written meanwhile.
+type Load struct {
+	Bytes        int64
+	LargeObjects int
+	// Provable says that the source can show what has not been.
+	Provable bool
+}
+
+// Weigh estimates the load.
+func (c *Cargo) Weigh(ctx context.Context) (Load, error) {
+	stamps, err := readStamps(ctx, c.SourceConn, largeObjectCatalogs)
+	if err != nil {
+		return Load{}, err
 	}
-	return bytes, err
+	load := Load{LargeObjects: c.largeObjects.count, Provable: len(stamps) > 0}
+	err = c.SourceConn.QueryRow(ctx, "SELECT pg_relation_size('pg_largeobject')").Scan(&load.Bytes)
+	for _, t := range c.tables() {
+		load.Bytes += t.Bytes
+	}
+	return load, err
 }
 
 func setOf[T comparable](items []T) map[T]bool {

@@ -92,6 +92,19 @@ func (c *Cargo) addMember(ctx context.Context, m member) error {
 	return nil
 }
 
+// referencedSQL finds the tables that a foreign key from outside any extension refers to.
+const referencedSQL = `SELECT confrelid FROM pg_constraint WHERE contype = 'f' AND NOT EXISTS (
+	SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = conrelid AND deptype = 'e')`
+
+// PreloadReferenced copies the configuration without which a foreign key of the user's cannot be made on the target.
+func (c *Cargo) PreloadReferenced(ctx context.Context) error {
+	referenced, err := pg.Collect(ctx, c.SourceConn, pgx.RowTo[uint32], referencedSQL)
+	if err != nil {
+		return err
+	}
+	return c.preloadTables(ctx, slices.DeleteFunc(slices.Clone(c.configuration), func(t *table) bool { return t.settled || !slices.Contains(referenced, t.OID) }))
+}
+
 // LeftOut names the extensions' tables whose rows of the user's are not carried.
 func (c *Cargo) LeftOut() []string { return c.leftOut }
 

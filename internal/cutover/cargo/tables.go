@@ -105,8 +105,8 @@ func underSnapshot(ctx context.Context, source *pgx.Conn, work func() error) err
 }
 
 // preloadTables gives way to the application. A table that it has had to leave, or that has been altered, is compared inside the fence.
-func (c *Cargo) preloadTables(ctx context.Context) error {
-	if err := c.claim(ctx, c.unlogged); err != nil {
+func (c *Cargo) preloadTables(ctx context.Context, tables []*table) error {
+	if err := c.claim(ctx, tables); err != nil {
 		return err
 	}
 	sources, targets := pg.NewPool(c.Source.WithSetup(pg.YieldingSQL), 1), pg.NewPool(c.Target.WithSetup(pg.AsReplica), 1)
@@ -114,7 +114,7 @@ func (c *Cargo) preloadTables(ctx context.Context) error {
 	defer targets.Close()
 	lookout := pg.NewLookout(c.Source)
 	defer lookout.Close()
-	for _, t := range c.unlogged {
+	for _, t := range tables {
 		err := sources.Use(ctx, func(source *pgx.Conn) error {
 			return lookout.GiveWay(ctx, pg.HolderOf(source), func(ctx context.Context) error {
 				return targets.Use(ctx, func(target *pgx.Conn) error { return c.preloadTable(ctx, t, source, target) })

@@ -89,12 +89,12 @@ func Raise(ctx context.Context, conn *pgx.Conn, observer *telemetry.Observer) (q
 			return false, err
 		}
 	}
-	survivors, err := awaitSurvivors(ctx, conn, waiter)
+	survived, err := awaitSurvivors(ctx, conn, waiter)
 	if err != nil {
 		return false, err
 	}
 	prepared, err := awaitPrepared(ctx, conn, waiter)
-	return !survivors && !prepared, err
+	return !survived && !prepared, err
 }
 
 // IsUp reports whether the database is read-only by default.

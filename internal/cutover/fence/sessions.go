@@ -46,17 +46,55 @@ func endOthers(ctx context.Context, conn *pgx.Conn) error {
 	})
 }
 
-// awaitSurvivors waits out the transactions of the sessions that were not ended, and reports whether there is such a session.
-func awaitSurvivors(ctx context.Context, conn *pgx.Conn, waiter *telemetry.Waiter) (some bool, err error) {
-	var transactions []string
+// End ends those of some sessions that the role may, and gives each a second to go.
+func End(ctx context.Context, conn *pgx.Conn, pids []int32) error {
+	// A transaction would otherwise see the sessions as they were when it first looked.
+	if err := pg.Script(ctx, conn, "SELECT pg_stat_clear_snapshot()"); err != nil {
+		return err
+	}
+	_, err := conn.Exec(ctx, "SELECT pg_terminate_backend(a.pid, 1000) "+othersSQL+" AND a.pid = ANY ($1) AND "+mayEndSQL, pids)
+	return err
+}
+
+// Immune returns those of some sessions that the role may not end.
+func Immune(ctx context.Context, db pg.Querier, pids []int32) ([]int32, error) {
+	return pg.Collect(ctx, db, pgx.RowTo[int32], "SELECT a.pid "+othersSQL+" AND a.pid = ANY ($1) AND NOT "+mayEndSQL, pids)
+}
+
+// Outlasting returns the sessions that Raise would have to wait for, and whose present transactions are still open after so long.
+func Outlasting(ctx context.Context, conn *pgx.Conn, patience time.Duration) (pids []int32, err error) {
+	_, transactions, err := survivors(ctx, conn)
+	if err != nil || len(transactions) == 0 {
+		return nil, err
+	}
+	deadline := time.Now().Add(patience)
+	err = await.Poll(ctx, 4*sessionPoll, func() (bool, error) {
+		pids, err = pg.Collect(ctx, conn, pgx.RowTo[int32], "SELECT pid "+stillOpenSQL(transactions))
+		return len(pids) == 0 || time.Now().After(deadline), err
+	})
+	return pids, err
+}
+
+// survivors reports whether some session is not to be ended, and returns the open transactions of those.
+func survivors(ctx context.Context, conn *pgx.Conn) (some bool, transactions []string, err error) {
 	err = conn.QueryRow(ctx, `WITH survivor AS (SELECT a.pid, `+atWorkSQL+` AS at_work `+othersSQL+` AND NOT `+isEndedSQL+`)
 		SELECT EXISTS (TABLE survivor), ARRAY(SELECT virtualxid FROM pg_catalog.pg_locks JOIN survivor USING (pid) WHERE at_work AND virtualxid = virtualtransaction)`,
 	).Scan(&some, &transactions)
+	return some, transactions, err
+}
+
+func stillOpenSQL(transactions []string) string {
+	return "FROM pg_catalog.pg_locks WHERE granted AND virtualxid IN (" + pg.List(transactions, pg.Literal) + ")"
+}
+
+// awaitSurvivors waits out the transactions of the sessions that were not ended, and reports whether there is such a session.
+func awaitSurvivors(ctx context.Context, conn *pgx.Conn, waiter *telemetry.Waiter) (some bool, err error) {
+	some, transactions, err := survivors(ctx, conn)
 	if err != nil || len(transactions) == 0 {
 		return some, err
 	}
 	_, err = awaitNone(ctx, conn, waiter, "transactions on the source of sessions that the role may not end",
-		"SELECT 'pid ' || pid FROM pg_catalog.pg_locks WHERE granted AND virtualxid IN ("+pg.List(transactions, pg.Literal)+")")
+		"SELECT 'pid ' || pid "+stillOpenSQL(transactions))
 	return true, err
 }
 

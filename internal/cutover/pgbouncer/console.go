@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -77,14 +76,13 @@ func (c *Console) command(ctx context.Context, text string) (rows []row, err err
 func (c *Console) RequireAdmin(ctx context.Context) error {
 	// The console is never paused, so an administrator gets another error.
 	_, err := c.command(ctx, "RESUME "+adminDatabase)
-	refusal, answered := errors.AsType[*pgconn.PgError](err)
 	switch {
-	case !answered || c.conn == nil:
-		return err
-	case strings.Contains(refusal.Message, "admin access"):
+	case says(err, "admin access") || says(err, "not allowed"):
 		return problem.Blocked(&problem.Problem{Object: c.String(), Cause: "does not let this user pause it", Fix: "connect as one of its admin_users"})
+	case c.conn != nil && problem.Code(err) != "":
+		return nil
 	}
-	return nil
+	return err
 }
 
 // Pause returns once the pools' transactions have ended, and their clients wait. They stay paused if it fails.
@@ -112,13 +110,24 @@ func (c *Console) Reload(ctx context.Context) error {
 }
 
 // Resume lets go of those of the pools that are paused.
-func (c *Console) Resume(ctx context.Context, pools []string) error {
-	rows, err := c.command(ctx, "SHOW DATABASES")
-	for _, r := range rows {
-		if r["paused"] == "1" && slices.Contains(pools, r["name"]) {
-			_, failure := c.command(ctx, "RESUME "+pg.Ident(r["name"]))
+func (c *Console) Resume(ctx context.Context, pools []string) (err error) {
+	for _, name := range pools {
+		_, failure := c.command(ctx, "RESUME "+pg.Ident(name))
+		if !says(failure, "is not paused") && !says(failure, "no such database") {
 			err = errors.Join(err, failure)
 		}
 	}
 	return err
+}
+
+// IsGone reports whether nothing answers at its address.
+func (c *Console) IsGone(ctx context.Context) bool {
+	_, err := c.command(ctx, "SHOW VERSION")
+	return errors.Is(err, pg.ErrUnreachable) && ctx.Err() == nil
+}
+
+// says looks at the words of a refusal, since all have one code.
+func says(err error, words string) bool {
+	refusal, answered := errors.AsType[*pgconn.PgError](err)
+	return answered && strings.Contains(refusal.Message, words)
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
 // thisMachine stands for every loopback address and Unix socket, as seen from here.
@@ -19,6 +21,7 @@ type Pool struct {
 	Name string
 	// BySession says that it cannot be paused until its clients have left.
 	BySession bool
+	Paused    bool
 	database  string
 	// addresses are sorted, each as host:port.
 	addresses []string
@@ -29,9 +32,48 @@ type Pool struct {
 // Place changes when the pool is pointed elsewhere.
 func (p Pool) Place() string { return strings.Join(p.addresses, ",") + "/" + p.database }
 
-// Pools returns every entry but the console's own.
-func (c *Console) Pools(ctx context.Context) (pools []Pool, err error) {
+// Pools returns every entry but the console's own. Of those that a wildcard stands for, it has the ones that clients have asked for.
+func (c *Console) Pools(ctx context.Context) ([]Pool, error) {
+	used, err := c.command(ctx, "SHOW POOLS")
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, r := range used {
+		names = append(names, r["database"])
+	}
+	return c.PoolsWith(ctx, names)
+}
+
+// entries lists the named ones too. PgBouncer hides one made by a wildcard while it is idle, paused or not, until a command names it.
+func (c *Console) entries(ctx context.Context, names []string) ([]row, error) {
 	entries, err := c.command(ctx, "SHOW DATABASES")
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		isNamed := func(entry row) bool { return entry["name"] == name }
+		// It can be hidden again between the two commands.
+		for tries := 0; tries < 3 && !slices.ContainsFunc(entries, isNamed); tries++ {
+			// With no connection to close, this changes nothing.
+			if _, err := c.command(ctx, "WAIT_CLOSE "+pg.Ident(name)); err != nil && !says(err, "no such database") {
+				return nil, err
+			}
+			now, err := c.command(ctx, "SHOW DATABASES")
+			if err != nil {
+				return nil, err
+			}
+			if i := slices.IndexFunc(now, isNamed); i >= 0 {
+				entries = append(entries, now[i])
+			}
+		}
+	}
+	return entries, nil
+}
+
+// PoolsWith is Pools, but of a wildcard's idle ones it has only those that are named.
+func (c *Console) PoolsWith(ctx context.Context, names []string) (pools []Pool, err error) {
+	entries, err := c.entries(ctx, names)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +96,7 @@ func (c *Console) Pools(ctx context.Context) (pools []Pool, err error) {
 			continue
 		}
 		pool := Pool{
-			Name: entry["name"], BySession: cmp.Or(entry["pool_mode"], usualMode) == "session",
+			Name: entry["name"], BySession: cmp.Or(entry["pool_mode"], usualMode) == "session", Paused: entry["paused"] == "1",
 			database: entry["database"], addresses: c.addressesOf(ctx, entry),
 		}
 		for _, server := range servers {
@@ -138,7 +180,13 @@ func Identify(ctx context.Context, conn *pgx.Conn) (s Server, err error) {
 
 // LeadsTo reports whether the pool has the server's address, or else shows by its sessions that it reaches the server.
 func (p Pool) LeadsTo(s Server) bool {
-	sharesAddress := slices.ContainsFunc(p.addresses, func(address string) bool { return slices.Contains(s.addresses, address) })
 	hasOtherSession := slices.ContainsFunc(p.sessions, func(session string) bool { return !slices.Contains(s.sessions, session) })
-	return p.database == s.database && (sharesAddress || (len(p.sessions) > 0 && !hasOtherSession))
+	return p.database == s.database && (p.sharesAddress(s) || (len(p.sessions) > 0 && !hasOtherSession))
+}
+
+// Misses reports whether the pool leads to another database at the server's address.
+func (p Pool) Misses(s Server) bool { return p.database != s.database && p.sharesAddress(s) }
+
+func (p Pool) sharesAddress(s Server) bool {
+	return slices.ContainsFunc(p.addresses, func(address string) bool { return slices.Contains(s.addresses, address) })
 }
