@@ -10,6 +10,6 @@
 // locks, while the target catches up. Only then is the source fenced, so that they fail: an application that turns
 // to the target at its first error finds it complete.
 //
-// While the user's own switch runs, a gate of locks on the target holds its writers. The first to arrive there
-// ends the time in which the cutover can be undone: the target takes over, and the gate opens.
+// From the drain on, a gate of locks on the target holds its writers, so that an undo strands no write there.
+// The user's own switch may wait for such a writer. So the first to arrive during it has the target take over.
 package cutover
