@@ -2,9 +2,9 @@
 CREATE TABLE pgratchet.cargo (
 	subscription  text NOT NULL,
 	tables        oid[] NOT NULL,
-	large_objects oid[] NOT NULL
+	large_objects oid[] NOT NULL,
+	id            uuid PRIMARY KEY DEFAULT pg_catalog.gen_random_uuid()
 );
-ALTER TABLE pgratchet.cargo REPLICA IDENTITY FULL;
 
 -- Whoever could read or write a subscription before still can.
 DO $$
