@@ -79,6 +79,16 @@ func (all *attempts) retryDue() bool {
 	return false
 }
 
+// orphaned returns those that were given up since a row refers to one that is missing.
+func (all *attempts) orphaned() (some []*attempt) {
+	for _, a := range all.byID {
+		if a.final && problem.Code(a.failure) == pgerrcode.ForeignKeyViolation {
+			some = append(some, a)
+		}
+	}
+	return some
+}
+
 // worthTrying holds unless it has failed, and nothing that could help has happened since.
 func (all *attempts) worthTrying(a *attempt, followed pg.LSN) bool {
 	if a.final && time.Now().After(a.retryAt) {

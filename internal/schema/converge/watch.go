@@ -25,6 +25,8 @@ type watcher struct {
 	generation, version uint64
 	// doubted is the last view in which the dump and a shape disagreed although the follower had caught up.
 	doubted view
+	// claims is how many a cutover had made on tables when that was last read.
+	claims int
 	// due says that a round is needed whatever has changed.
 	due bool
 	// locked is the last round's.
@@ -148,6 +150,9 @@ func (w *watcher) lookIfDue(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := w.retryAfterCargo(ctx); err != nil {
+		return err
+	}
 	rest := min(max(usualRest, restFactor*time.Since(started)), longestRest)
 	if changed {
 		// Changes come in runs.
@@ -158,6 +163,23 @@ func (w *watcher) lookIfDue(ctx context.Context) error {
 		w.confirmed = w.doubted
 	}
 	w.nextLook = time.Now().Add(rest)
+	return nil
+}
+
+// retryAfterCargo makes a foreign key due again once a cutover has copied rows that it may have lacked.
+func (w *watcher) retryAfterCargo(ctx context.Context) error {
+	keys := w.attempts.orphaned()
+	if len(keys) == 0 {
+		return nil
+	}
+	claims, err := w.Store.Claims(ctx, w.target.conn)
+	if err != nil || len(claims.Tables) == w.claims {
+		return err
+	}
+	w.claims = len(claims.Tables)
+	for _, a := range keys {
+		a.retryAt = time.Time{}
+	}
 	return nil
 }
 
