@@ -28,7 +28,7 @@ const (
 )
 
 // isComplete reports whether the target has been completed, and so may have been written since.
-func (s *switchover) isComplete() bool { return !begun(s.sub.Cutover).before(stepSwitch) }
+func (s *switchover) isComplete() bool { return s.hasBegun(stepSwitch) }
 
 // complete drains to a marker, carries the rest, and proves that nothing came after: no fence is complete.
 func (s *switchover) complete(ctx context.Context) error {

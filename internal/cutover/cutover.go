@@ -130,6 +130,9 @@ func (s *switchover) attach(ctx context.Context, source, target *pgx.Conn, taken
 
 func (s *switchover) tookOver() bool { return s.sub.Phase == origin.PhaseCutOver }
 
+// hasBegun reports whether a step, or a later one, is stored as begun.
+func (s *switchover) hasBegun(of step) bool { return !begun(s.sub.Cutover).before(of) }
+
 // store notes that a step has been begun. Steps that are done again do not take that back.
 func (s *switchover) store(ctx context.Context, db pg.Querier, next step) error {
 	if s.progress.Step == "" && s.sub.Cutover != nil {

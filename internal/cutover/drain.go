@@ -100,7 +100,7 @@ func (s *switchover) openTarget(ctx context.Context, w *control.Waiter) (err err
 		}
 	}
 	if s.hold.gate != nil && !s.hold.resumed {
-		s.hold.gate.late = s.progress.Fence != nil && !begun(s.sub.Cutover).before(stepFence)
+		s.hold.gate.late = s.progress.Fence != nil && s.hasBegun(stepFence)
 		if err := s.hold.gate.shut(ctx, namesOf(origin.OfKind(s.objects, origin.Table)), len(s.progress.Slots) > 0); err != nil {
 			return err
 		}

@@ -87,7 +87,7 @@ func lapseSQL(after time.Duration) string {
 // prepareHold does all that would otherwise be done for the first time while clients wait.
 func (s *switchover) prepareHold(ctx context.Context) (err error) {
 	h := &s.hold
-	h.resumed = !begun(s.sub.Cutover).before(stepFence)
+	h.resumed = s.hasBegun(stepFence)
 	if !h.resumed {
 		if err := requireAll(ctx, s.checkLongTransactions); err != nil {
 			return err
@@ -137,7 +137,7 @@ func (s *switchover) requireSameSchema(ctx context.Context) error {
 	switch {
 	case err != nil || s.progress.Fingerprint == 0 || now == s.progress.Fingerprint:
 		return err
-	case !begun(s.sub.Cutover).before(stepFence):
+	case s.hasBegun(stepFence):
 		// Going back unasked could hide what clients have since written on the target.
 		return errors.New(errSchemaChanged.Error() + ", just as it was fenced")
 	}

@@ -81,6 +81,9 @@ func (s *switchover) repointPools(ctx context.Context) error {
 }
 
 func (s *switchover) requirePoolsUnmoved(ctx context.Context) error {
+	if len(s.progress.Poolers) == 0 {
+		return nil
+	}
 	target, err := pgbouncer.Identify(ctx, s.targetConn)
 	if err != nil {
 		return err
@@ -95,9 +98,6 @@ func (s *switchover) requirePoolsUnmoved(ctx context.Context) error {
 
 // eachPool tells judge whether each of the paused pools has been pointed away from the source.
 func (s *switchover) eachPool(ctx context.Context, reload bool, judge func(object string, pool pgbouncer.Pool, moved bool) error) error {
-	if len(s.progress.Poolers) == 0 {
-		return nil
-	}
 	source, err := pgbouncer.Identify(ctx, s.sourceConn)
 	if err != nil {
 		return err

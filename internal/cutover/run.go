@@ -163,7 +163,7 @@ func (s *switchover) takeEach(ctx context.Context, steps []step) error {
 	for _, next := range steps {
 		a := s.action(next)
 		s.Observer.Log.Info("cutover: " + a.title)
-		if next.isStored() && begun(s.sub.Cutover).before(next) {
+		if next.isStored() && !s.hasBegun(next) {
 			if err := s.store(ctx, s.targetConn, next); err != nil {
 				return err
 			}

@@ -116,7 +116,7 @@ func (s *switchover) slotsPosition(ctx context.Context) (pg.LSN, error) {
 // advanceSlots passes over all that has been written so far, unless a client may have had a part in it.
 func (s *switchover) advanceSlots(ctx context.Context) (err error) {
 	position := s.progress.SlotsFrom
-	if (s.hold.gate != nil && s.hold.gate.whole) || begun(s.sub.Cutover).before(stepFence) {
+	if (s.hold.gate != nil && s.hold.gate.whole) || !s.hasBegun(stepFence) {
 		if position, err = s.slotsPosition(ctx); err != nil {
 			return err
 		}

@@ -99,6 +99,9 @@ const referencedSQL = `SELECT confrelid FROM pg_constraint WHERE contype = 'f' A
 
 // PreloadReferenced copies the configuration without which a foreign key of the user's cannot be made on the target.
 func (c *Cargo) PreloadReferenced(ctx context.Context) error {
+	if len(c.configuration) == 0 {
+		return nil
+	}
 	referenced, err := pg.Collect(ctx, c.SourceConn, pgx.RowTo[uint32], referencedSQL)
 	if err != nil {
 		return err
