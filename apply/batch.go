@@ -15,9 +15,17 @@ import (
 
 // applyUpToMisfit leaves the target right before the transaction that does not fit, if one does not.
 func (w *Worker) applyUpToMisfit(ctx context.Context, batch change.Batch, patient bool) error {
+	var cuts longChains
 	err := w.config.Observer.Span(ctx, "apply", func(ctx context.Context) error {
-		return w.apply(ctx, batch, patient)
+		err := w.apply(ctx, batch, patient)
+		if errors.As(err, &cuts) {
+			return nil
+		}
+		return err
 	}, attribute.Int("changes", len(batch.Changes)), attribute.Stringer("lsn", batch.End))
+	if cuts != nil {
+		return w.applyInParts(ctx, batch, cuts, patient)
+	}
 	blamed, ok := errors.AsType[*misfit](err)
 	if !ok {
 		return err
@@ -27,6 +35,18 @@ func (w *Worker) applyUpToMisfit(ctx context.Context, batch change.Batch, patien
 		return err
 	}
 	return cmp.Or(w.applyUpToMisfit(ctx, before, patient), err)
+}
+
+func (w *Worker) applyInParts(ctx context.Context, batch change.Batch, cuts longChains, patient bool) error {
+	w.config.Observer.Log.Debug("committing a batch in parts", "parts", len(cuts)+1)
+	for _, cut := range cuts {
+		var part change.Batch
+		part, batch = splitAt(batch, cut)
+		if err := w.applyUpToMisfit(ctx, part, patient); err != nil {
+			return err
+		}
+	}
+	return w.applyUpToMisfit(ctx, batch, patient)
 }
 
 // splitAt divides a batch into the transactions that commit before the position, and the rest.

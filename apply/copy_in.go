@@ -5,12 +5,30 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/pgratchet/pgratchet/internal/change"
 )
 
+// copyRows is the fewest rows for which COPY is worth round trips of its own, and copyGain what it saves on each.
+const copyRows, copyGain = 256, time.Microsecond
+
+func (w *writer) insert(ctx context.Context, p *plan, rows []netRow) error {
+	if len(rows) < copyRows {
+		return w.queueAlike(ctx, p, rows)
+	}
+	roundTrip, err := w.roundTrip(ctx)
+	if err != nil {
+		return err
+	}
+	if time.Duration(len(rows))*copyGain < 2*roundTrip {
+		return w.queueAlike(ctx, p, rows)
+	}
+	return w.copyIn(ctx, p, rows)
+}
+
 // copyIn inserts rows with COPY: in binary up to the first that has no binary form here, and the rest as text.
-func (w *writer) copyIn(ctx context.Context, p *plan, tuples []change.Tuple) error {
+func (w *writer) copyIn(ctx context.Context, p *plan, inserts []netRow) error {
 	binary := !slices.ContainsFunc(p.written, func(i int) bool { return p.toBinary[i] == nil })
 	if binary {
 		if err := w.requireSameTypes(ctx, p); err != nil {
@@ -21,7 +39,7 @@ func (w *writer) copyIn(ctx context.Context, p *plan, tuples []change.Tuple) err
 		return err
 	}
 	sql := fmt.Sprintf("COPY %s (%s) FROM STDIN", p.table.Name.Quoted(), p.names(p.written))
-	rows := &copySource{plan: p, left: tuples}
+	rows := &copySource{plan: p, left: inserts}
 	if binary {
 		rows.encode, rows.buffer = w.encoder.binaryRow, []byte(binaryCopyHeader)
 		if _, err := w.conn.PgConn().CopyFrom(ctx, rows, sql+" (FORMAT binary)"); err != nil {
@@ -52,7 +70,7 @@ func (w *writer) requireSameTypes(ctx context.Context, p *plan) error {
 type copySource struct {
 	plan   *plan
 	encode func(out []byte, p *plan, tuple change.Tuple) ([]byte, bool)
-	left   []change.Tuple
+	left   []netRow
 	buffer []byte
 	// sent is how much of the buffer has been read.
 	sent int
@@ -74,7 +92,7 @@ func (s *copySource) Read(into []byte) (int, error) {
 func (s *copySource) refill(size int) {
 	s.buffer, s.sent = s.buffer[:0], 0
 	for len(s.left) > 0 && len(s.buffer) < size {
-		encoded, ok := s.encode(s.buffer, s.plan, s.left[0])
+		encoded, ok := s.encode(s.buffer, s.plan, s.left[0].after)
 		if !ok {
 			return
 		}

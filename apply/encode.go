@@ -13,8 +13,8 @@ const nullLength = 0xFFFFFFFF
 
 // encoder lays out rows for the target. Each result is valid until the next call.
 type encoder struct {
-	values  []change.Value
-	buffers [][]byte
+	values, before []change.Value
+	buffers        [][]byte
 }
 
 // appendField appends a value in binary form, after its length.
@@ -56,9 +56,19 @@ func (p *plan) text(column int, value change.Value) []byte {
 	return text
 }
 
+// bind returns a statement for the rows, and its arguments. If a value cannot be converted to its own type, all are sent as text.
+func (e *encoder) bind(p *plan, rows []netRow, statementFor func(typed bool) *statement) (*statement, [][]byte) {
+	for typed := true; ; typed = false {
+		s := statementFor(typed)
+		if arrays, ok := e.arrays(p, rows, s.parameters, typed); ok {
+			return s, arrays
+		}
+	}
+}
+
 // arrays returns, for each parameter, its column of the rows as an array in binary form.
 // It reports false if a value cannot be converted, which only happens with typed.
-func (e *encoder) arrays(p *plan, tuples []change.Tuple, parameters []parameter, typed bool) (_ [][]byte, ok bool) {
+func (e *encoder) arrays(p *plan, rows []netRow, parameters []parameter, typed bool) (_ [][]byte, ok bool) {
 	for len(e.buffers) < len(parameters) {
 		e.buffers = append(e.buffers, nil)
 	}
@@ -68,14 +78,18 @@ func (e *encoder) arrays(p *plan, tuples []change.Tuple, parameters []parameter,
 		converters[n] = element.convert
 		arrays[n] = arrays[n][:0]
 		// One dimension, may hold NULLs, of this type, this long, counted from 1.
-		for _, field := range []uint32{1, 1, element.oid, uint32(len(tuples)), 1} {
+		for _, field := range []uint32{1, 1, element.oid, uint32(len(rows)), 1} {
 			arrays[n] = binary.BigEndian.AppendUint32(arrays[n], field)
 		}
 	}
-	for _, tuple := range tuples {
-		e.values = tuple.Values(e.values)
+	for _, r := range rows {
+		e.before, e.values = r.before.Values(e.before), r.after.Values(e.values)
 		for n, parameter := range parameters {
-			arrays[n], ok = appendField(arrays[n], e.values[parameter.column], converters[n])
+			values := e.values
+			if parameter.before {
+				values = e.before
+			}
+			arrays[n], ok = appendField(arrays[n], values[parameter.column], converters[n])
 			if !ok {
 				return nil, false
 			}

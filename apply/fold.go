@@ -2,89 +2,40 @@ package apply
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/binary"
 	"slices"
 
 	"github.com/pgratchet/pgratchet/internal/change"
 )
 
-// netEffect is what a run of changes does to one table, with each key at most once per list,
-// in key order. Writing the deletes, both kinds of update and then the inserts has the same result.
+// netRow is one write of a row: before finds it, and after is what it becomes. An insert has no before, and a delete no after.
+type netRow struct{ before, after change.Tuple }
+
+// netEffect is what a run of changes does to one table. Writing its lists in turn has the same result.
 type netEffect struct {
-	deletes, updates, inserts []change.Tuple
+	deletes, updates []netRow
 	// partialUpdates may lack unchanged values. No row in updates does.
-	partialUpdates []change.Tuple
+	partialUpdates []netRow
+	// rounds hold the updates that must keep the source's order. No row is twice in one round.
+	rounds  [][]netRow
+	inserts []netRow
 }
 
-// keyedChange is a change and the key of its row, in a form that sorts integers by value.
-type keyedChange struct {
-	// prefix holds the key's first bytes, which decide most comparisons.
-	prefix uint64
-	key    []byte
-	place  int
-}
-
-// fold reduces one table's changes to their net effect on the rows identified by the key columns.
-// It declines if a key changes: the row's unsent values would have to move with it.
-func fold(changes []*change.Change, key []int) (net netEffect, ok bool) {
-	keyed, ok := sortByKey(changes, key)
+// fold reduces one table's changes to their net effect on the rows identified by the key columns, in key order.
+//
+// An update that changes the key, or one of the contested columns, may need a value that another row gave up just
+// before. So those keep their order, and take in the row's other updates. Deletes can always come first, and inserts last.
+func fold(changes []*change.Change, key, contested []int) (net netEffect, ok bool) {
+	ranks, count, ok := rankKeys(changes, key)
 	if !ok {
 		return net, false
 	}
-	var f folder
-	for i, next := range keyed {
-		c := changes[next.place]
-		if !f.accepts(c) {
+	f := folder{keys: make([]keyState, count), contested: contested}
+	for i, c := range changes {
+		if !f.add(c, ranks[i]) {
 			return net, false
 		}
-		f.add(c)
-		if i+1 == len(keyed) || !bytes.Equal(next.key, keyed[i+1].key) {
-			f.finishRow(&net)
-		}
 	}
-	return net, true
-}
-
-func sortByKey(changes []*change.Change, key []int) ([]keyedChange, bool) {
-	var (
-		keyed          = make([]keyedChange, len(changes))
-		keys           = make([]byte, 0, 12*len(key)*len(changes))
-		before, result []change.Value
-	)
-	for i, c := range changes {
-		before = c.Identity().Values(before)
-		if c.Op == change.Update && c.Old != nil {
-			result = c.New.Values(result)
-			if keyChanges(before, result, key) {
-				return nil, false
-			}
-		}
-		start := len(keys)
-		for _, column := range key {
-			if before[column].Kind != change.Text {
-				return nil, false
-			}
-			keys = append(binary.AppendUvarint(keys, uint64(len(before[column].Data))), before[column].Data...)
-		}
-		keyed[i] = keyedChange{prefix: prefixOf(keys[start:]), key: keys[start:], place: i}
-	}
-	slices.SortFunc(keyed, func(a, b keyedChange) int {
-		if a.prefix != b.prefix {
-			return cmp.Compare(a.prefix, b.prefix)
-		}
-		if order := bytes.Compare(a.key, b.key); order != 0 {
-			return order
-		}
-		return cmp.Compare(a.place, b.place)
-	})
-	return keyed, true
-}
-
-func prefixOf(key []byte) uint64 {
-	var padded [8]byte
-	copy(padded[:], key)
-	return binary.BigEndian.Uint64(padded[:])
+	return f.netEffect(), true
 }
 
 // keyChanges reports whether an update gives any of the columns another value.
@@ -95,51 +46,108 @@ func keyChanges(before, after []change.Value, key []int) bool {
 	})
 }
 
-// folder follows one row through its changes.
+// keyState is what has become of one key.
+type keyState struct {
+	// first is the first change to the row that has this key on the target, and removed says that it has been deleted since.
+	first         *change.Change
+	seen, removed bool
+	holder        heldRow
+}
+
+// heldRow is the row that has a key now.
+type heldRow struct {
+	present bool
+	// fresh says that it was inserted here. Otherwise origin is the rank of its key on the target.
+	fresh  bool
+	origin int32
+	// latest is its last version, and whole promises that this lacks no value.
+	latest change.Tuple
+	whole  bool
+	// lastStep counts from one, and is zero if it has none.
+	lastStep int32
+}
+
+// step is an update that keeps its place.
+type step struct {
+	netRow
+	origin int32
+}
+
+// folder follows rows through their changes.
 type folder struct {
-	seen bool
-	// removed identifies the row that the target holds, once that has been deleted.
-	removed change.Tuple
-	// row is the latest version, or nil if there is none; fresh says that it was inserted here.
-	row   change.Tuple
-	fresh bool
-	// whole promises that an updated row lacks no value.
-	whole bool
+	keys      []keyState
+	contested []int
+	steps     []step
 
 	values, earlier []change.Value
 }
 
-// accepts reports whether the change can follow the earlier ones: an insert needs the row gone, and the others need it there.
-func (f *folder) accepts(c *change.Change) bool {
-	return !f.seen || (f.row == nil) == (c.Op == change.Insert)
-}
-
-func (f *folder) add(c *change.Change) {
-	f.seen = true
+// add reports false if the change cannot follow the earlier ones: an insert needs its key free, and the others need the row there.
+func (f *folder) add(c *change.Change, ranks keyRanks) bool {
+	from := &f.keys[ranks.before]
+	if !from.seen && c.Op != change.Insert {
+		from.first, from.holder = c, heldRow{present: true, origin: ranks.before}
+	}
+	from.seen = true
+	if from.holder.present == (c.Op == change.Insert) {
+		return false
+	}
 	switch c.Op {
 	case change.Insert:
-		f.row, f.fresh = c.New, true
+		from.holder = heldRow{present: true, fresh: true, latest: c.New}
 	case change.Update:
-		f.row, f.whole = f.merge(c)
+		return f.update(c, from, &f.keys[ranks.after])
 	default:
-		if !f.fresh {
-			f.removed = c.Old
+		if !from.holder.fresh {
+			f.keys[from.holder.origin].removed = true
 		}
-		f.row, f.fresh = nil, false
+		from.holder = heldRow{}
 	}
+	return true
 }
 
-// merge returns an update's row, with its unsent values taken from the row's earlier versions.
-func (f *folder) merge(update *change.Change) (_ change.Tuple, whole bool) {
-	if update.Whole || (f.row == nil && update.Old == nil) {
+func (f *folder) update(c *change.Change, from, to *keyState) bool {
+	moves, row := from != to, from.holder
+	if moves && to.holder.present {
+		return false
+	}
+	keepsPlace := !row.fresh && (moves || f.contests(row.latest, c.New))
+	row.latest, row.whole = f.merge(row.latest, c)
+	if keepsPlace {
+		f.steps = append(f.steps, step{netRow{before: c.Identity()}, row.origin})
+		row.lastStep = int32(len(f.steps))
+	}
+	if row.lastStep > 0 {
+		f.steps[row.lastStep-1].after = row.latest
+	}
+	from.holder = heldRow{}
+	to.seen, to.holder = true, row
+	return true
+}
+
+// contests reports whether an update may change a contested column. What the target's row holds is not known.
+func (f *folder) contests(latest, updated change.Tuple) bool {
+	if len(f.contested) == 0 {
+		return false
+	}
+	if latest == nil {
+		return true
+	}
+	f.earlier, f.values = latest.Values(f.earlier), updated.Values(f.values)
+	return keyChanges(f.earlier, f.values, f.contested)
+}
+
+// merge returns an update's row, with its unsent values taken from the row's latest version, if there is one.
+func (f *folder) merge(latest change.Tuple, update *change.Change) (_ change.Tuple, whole bool) {
+	if update.Whole || (latest == nil && update.Old == nil) {
 		return update.New, update.Whole
 	}
 	f.values = update.New.Values(f.values)
 	if !change.Incomplete(f.values) {
 		return update.New, true
 	}
-	if f.row != nil {
-		f.earlier = f.row.Values(f.earlier)
+	if latest != nil {
+		f.earlier = latest.Values(f.earlier)
 		change.FillUnchanged(f.values, f.earlier)
 	}
 	if update.Old != nil {
@@ -159,18 +167,38 @@ func fillFromOld(values, old []change.Value) {
 	}
 }
 
-func (f *folder) finishRow(net *netEffect) {
-	if f.removed != nil {
-		net.deletes = append(net.deletes, f.removed)
+func (f *folder) netEffect() (net netEffect) {
+	for i := range f.keys {
+		key := &f.keys[i]
+		if key.removed {
+			net.deletes = append(net.deletes, netRow{before: key.first.Identity()})
+		}
+		switch row := key.holder; {
+		case !row.present || row.lastStep > 0:
+		case row.fresh:
+			net.inserts = append(net.inserts, netRow{after: row.latest})
+		case row.whole:
+			net.updates = append(net.updates, netRow{row.latest, row.latest})
+		default:
+			net.partialUpdates = append(net.partialUpdates, netRow{row.latest, row.latest})
+		}
 	}
-	switch {
-	case f.row == nil:
-	case f.fresh:
-		net.inserts = append(net.inserts, f.row)
-	case f.whole:
-		net.updates = append(net.updates, f.row)
-	default:
-		net.partialUpdates = append(net.partialUpdates, f.row)
+	net.rounds = f.rounds()
+	return net
+}
+
+// rounds begins a new one whenever a row comes again, since a statement updates a row only once.
+func (f *folder) rounds() (rounds [][]netRow) {
+	roundOf := map[int32]int{}
+	for _, s := range f.steps {
+		if f.keys[s.origin].removed {
+			continue
+		}
+		if roundOf[s.origin] == len(rounds) {
+			rounds = append(rounds, nil)
+		}
+		roundOf[s.origin] = len(rounds)
+		rounds[len(rounds)-1] = append(rounds[len(rounds)-1], s.netRow)
 	}
-	f.seen, f.fresh, f.removed, f.row = false, false, nil, nil
+	return rounds
 }

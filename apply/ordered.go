@@ -10,34 +10,21 @@ import (
 
 // writeOrdered writes changes one statement each, in source order.
 func (w *writer) writeOrdered(ctx context.Context, changes []change.Change) error {
-	return w.aroundTruncates(ctx, changes, func(rows []change.Change) error {
-		for i := range rows {
-			if err := w.queueRow(ctx, &rows[i]); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return w.aroundTruncates(ctx, changes, func(rows []change.Change) error { return w.queueChanges(ctx, rows) })
 }
 
 // aroundTruncates performs the truncates, and hands each run of row changes between them to write.
 // Truncates in a row go together, since tables linked by foreign keys can only be truncated so.
-func (w *writer) aroundTruncates(ctx context.Context, changes []change.Change, write func([]change.Change) error) error {
-	for len(changes) > 0 {
-		truncating, count := changes[0].Op == change.Truncate, 1
-		for count < len(changes) && (changes[count].Op == change.Truncate) == truncating {
-			count++
-		}
-		var err error
-		if truncating {
-			err = w.truncate(ctx, changes[:count])
+func (w *writer) aroundTruncates(ctx context.Context, changes []change.Change, write func([]change.Change) error) (err error) {
+	for run := range runs(changes, func(c change.Change) bool { return c.Op == change.Truncate }) {
+		if run[0].Op == change.Truncate {
+			err = w.truncate(ctx, run)
 		} else {
-			err = write(changes[:count])
+			err = write(run)
 		}
 		if err != nil {
 			return err
 		}
-		changes = changes[count:]
 	}
 	return nil
 }
@@ -53,20 +40,31 @@ func (w *writer) truncate(ctx context.Context, truncates []change.Change) error 
 	return reject(&truncates[0], rowcopy.Empty(ctx, w.conn, tables))
 }
 
-func (w *writer) queueRow(ctx context.Context, c *change.Change) error {
-	p := w.plans[c.Relation].variantFor(c)
+func (w *writer) queueChanges(ctx context.Context, changes []change.Change) error {
+	for i := range changes {
+		if err := w.queueChange(ctx, &changes[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) queueChange(ctx context.Context, c *change.Change) error {
+	expect := expectation{rows: 1, change: c}
+	if c.Op == change.Insert {
+		// A replica trigger may turn a row away on purpose.
+		expect.rows = anyRows
+	}
 	w.before, w.after = c.Identity().Values(w.before), c.New.Values(w.after)
-	r := row{op: c.Op, before: w.before, after: w.after}
+	return w.queueRow(ctx, w.plans[c.Relation].variantFor(c), row{op: c.Op, before: w.before, after: w.after}, expect)
+}
+
+func (w *writer) queueRow(ctx context.Context, p *plan, r row, expect expectation) error {
 	w.shape = p.shapeOf(w.shape[:0], r)
 	s := p.statements[string(w.shape)]
 	if s == nil {
 		s = p.rowStatement(r)
 		p.statements[string(w.shape)] = s
-	}
-	expect := expectation{rows: 1, change: c}
-	if c.Op == change.Insert {
-		// A replica trigger may turn a row away on purpose.
-		expect.rows = anyRows
 	}
 	return w.queue(ctx, s.sql, w.arguments(p, s, r), nil, expect)
 }

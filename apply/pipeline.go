@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -30,6 +32,8 @@ type expectation struct {
 	change *change.Change
 	// otherwise replaces the rejection for a wrong number of rows.
 	otherwise error
+	// prepares is the SQL, if it is only being prepared.
+	prepares string
 }
 
 // rejection is a statement that the target refused, or that found the wrong number of rows.
@@ -69,6 +73,8 @@ type pipeline struct {
 	// prepared maps SQL to its statement's name.
 	prepared map[string]string
 	serial   int
+	// latency is zero until it has been measured.
+	latency time.Duration
 }
 
 func newPipeline(conn *pgx.Conn) *pipeline {
@@ -116,9 +122,6 @@ func (p *pipeline) queue(ctx context.Context, sql string, arguments [][]byte, fo
 }
 
 func (p *pipeline) prepare(ctx context.Context, sql string, c *change.Change) (string, error) {
-	if err := p.flush(); err != nil {
-		return "", err
-	}
 	if len(p.prepared) >= maxPrepared {
 		if err := p.deallocate(ctx); err != nil {
 			return "", err
@@ -126,9 +129,7 @@ func (p *pipeline) prepare(ctx context.Context, sql string, c *change.Change) (s
 	}
 	p.serial++
 	name := "apply_" + strconv.Itoa(p.serial)
-	if _, err := p.conn.PgConn().Prepare(ctx, name, sql, nil); err != nil {
-		return "", reject(c, err)
-	}
+	p.add(ctx, expectation{rows: anyRows, change: c, prepares: sql}).SendPrepare(name, sql, nil)
 	p.prepared[sql] = name
 	return name, nil
 }
@@ -137,8 +138,31 @@ func (p *pipeline) deallocate(ctx context.Context) error {
 	if len(p.prepared) == 0 {
 		return nil
 	}
+	if err := p.flush(); err != nil {
+		return err
+	}
 	clear(p.prepared)
 	return p.conn.DeallocateAll(ctx)
+}
+
+// roundTrip returns how far away the target is. It takes the best of a few tries, once.
+func (p *pipeline) roundTrip(ctx context.Context) (time.Duration, error) {
+	if p.latency > 0 {
+		return p.latency, nil
+	}
+	if err := p.flush(); err != nil {
+		return 0, err
+	}
+	var tries [3]time.Duration
+	for i := range tries {
+		started := time.Now()
+		if err := p.conn.Ping(ctx); err != nil {
+			return 0, err
+		}
+		tries[i] = time.Since(started)
+	}
+	p.latency = slices.Min(tries[:])
+	return p.latency, nil
 }
 
 // flush waits for all that is queued, and returns the first thing that went wrong.
@@ -150,11 +174,16 @@ func (p *pipeline) flush() error {
 	p.open, p.expected, p.unsent = nil, p.expected[:0], 0
 	var wrongCount error
 	err := open.Sync()
-	for i := 0; err == nil && i < len(expected); i++ {
+	for _, want := range expected {
 		var rows int64
-		if rows, err = nextCount(open); err != nil {
-			err = reject(expected[i].change, err)
-		} else if want := expected[i]; wrongCount == nil && want.rows != anyRows && want.rows != rows {
+		if err == nil {
+			rows, err = nextCount(open)
+			err = reject(want.change, err)
+		}
+		if err != nil {
+			// After an error the server passes over the rest.
+			delete(p.prepared, want.prepares)
+		} else if wrongCount == nil && want.rows != anyRows && want.rows != rows {
 			wrongCount = cmp.Or[error](want.otherwise, &rejection{change: want.change, rows: rows})
 		}
 	}
@@ -170,10 +199,12 @@ func nextCount(open *pgconn.Pipeline) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	reader, ok := result.(*pgconn.ResultReader)
-	if !ok {
-		return 0, fmt.Errorf("the target answered a statement with %T", result)
+	switch result := result.(type) {
+	case *pgconn.StatementDescription:
+		return 0, nil
+	case *pgconn.ResultReader:
+		tag, err := result.Close()
+		return tag.RowsAffected(), err
 	}
-	tag, err := reader.Close()
-	return tag.RowsAffected(), err
+	return 0, fmt.Errorf("the target answered a statement with %T", result)
 }

@@ -39,6 +39,8 @@ type plan struct {
 	anyKey   [][]int
 	// statements are by shape: see shapeOf.
 	statements map[string]*statement
+	// restUntil is when to look again whether its pages are in the target's cache.
+	restUntil time.Time
 }
 
 func newPlan(relation *change.Relation, table *catalog.Table, names []string) *plan {
@@ -71,9 +73,7 @@ func newPlan(relation *change.Relation, table *catalog.Table, names []string) *p
 			p.wholeRow = true
 		}
 	}
-	for _, name := range keyNames {
-		p.key = append(p.key, p.place(name))
-	}
+	p.key = p.places(keyNames)
 	index := table.IndexWithin(keyNames)
 	p.foldable = !p.wholeRow && index != nil && index.Unique && !slices.ContainsFunc(p.key, func(i int) bool { return p.columns[i].Array })
 	p.findByLeaves(keyNames)
@@ -83,6 +83,13 @@ func newPlan(relation *change.Relation, table *catalog.Table, names []string) *p
 // place returns where a column is in the relation, or -1.
 func (p *plan) place(name string) int {
 	return slices.IndexFunc(p.columns, func(c *catalog.Column) bool { return c.Name == name })
+}
+
+func (p *plan) places(names []string) (places []int) {
+	for _, name := range names {
+		places = append(places, p.place(name))
+	}
+	return places
 }
 
 func (p *plan) names(columns []int) string {
@@ -139,9 +146,6 @@ func (w *writer) noteVersion(ctx context.Context) error {
 	}
 	w.version = version
 	w.forgetPlans()
-	if err := w.flush(); err != nil {
-		return err
-	}
 	return w.deallocate(ctx)
 }
 

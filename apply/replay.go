@@ -23,7 +23,7 @@ func (w *Worker) TakeOver(ctx context.Context, conn *pgx.Conn, table origin.Obje
 	if err := w.config.Sequences.Cover(ctx, table.LSN2-1, []uint32{table.OID}); err != nil {
 		return err
 	}
-	replayer := newWriter(conn, &w.config)
+	replayer := w.newWriter(conn)
 	defer replayer.close()
 	last, err := w.replay(ctx, replayer, table, 0)
 	if err != nil {

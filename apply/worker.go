@@ -53,6 +53,7 @@ type Config struct {
 	// Skip holds the commit positions of transactions to pass over.
 	Skip       []pg.LSN
 	SourceWins bool
+	ReadAhead  ReadAhead
 	Observer   *telemetry.Observer
 	Listener   Listener
 	// Messages says that the listener wants those that an earlier worker left undelivered.
@@ -61,7 +62,8 @@ type Config struct {
 
 // Worker is the apply worker.
 type Worker struct {
-	config Config
+	config  Config
+	readers *readerPool
 
 	// The registry's turn is held for each target transaction, and guards what follows.
 	writer *writer
@@ -78,13 +80,15 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{config: config, aside: map[uint32]error{}, limitMoved: make(chan struct{})}
-	w.writer = newWriter(conn, &w.config)
+	w := &Worker{config: config, readers: newReaderPool(config.Target), aside: map[uint32]error{}, limitMoved: make(chan struct{})}
+	w.writer = w.newWriter(conn)
+	w.writer.divisible = true
 	return w, nil
 }
 
 // Close closes the worker's connections.
 func (w *Worker) Close() {
+	w.readers.close()
 	w.writer.close()
 	pg.Close(w.writer.conn)
 }

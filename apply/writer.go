@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
 // beginSQL also steers the planner: every statement here finds rows by key, and its plan is
@@ -25,6 +25,13 @@ var sourceSettings = pg.YieldingSQL + "; SET statement_timeout = '500ms'"
 type writer struct {
 	*pipeline
 	config *Config
+	// divisible says that what it writes may be committed in parts: see longChains.
+	divisible bool
+	readers   *readerPool
+	// readersRestUntil is when to try them again.
+	readersRestUntil time.Time
+	// contested holds the names of contested columns, by their table's OID on the target.
+	contested map[uint32][]string
 	// source is opened when a change first turns out to need it.
 	source *pgx.Conn
 
@@ -43,8 +50,8 @@ type writer struct {
 	bound         [][]byte
 }
 
-func newWriter(conn *pgx.Conn, config *Config) *writer {
-	return &writer{pipeline: newPipeline(conn), config: config}
+func (w *Worker) newWriter(conn *pgx.Conn) *writer {
+	return &writer{pipeline: newPipeline(conn), config: &w.config, readers: w.readers, contested: map[uint32][]string{}}
 }
 
 func (w *writer) targetName(oid uint32) pg.Name {
@@ -135,25 +142,44 @@ func (w *writer) writeFastest(ctx context.Context, changes []change.Change) erro
 	if err := w.completeInserts(ctx, changes); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(changes, func(c change.Change) bool { return w.plans[c.Relation].table.ReactsToReplicas }) {
-		rejected, err := w.attempt(ctx, func() error { return w.writeSets(ctx, changes) })
-		if rejected == nil {
-			return err
-		}
-		// The target's tables may have changed under the plans.
-		w.forgetPlans()
-		if err := w.loadPlans(ctx, changes); err != nil {
-			return err
-		}
+	rejected, err := w.attemptSets(ctx, changes)
+	if rejected == nil {
+		return err
+	}
+	w.config.Observer.Log.Debug("writing a batch again, in order", "changes", len(changes), "code", problem.Code(rejected.err))
+	// The target's tables may have changed under the plans.
+	w.forgetPlans()
+	if err := w.loadPlans(ctx, changes); err != nil {
+		return err
+	}
+	if err := w.requireShortChains(pointersTo(changes)); err != nil {
+		return err
 	}
 	if w.config.SourceWins {
 		return w.writeResolving(ctx, changes)
 	}
-	rejected, err := w.attempt(ctx, func() error { return w.writeOrdered(ctx, changes) })
+	rejected, err = w.attempt(ctx, func() error { return w.writeOrdered(ctx, changes) })
 	if rejected != nil {
 		return w.conflict(ctx, rejected)
 	}
 	return err
+}
+
+// attemptSets tries again for as long as a rejection shows another column to be contested.
+func (w *writer) attemptSets(ctx context.Context, changes []change.Change) (*rejection, error) {
+	for {
+		rejected, err := w.attempt(ctx, func() error { return w.writeSets(ctx, changes) })
+		if rejected == nil {
+			return nil, err
+		}
+		learnt, err := w.learnContested(ctx, rejected)
+		if err != nil {
+			return nil, err
+		}
+		if !learnt {
+			return rejected, nil
+		}
+	}
 }
 
 // attempt runs work in a savepoint, and undoes it if the target rejects any of it.

@@ -74,6 +74,8 @@ type Config struct {
 	// That is faster, and borrows slots and temporary disk space on the source. See also BulkNever.
 	// The default is DefaultBulkAbove.
 	BulkAbove int64
+	// ReadAhead defaults to ReadAheadAuto.
+	ReadAhead ReadAheadMode
 
 	// OnEvent, if set, is told what Run, Verify and Cutover do. See [Event] for what is promised.
 	OnEvent func(Event)
@@ -117,6 +119,7 @@ func (c Config) withDefaults() (Config, error) {
 		choose("--on-drop", &c.OnDrop, DropKeep, DropFollow),
 		choose("--copy", &c.Copy, CopyAll, CopyNone, CopyReconcile),
 		choose("--on-slot-lost", &c.OnSlotLost, SlotLostStop, SlotLostRecover),
+		choose("--read-ahead", &c.ReadAhead, ReadAheadAuto, ReadAheadAlways, ReadAheadNever),
 	}
 	if c.Schema == SchemaNone {
 		c.Keyless = cmp.Or(c.Keyless, KeylessInserts)

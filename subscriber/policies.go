@@ -67,3 +67,16 @@ const (
 	// SlotLostRecover takes a new slot and reconciles every table.
 	SlotLostRecover SlotLostPolicy = "recover"
 )
+
+// ReadAheadMode says when other connections to the target read the pages that changes are about to be written to.
+type ReadAheadMode string
+
+// The modes of reading ahead.
+const (
+	// ReadAheadAuto does so only while reads wait for the disk.
+	ReadAheadAuto ReadAheadMode = "auto"
+	// ReadAheadAlways does so without measuring.
+	ReadAheadAlways ReadAheadMode = "always"
+	// ReadAheadNever opens no connection for it.
+	ReadAheadNever ReadAheadMode = "never"
+)

@@ -64,7 +64,7 @@ func (s *session) runWorkers(ctx context.Context, changes *stream.Stream, window
 		Source: s.link.Source, Target: s.workers, Store: s.link.Store, Registry: registry,
 		Stream: changes, Sequences: sequences, Schema: follower,
 		Skip: s.state.Sub.SkipLSNs, SourceWins: s.OnConflict == ConflictSourceWins, Observer: s.link.Observer,
-		Listener: listener{s.runner}, Messages: len(s.MessagePrefixes) > 0,
+		ReadAhead: apply.ReadAhead(s.ReadAhead), Listener: listener{s.runner}, Messages: len(s.MessagePrefixes) > 0,
 	})
 	if err != nil {
 		return err

@@ -14,53 +14,9 @@ import (
 	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 )
 
-// backlog is a schema, the rows that are there first, and the writes that pile up.
-type backlog struct {
-	name                 string
-	schema, seed, writes string
-	// latency is the delay of each reply from either server, in milliseconds.
-	latency int
-}
-
-const (
-	entrySchema   = `CREATE TABLE entry (id bigint PRIMARY KEY, account int NOT NULL, amount numeric(12, 2) NOT NULL, note text, at timestamptz NOT NULL)`
-	pgbenchSchema = `CREATE TABLE accounts (aid int PRIMARY KEY, bid int, abalance int, filler char(84));
-		CREATE TABLE tellers (tid int PRIMARY KEY, bid int, tbalance int, filler char(84));
-		CREATE TABLE branches (bid int PRIMARY KEY, bbalance int, filler char(88));
-		CREATE TABLE history (tid int, bid int, aid int, delta int, mtime timestamp, filler char(22));
-		ALTER TABLE history REPLICA IDENTITY FULL`
-	pgbenchSeed = `INSERT INTO accounts SELECT g, g % 10, 0, '' FROM generate_series(1, 1000000) g;
-		INSERT INTO tellers SELECT g, g % 10, 0 FROM generate_series(1, 100) g; INSERT INTO branches SELECT g, 0 FROM generate_series(1, 10) g`
-	// pgbenchTransaction is pgbench's, run inside the server so that a backlog is quick to make.
-	pgbenchTransaction = `UPDATE accounts SET abalance = abalance + g WHERE aid = 1 + abs(hashint4(g)) % 1000000;
-		UPDATE tellers SET tbalance = tbalance + 1 WHERE tid = 1 + g % 100; UPDATE branches SET bbalance = bbalance + 1 WHERE bid = 1 + g % 10;
-		INSERT INTO history VALUES (1 + g % 100, 1 + g % 10, 1 + abs(hashint4(g)) % 1000000, g, now())`
-)
-
-func insertEntries(transactions, rows int) string {
-	return inBatches(transactions, fmt.Sprintf(
-		"INSERT INTO entry SELECT n, n %% 1000, n / 100.0, 'entry ' || n, now() FROM generate_series((g - 1) * %d + 1, g * %[1]d) n", rows))
-}
-
-var backlogs = []backlog{
-	{name: "pgbench", schema: pgbenchSchema, seed: pgbenchSeed, writes: inBatches(100_000, pgbenchTransaction)},
-	{name: "one-row_inserts", schema: entrySchema, writes: inBatches(400_000, "INSERT INTO entry VALUES (g, g % 1000, g / 100.0, 'entry ' || g, now())")},
-	{
-		name: "random_updates", schema: pgbenchSchema, seed: pgbenchSeed,
-		writes: inBatches(300_000, "UPDATE accounts SET abalance = abalance + 1 WHERE aid = 1 + abs(hashint4(g)) % 1000000"),
-	},
-	{name: "bulk_inserts", schema: entrySchema, writes: insertEntries(10, 100_000)},
-	{
-		name: "wide_rows", schema: "CREATE TABLE document (id int PRIMARY KEY, revision int NOT NULL, title text, body text)",
-		writes: inBatches(20_000, `INSERT INTO document SELECT g, 1, 'title ' || g, string_agg(md5(g || '/' || n), ' ') FROM generate_series(1, 200) n;
-			UPDATE document SET revision = revision + 1 WHERE id = 1 + abs(hashint4(g)) % g`),
-	},
-	{name: "pgbench_5ms_away", schema: pgbenchSchema, seed: pgbenchSeed, writes: inBatches(100_000, pgbenchTransaction), latency: 5},
-}
-
 func BenchmarkDrain(b *testing.B) {
 	speedups, shares, count := 1.0, 1.0, 0.0
-	for _, workload := range backlogs {
+	for _, workload := range ordinaryBacklogs {
 		b.Run(workload.name, func(b *testing.B) {
 			speedup, share := benchmarkDrain(b, workload)
 			speedups, shares, count = speedups*speedup, shares*share, count+1
@@ -70,11 +26,17 @@ func BenchmarkDrain(b *testing.B) {
 		count, math.Pow(speedups, 1/count), math.Pow(shares, 1/count))
 }
 
+func BenchmarkAwkwardDrain(b *testing.B) {
+	for _, workload := range awkwardBacklogs {
+		b.Run(workload.name, func(b *testing.B) { benchmarkDrain(b, workload) })
+	}
+}
+
 // benchmarkDrain has every run of either engine drain the very same backlog, each from its own slot
 // into its own database. The time runs from starting the engine until it is live again: the
 // backlog is visible, and so is a row that was written only then.
 func benchmarkDrain(b *testing.B, workload backlog) (speedup, targetShare float64) {
-	r := newRig(b)
+	r := newRigWith(b, nil, workload.targetSettings)
 	source := pgtest.NewDatabase(b, r.source)
 	schema := workload.schema + "; CREATE TABLE finish (id int PRIMARY KEY)"
 	runSQL(b, source, schema, workload.seed, "VACUUM (FREEZE, ANALYZE)", "CREATE PUBLICATION built_in FOR ALL TABLES")
@@ -95,13 +57,13 @@ func benchmarkDrain(b *testing.B, workload backlog) (speedup, targetShare float6
 	for range rounds {
 		p, target := r.pairFor(source), pgtest.NewDatabase(b, r.target)
 		for _, database := range []*pgtest.Database{p.target, target} {
-			runSQL(b, database, schema, workload.seed, "VACUUM (FREEZE, ANALYZE)")
+			runSQL(b, database, schema, workload.seed, workload.onTarget, "VACUUM (FREEZE, ANALYZE)")
 		}
 		p.replicate("--copy", "none").stop()
 		p.config.Source, p.config.Target = sourceURL, away(p.target)
 		pairs, subscriptions = append(pairs, p), append(subscriptions, subscribe(b, sourceURL, target, ", copy_data = false, enabled = false"))
 	}
-	runSQL(b, source, "SELECT pg_create_logical_replication_slot('limit_of_decoding', 'pgoutput')", workload.writes)
+	runSQL(b, source, "SELECT pg_create_logical_replication_slot('limit_of_decoding', 'pgoutput')", "SET enable_seqscan = off", workload.writes)
 	writer, written := source.Connect(), 0
 	finish := func() string {
 		written++

@@ -27,7 +27,7 @@ INSERT INTO t:table DEFAULT VALUES`
 
 // BenchmarkManyTables measures what a change to one table costs the others, and what an idle run costs the source.
 func BenchmarkManyTables(b *testing.B) {
-	r := newRigWith(b, map[string]string{"track_commit_timestamp": "on"})
+	r := newRigWith(b, map[string]string{"track_commit_timestamp": "on"}, map[string]string{"track_commit_timestamp": "on"})
 	p := r.pairFor(pgtest.NewDatabase(b, r.source))
 	runSQL(b, p.source, inBatches(manyTables,
 		"EXECUTE format('CREATE TABLE t%s (id serial PRIMARY KEY, written timestamptz DEFAULT clock_timestamp())', g)"), "ANALYZE")

@@ -32,9 +32,13 @@ type rig struct {
 	source, target *pgserver.Server
 }
 
-func newRig(b *testing.B) *rig { return newRigWith(b, nil) }
+func newRig(b *testing.B) *rig { return newRigWith(b, nil, nil) }
 
-func newRigWith(b *testing.B, moreSettings map[string]string) *rig {
+func newRigWith(b *testing.B, sourceSettings, targetSettings map[string]string) *rig {
+	return &rig{b: b, source: tunedServer(b, sourceSettings), target: tunedServer(b, targetSettings)}
+}
+
+func tunedServer(b *testing.B, moreSettings map[string]string) *pgserver.Server {
 	options := pgserver.Options{Settings: map[string]string{
 		"fsync": "on", "shared_buffers": "1GB", "max_wal_size": "20GB", "checkpoint_timeout": "1h", "autovacuum": "off",
 		"maintenance_work_mem": "256MB", "logical_decoding_work_mem": "256MB", "wal_retrieve_retry_interval": "10ms",
@@ -42,7 +46,7 @@ func newRigWith(b *testing.B, moreSettings map[string]string) *rig {
 		"max_locks_per_transaction": "256",
 	}}
 	maps.Copy(options.Settings, moreSettings)
-	return &rig{b: b, source: pgtest.Private(b, pgtest.Target(b), options), target: pgtest.Private(b, pgtest.Target(b), options)}
+	return pgtest.Private(b, pgtest.Target(b), options)
 }
 
 // pairFor makes another, empty target for the source.

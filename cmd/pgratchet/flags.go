@@ -64,6 +64,8 @@ func (a *app) addRunFlags(flags *pflag.FlagSet) {
 	flags.Var((*size)(&c.MaxMemory), "max-memory", "memory for streamed changes; larger transactions flow through in pieces")
 	c.BulkAbove = subscriber.DefaultBulkAbove
 	flags.Var((*threshold)(&c.BulkAbove), "bulk-above", "fetch a backlog of this much WAL in chunks rather than streaming it; or never")
+	flags.StringVar((*string)(&c.ReadAhead), "read-ahead", string(subscriber.ReadAheadAuto),
+		"auto: read the target's pages on other connections while reads wait for its disk; or always, or never (`mode`)")
 	flags.StringVar(&a.metricsAddress, "metrics", "", "serve /metrics, /healthz and /readyz on this `address`, such as localhost:9477")
 }
 
