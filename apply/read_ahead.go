@@ -83,11 +83,13 @@ func (w *writer) lookupIfWorthwhile(ctx context.Context, p *plan, rows []netRow)
 	if err := w.flush(); err != nil {
 		return nil, err
 	}
-	// Neighbours, so that rows which share their pages count as they will when they are written.
-	slow, err := look.run(ctx, w.conn, rows[len(rows)/2:][:lookupRows])
-	if !slow {
-		p.restUntil = time.Now().Add(cachedRest)
-		return nil, reject(nil, err)
+	// Each sample is of neighbours, so that rows which share a page count as they will when written. One alone may be slow by chance.
+	for _, first := range []int{0, len(rows) / 2} {
+		slow, err := look.run(ctx, w.conn, rows[first:][:lookupRows])
+		if !slow {
+			p.restUntil = time.Now().Add(cachedRest)
+			return nil, reject(nil, err)
+		}
 	}
 	return look, nil
 }

@@ -95,7 +95,7 @@ const (
 	DefaultJobs           = 4
 	DefaultMaxSnapshotAge = time.Hour
 	DefaultMaxMemory      = 256 << 20
-	DefaultBulkAbove      = 32 << 20
+	DefaultBulkAbove      = 2 << 20
 )
 
 const (

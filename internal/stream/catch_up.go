@@ -25,8 +25,11 @@ const (
 
 // noteMessage measures the pace while the stream is behind, and starts afresh when it is not.
 func (s *Stream) noteMessage(record pglogrepl.XLogData) {
-	behindAtStart := pg.LSN(record.WALStart)+pg.LSN(s.options.BulkAbove) < s.options.Flushed
-	if behindAtStart || record.ServerTime.Sub(s.decoder.CommitTime()) > lateAfter {
+	late, left := record.ServerTime.Sub(s.decoder.CommitTime()) > lateAfter, s.options.Flushed.BytesAfter(pg.LSN(record.WALStart))
+	if !s.decoder.InTransaction() {
+		s.setBehind(late || left > 0)
+	}
+	if late || left > s.options.BulkAbove {
 		s.pace.note(record.WALData)
 	} else {
 		s.pace = pace{}
@@ -77,8 +80,10 @@ func (s *Stream) postponeBulk(ctx context.Context, reason error) {
 func (s *Stream) catchUp(ctx context.Context, fetcher *backlog.Fetcher) error {
 	defer fetcher.Close()
 	s.sender.close()
+	s.setBehind(true)
 	s.options.Observer.Log.Info("fetching the backlog in bulk", "from", s.end())
 	err := fetcher.Drain(ctx, s.end(), backlogSink{s})
+	s.setBehind(false)
 	_, declined := errors.AsType[backlog.Declined](err)
 	if !declined || ctx.Err() != nil {
 		return cmp.Or(ctx.Err(), err)
@@ -109,8 +114,7 @@ func (b backlogSink) Durable() pg.LSN         { return pg.LSN(b.stream.durable.L
 func (s *Stream) streamAgain(ctx context.Context, fetcher *backlog.Fetcher) error {
 	start := s.end()
 	s.Hurry(start)
-	// An advance brings restart_lsn only as far as the advance before it. So the slot is advanced
-	// twice, or the walsender would read the WAL of every chunk again.
+	// This much can be done while apply finishes.
 	if err := fetcher.Advance(ctx, min(pg.LSN(s.durable.Load()), start-1)); err != nil {
 		return err
 	}
@@ -121,8 +125,12 @@ func (s *Stream) streamAgain(ctx context.Context, fetcher *backlog.Fetcher) erro
 			return ctx.Err()
 		}
 	}
-	if err := fetcher.Advance(ctx, start); err != nil {
-		return err
+	// An advance brings restart_lsn only as far as the advance before it. So the slot is advanced
+	// twice, or the walsender would read the WAL of the last chunks again.
+	for _, position := range []pg.LSN{start - 1, start} {
+		if err := fetcher.Advance(ctx, position); err != nil {
+			return err
+		}
 	}
 	s.options.Observer.Log.Info("streaming again", "from", start)
 	return slot.WhenReleased(ctx, func() error {

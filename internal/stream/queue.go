@@ -16,11 +16,16 @@ import (
 // moves the position again when both databases share a server.
 const idleInterval = time.Second
 
+// gatherTime is how long a batch may go on growing while the stream is behind. A larger one folds better, and costs one commit.
+const gatherTime = 50 * time.Millisecond
+
 // Queue gathers what has been decoded until apply takes it: much under a backlog,
 // a single transaction when apply is waiting.
 type Queue struct {
 	limit       int
 	ready, room await.Signal
+	// takenAt belongs to apply, and is when it took the last batch.
+	takenAt time.Time
 
 	mutex sync.Mutex
 	// batch.Changes[:whole] belong to committed transactions, and the rest to the open one.
@@ -30,6 +35,8 @@ type Queue struct {
 	openBarrier       bool
 	// split is set from the first piece of a large transaction until its last is taken.
 	split bool
+	// behind says that more is known to follow at once.
+	behind bool
 	// taken is the end of the last batch, and wanted a position that someone is waiting for.
 	taken, wanted pg.LSN
 	// large are the large changes of the last batch. The reader waits until they are freed, or it would bring in the next beside them.
@@ -38,7 +45,7 @@ type Queue struct {
 
 // NewQueue returns a queue that holds about limit bytes, for a stream that starts at start.
 func NewQueue(start pg.LSN, limit int) *Queue {
-	return &Queue{limit: limit, taken: start, ready: await.NewSignal(), room: await.NewSignal()}
+	return &Queue{limit: limit, taken: start, takenAt: time.Now(), ready: await.NewSignal(), room: await.NewSignal()}
 }
 
 // Change implements change.Sink.
@@ -68,9 +75,19 @@ func (q *Queue) Commit(end pg.LSN, at time.Time) {
 	if !at.IsZero() {
 		q.batch.CommitTime = at
 	}
-	if q.urgent() {
+	if q.due(0) {
 		q.ready.Wake()
 	}
+}
+
+// setBehind is told whether the messages that follow are part of a backlog.
+func (q *Queue) setBehind(behind bool) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	if q.behind && !behind {
+		q.ready.Wake()
+	}
+	q.behind = behind
 }
 
 // end returns the position after the last whole transaction that was queued.
@@ -102,12 +119,17 @@ func (q *Queue) Hurry(position pg.LSN) {
 	q.ready.Wake()
 }
 
-// urgent reports whether apply should get a batch now, rather than after idleInterval.
-func (q *Queue) urgent() bool {
-	if q.batch.End == 0 {
+// due reports whether apply should get a batch now, so long after the last.
+func (q *Queue) due(waited time.Duration) bool {
+	switch {
+	case q.batch.End == 0:
 		return q.full()
+	case q.batch.Barrier || q.taken < q.wanted || q.full():
+		return true
+	case q.whole > 0:
+		return !q.behind || waited >= gatherTime
 	}
-	return q.whole > 0 || q.batch.Barrier || q.taken < q.wanted || q.full()
+	return waited >= idleInterval
 }
 
 // full reports whether the reader must wait. It does after the last piece of a transaction too, so that no other joins that piece.
@@ -137,29 +159,29 @@ func (q *Queue) awaitRoom(ctx context.Context) (waited time.Duration, err error)
 // The large changes of the batch before lose their tuples.
 func (q *Queue) Take(ctx context.Context) (change.Batch, error) {
 	q.freeLarge()
-	idle := time.NewTicker(idleInterval)
-	defer idle.Stop()
-	for patient := true; ; {
-		batch, ok := q.take(patient)
+	ticker := time.NewTicker(gatherTime)
+	defer ticker.Stop()
+	for {
+		batch, ok := q.take(time.Since(q.takenAt))
 		if ok {
+			q.takenAt = time.Now()
 			q.room.Wake()
 			return batch, nil
 		}
 		select {
 		case <-q.ready:
-		case <-idle.C:
-			patient = false
+		case <-ticker.C:
 		case <-ctx.Done():
 			return change.Batch{}, ctx.Err()
 		}
 	}
 }
 
-// take returns the batch, if there is one. While patient, it leaves one that only moves the position.
-func (q *Queue) take(patient bool) (change.Batch, bool) {
+// take returns the batch, if one is due.
+func (q *Queue) take(waited time.Duration) (change.Batch, bool) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
-	if !q.urgent() && (patient || q.batch.End == 0) {
+	if !q.due(waited) {
 		return change.Batch{}, false
 	}
 	batch := q.batch

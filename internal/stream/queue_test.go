@@ -27,7 +27,7 @@ func TestQueueDeliversWholeTransactionsOrPiecesOfOne(t *testing.T) {
 			open, position pg.LSN
 		)
 		take := func() bool {
-			batch, ok := q.take(false)
+			batch, ok := q.take(idleInterval)
 			require.LessOrEqual(t, len(batch.Changes), limit)
 			if ok && batch.End == 0 && open == 0 {
 				open = batch.Changes[0].Commit

@@ -71,6 +71,8 @@ func (s *Stream) decodeKeepalive(data []byte) error {
 	// The position goes through apply like a commit, so it is stored before it is acknowledged.
 	if !s.decoder.InTransaction() {
 		s.Commit(sent, time.Time{})
+		// A walsender sends one of these when it has nothing more.
+		s.setBehind(false)
 	}
 	if keepalive.ReplyRequested {
 		// A source that is shutting down waits until all it has sent is acknowledged.

@@ -129,10 +129,15 @@ func (f *Follower) Close() {
 // Run follows the source's schema until ctx ends or something fails.
 func (f *Follower) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return f.watch(ctx) })
-	if f.converger != nil {
-		group.Go(func() error { return f.converger.Run(ctx) })
-	}
+	group.Go(func() error {
+		if err := f.yieldToBacklog(ctx); err != nil {
+			return err
+		}
+		if f.converger != nil {
+			group.Go(func() error { return f.converger.Run(ctx) })
+		}
+		return f.watch(ctx)
+	})
 	if f.Definition.OwnsPublications {
 		// Apart from the watch, which may be busy with the target for hours.
 		group.Go(func() error { return f.guardPublication(ctx) })

@@ -19,6 +19,30 @@ const (
 	shortestRest = 20 * time.Millisecond
 )
 
+// smallBacklog, in bytes of WAL, is applied too soon to be worth making way for.
+const smallBacklog = 1 << 20
+
+// yieldToBacklog puts off the first look, which reads the whole catalog, while apply catches up after a restart.
+// It waits no longer than between any two looks, and not at all for someone who asks.
+func (f *Follower) yieldToBacklog(ctx context.Context) error {
+	flushed, err := pg.Flushed(ctx, f.source)
+	if err != nil || flushed.BytesAfter(f.registry.Position()) < smallBacklog {
+		return err
+	}
+	ticker := time.NewTicker(usualRest / 4)
+	defer ticker.Stop()
+	for started := time.Now(); f.registry.Streaming() && f.registry.Position() < flushed && time.Since(started) < longestRest; {
+		select {
+		case <-f.poke:
+			return nil
+		case <-ticker.C:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
 // watch looks at the source's schema from time to time, and when poked.
 func (f *Follower) watch(ctx context.Context) error {
 	if err := f.createLeftovers(ctx); err != nil {

@@ -101,7 +101,8 @@ func (p *planner) plan(now survey) (from, to pg.LSN, err error) {
 	if p.stop != nil {
 		return 0, 0, p.stop
 	}
-	least := p.least
+	// Each chunk reads again from restart_lsn, so a shorter remainder is left to a walsender.
+	least := max(p.least, p.next.BytesAfter(now.Restart))
 	if p.next < p.goal {
 		least = 1
 	}
