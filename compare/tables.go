@@ -61,7 +61,11 @@ func (c *comparison) compareTables(ctx context.Context, chosen *choice) ([]Table
 	defer jobs.Close()
 	done := &outcomes{tables: map[Name]Table{}, compared: c.Compared}
 	comparer := rowdiff.Comparer{Jobs: jobs, MaxRows: c.MaxRows, SourceSnapshot: c.SourceSnapshot, TargetSnapshot: c.TargetSnapshot}
+	comparer.Majors = [2]int{pg.Major(c.source.conn), pg.Major(c.target.conn)}
 	var err error
+	if comparer.HashAlike, err = rowdiff.HashAlike(ctx, c.source.conn, c.target.conn); err != nil {
+		return nil, err
+	}
 	if c.SourceSnapshot != "" && c.TargetSnapshot != "" {
 		err = c.compareChosen(ctx, &comparer, chosen, done)
 	} else {

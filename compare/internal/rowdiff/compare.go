@@ -19,6 +19,9 @@ type Comparer struct {
 	Jobs                           *Jobs
 	SourceSnapshot, TargetSnapshot string
 	Storage                        Storage
+	// Majors are the source's and the target's versions, and HashAlike is what the function of that name says of them.
+	Majors    [2]int
+	HashAlike bool
 	// MaxRows is how many differing rows are listed.
 	MaxRows int
 	// Advance, if set, is given each piece's share of its table's bytes once that has been read.
@@ -71,7 +74,8 @@ type comparison struct {
 	*Comparer
 	tables       [2]*table
 	columns, key []string
-	binary       bool
+	rowHasher    hasher
+	keyHashers   [2]hasher
 	pieces       int64
 }
 
@@ -112,20 +116,32 @@ func (c *Comparer) Count(ctx context.Context, onTarget *catalog.Table) (count in
 func (c *Comparer) prepare(pair *rowcopy.Pair) *comparison {
 	from := &table{Table: pair.Source.Table, side: pg.Source, snapshot: c.SourceSnapshot, filter: pair.Source.RowFilter}
 	to := &table{Table: pair.Target, side: pg.Target, snapshot: c.TargetSnapshot}
-	work := &comparison{Comparer: c, tables: [2]*table{from, to}, key: pair.Key, binary: true}
+	work := &comparison{Comparer: c, tables: [2]*table{from, to}, key: pair.Key}
 	for _, name := range pair.Compared() {
 		inKey := slices.Contains(pair.Key, name)
 		onSource, onTarget := c.Storage.values(from.Column(name), to.Column(name))
 		work.columns = append(work.columns, name)
-		work.binary = work.binary && sendsAlike(from.Column(name), to.Column(name))
+		ways := c.hashings(from.Column(name), to.Column(name), onSource == onTarget)
+		from.valueWays, to.valueWays = append(from.valueWays, ways[source]), append(to.valueWays, ways[target])
 		from.values, to.values = append(from.values, onSource), append(to.values, onTarget)
 		if inKey {
 			// A key that was rounded still finds its row.
 			onSource, onTarget = c.Storage.conversions(from.Column(name), to.Column(name))
 			from.keys, to.keys = append(from.keys, onSource), append(to.keys, onTarget)
+			from.keyWays, to.keyWays = append(from.keyWays, ways[source]), append(to.keyWays, ways[target])
 		}
 	}
+	work.rowHasher = newHasher(len(from.values), !c.HashAlike)
+	work.keyHashers = [2]hasher{newHasher(len(from.keys), !c.HashAlike), newHasher(len(from.keys), !c.HashAlike)}
 	return work
+}
+
+// hashings returns each side's way to hash a column. What is not read as it is stored is hashed as it prints.
+func (c *Comparer) hashings(from, to *catalog.Column, asStored bool) [2]hashing {
+	if !asStored {
+		return [2]hashing{asPrinted, asPrinted}
+	}
+	return [2]hashing{hashingOf(from, to, c.Majors[source]), hashingOf(from, to, c.Majors[target])}
 }
 
 // divide chooses the number of pieces, which is the same on both sides.

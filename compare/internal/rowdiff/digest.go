@@ -2,69 +2,60 @@ package rowdiff
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
-	"slices"
+	"math/big"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 )
 
-// A row's bucket is the first twelve bits of its hash. bucketSQL and bucketOf must agree.
+// A row's bucket is the last twelve bits of its hash h.
 const (
 	bucketCount = 1 << 12
-	bucketSQL   = "((get_byte(h, 0) << 4) | (get_byte(h, 1) >> 4))"
+	bucketSQL   = "(h & 4095)"
 )
 
-func bucketOf(hash []byte) uint16 { return binary.BigEndian.Uint16(hash) >> 4 }
-
-// bucket sums up rows. The sums may wrap round, which they do alike on both sides.
+// bucket sums up rows. The sum is exact: one that wrapped round would lose a bit each time that a row's copies double.
 type bucket struct {
-	rows      int64
-	high, low uint64
+	rows int64
+	sum  big.Int
 }
 
 // digest sums up one side of a table.
 type digest [bucketCount]bucket
 
 func (d *digest) rows() (rows int64) {
-	for _, b := range d {
-		rows += b.rows
+	for i := range d {
+		rows += d[i].rows
 	}
 	return rows
 }
 
-// add takes in hashes that lie end to end.
-func (d *digest) add(hashes []byte) {
-	for hash := range slices.Chunk(hashes, hashBytes) {
-		b := &d[bucketOf(hash)]
-		b.rows++
-		b.high += binary.BigEndian.Uint64(hash)
-		b.low += binary.BigEndian.Uint64(hash[8:])
+// set takes in a row of bucketsSQL.
+func (d *digest) set(row [][]byte) error {
+	number, err := strconv.Atoi(string(row[0]))
+	if err != nil {
+		return err
 	}
+	if d[number].rows, err = strconv.ParseInt(string(row[1]), 10, 64); err != nil {
+		return err
+	}
+	return d[number].sum.UnmarshalText(row[2])
 }
 
 func (d *digest) merge(other *digest) {
-	for number, b := range other {
-		d[number].rows += b.rows
-		d[number].high += b.high
-		d[number].low += b.low
+	for i := range other {
+		d[i].rows += other[i].rows
+		d[i].sum.Add(&d[i].sum, &other[i].sum)
 	}
 }
 
-// hashesSQL returns a piece's hashes. They are summed here, since taking one apart in SQL costs
-// nearly as much as computing it.
-func (c *comparison) hashesSQL(t *table, piece string) string {
-	hash := fmt.Sprintf("substr(%s, 1, %d)", hashSQL(t.values, c.binary), hashBytes)
-	switch {
-	case t.blocks == 0:
-		// Nothing bounds this piece, so its hashes might not fit in one value.
-		return "SELECT " + hash + t.from(piece)
-	case t.Partitioned:
-		return "SELECT string_agg(" + hash + ", '')" + t.from(piece) + " GROUP BY tableoid"
-	}
-	return "SELECT string_agg(" + hash + ", '')" + t.from(piece)
+// bucketsSQL has OFFSET 0 so that the planner does not compute the hash once for each use.
+func (c *comparison) bucketsSQL(t *table, piece string) string {
+	return fmt.Sprintf("SELECT %s, count(*), sum(h) FROM (SELECT %s AS h%s OFFSET 0) AS hashed GROUP BY 1",
+		bucketSQL, c.rowHasher.sql(t.values, t.valueWays), t.from(piece))
 }
 
 func (c *comparison) digest(ctx context.Context, size int64) ([2]*digest, error) {
@@ -75,10 +66,7 @@ func (c *comparison) digest(ctx context.Context, size int64) ([2]*digest, error)
 	)
 	err := c.scan(ctx, func(ctx context.Context, side int, conn *pgx.Conn, piece blockRange) (int64, func(), error) {
 		t, part := c.tables[side], &digest{}
-		err := t.readAs(ctx, conn, pgx.BinaryFormatCode, c.hashesSQL(t, piece.condition()), func(row [][]byte) error {
-			part.add(row[0])
-			return nil
-		})
+		err := t.read(ctx, conn, c.bucketsSQL(t, piece.condition()), part.set)
 		return part.rows(), func() {
 			mutex.Lock()
 			defer mutex.Unlock()
@@ -103,7 +91,7 @@ type suspects struct {
 func mismatch(digests [2]*digest) suspects {
 	found := suspects{scanned: max(digests[source].rows(), digests[target].rows())}
 	for number := range bucketCount {
-		if from, to := digests[source][number], digests[target][number]; from != to {
+		if from, to := &digests[source][number], &digests[target][number]; from.rows != to.rows || from.sum.Cmp(&to.sum) != 0 {
 			found.buckets = append(found.buckets, number)
 			found.rows += from.rows + to.rows
 		}

@@ -1,7 +1,7 @@
 // Package rowdiff finds the rows in which a target table differs from its source.
 //
-//  1. Each server hashes every row with SHA-256, one range of blocks at a time. It sends 16 bytes
-//     of each hash. Twelve bits choose a bucket, which keeps a count and the sums of the hashes.
+//  1. Each server hashes every row to 64 bits, one range of blocks at a time.
+//     Twelve bits choose a bucket, of which it sends the count and the sum of the hashes.
 //     Sums depend on no order, and copies of a row add up where XOR would cancel them.
 //  2. If some buckets differ, both sides list those buckets' rows as hashes and addresses. Merging
 //     the lists by the hash of the key tells missing, extra and different rows apart.

@@ -2,16 +2,17 @@ package rowdiff
 
 import "bytes"
 
-const hashBytes = 16
+// A key is compared with every other that differs, and a row only with its key's, so a key has the longer hash.
+const keyHashBytes, rowHashBytes = 16, 8
 
 // entry stands for one row of a bucket that differs.
 type entry struct {
 	// hashes holds the key's hash and then the row's. Without a key, the row is its own key.
-	hashes [2 * hashBytes]byte
+	hashes [keyHashBytes + rowHashBytes]byte
 	at     address
 }
 
-func (e entry) key() [hashBytes]byte    { return [hashBytes]byte(e.hashes[:hashBytes]) }
+func (e entry) key() [keyHashBytes]byte { return [keyHashBytes]byte(e.hashes[:keyHashBytes]) }
 func (e entry) compare(other entry) int { return bytes.Compare(e.hashes[:], other.hashes[:]) }
 
 // cursor yields entries in order.
@@ -19,7 +20,7 @@ type cursor func() (entry, bool)
 
 // surplus is what is left of one key's rows once the equal ones have cancelled out.
 type surplus struct {
-	key   [hashBytes]byte
+	key   [keyHashBytes]byte
 	count [2]int64
 	at    [2]address
 }

@@ -35,15 +35,17 @@ func parseEntry(row [][]byte) (entry, error) {
 
 func (c *comparison) entriesSQL(t *table, piece string, buckets []int) string {
 	// The key is hashed only for the rows that are kept. Without one, the row is its own key.
-	key, keyHash := "NULL", "h"
+	selected, keyHash := addressSQL, "int8send(h) || int8send(h)"
 	if len(t.keys) > 0 {
-		key, keyHash = bytesSQL(t.keys, c.binary), "sha256(k)"
+		names := make([]string, len(t.keys))
+		for i, key := range t.keys {
+			names[i] = "k" + strconv.Itoa(i)
+			selected += ", " + key + " AS " + names[i]
+		}
+		keyHash = fmt.Sprintf("int8send(%s) || int8send(%s)", c.keyHashers[0].sql(names, t.keyWays), c.keyHashers[1].sql(names, t.keyWays))
 	}
-	numbers := pg.List(buckets, strconv.Itoa)
-	// OFFSET 0 keeps the planner from computing the hash once for each use.
-	return fmt.Sprintf(`SELECT %[1]s, substr(%[2]s, 1, %[3]d) || substr(h, 1, %[3]d) AS hashes
-		FROM (SELECT %[1]s, %[4]s AS k, %[5]s AS h%[6]s OFFSET 0) AS hashed WHERE %[7]s = ANY ('{%[8]s}'::int[])`,
-		addressSQL, keyHash, hashBytes, key, hashSQL(t.values, c.binary), t.from(piece), bucketSQL, numbers)
+	return fmt.Sprintf(`SELECT %s, %s || int8send(h) AS hashes FROM (SELECT %s, %s AS h%s OFFSET 0) AS hashed WHERE %s = ANY ('{%s}'::int8[])`,
+		addressSQL, keyHash, selected, c.rowHasher.sql(t.values, t.valueWays), t.from(piece), bucketSQL, pg.List(buckets, strconv.Itoa))
 }
 
 // narrow counts and locates the rows that make the buckets differ.
@@ -125,7 +127,7 @@ func (c *comparison) streamSorted(ctx context.Context, side int, conn *pgx.Conn,
 	if err := c.Jobs.giveWay(ctx, side, conn, func(ctx context.Context) error { return t.read(ctx, conn, declare, nil) }); err != nil {
 		return err
 	}
-	err := query(ctx, conn, pgx.TextFormatCode, "FETCH ALL FROM entries", func(row [][]byte) error {
+	err := query(ctx, conn, "FETCH ALL FROM entries", func(row [][]byte) error {
 		parsed, err := parseEntry(row)
 		if err != nil {
 			return err

@@ -30,6 +30,8 @@ type table struct {
 	filter   string
 	// values are SQL for the compared columns as the target stores them, and keys for those of the key.
 	values, keys []string
+	// valueWays and keyWays say how each of those is hashed.
+	valueWays, keyWays []hashing
 	// blocks is the length of the longest partition, or zero if the table cannot be read by block.
 	blocks int64
 }
@@ -50,14 +52,10 @@ func (t *table) from(condition string) string {
 
 // read runs a query under the snapshot and passes on each row's text, which is valid until the next.
 func (t *table) read(ctx context.Context, conn *pgx.Conn, sql string, each func(row [][]byte) error) error {
-	return t.readAs(ctx, conn, pgx.TextFormatCode, sql, each)
-}
-
-func (t *table) readAs(ctx context.Context, conn *pgx.Conn, format int16, sql string, each func(row [][]byte) error) error {
 	if err := pg.Script(ctx, conn, BeginSQL(t.snapshot)); err != nil {
 		return fmt.Errorf("use the %s's snapshot: %w", t.side, err)
 	}
-	if err := t.Reading(ctx, conn, func() error { return query(ctx, conn, format, sql, each) }); err != nil {
+	if err := t.Reading(ctx, conn, func() error { return query(ctx, conn, sql, each) }); err != nil {
 		return t.explain(ctx, conn, err)
 	}
 	if err := rowcopy.RequireUnchanged(ctx, conn, t.Table); err != nil {
@@ -70,8 +68,8 @@ func (t *table) readAs(ctx context.Context, conn *pgx.Conn, format int16, sql st
 	return nil
 }
 
-func query(ctx context.Context, conn *pgx.Conn, format int16, sql string, each func(row [][]byte) error) error {
-	rows := conn.PgConn().ExecParams(ctx, sql, nil, nil, nil, []int16{format})
+func query(ctx context.Context, conn *pgx.Conn, sql string, each func(row [][]byte) error) error {
+	rows := conn.PgConn().ExecParams(ctx, sql, nil, nil, nil, nil)
 	for rows.NextRow() {
 		if err := each(rows.Values()); err != nil {
 			return err

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
@@ -73,27 +72,4 @@ func textOf(value string) string {
 	return "(CASE WHEN num_nulls(" + value + ") = 0 THEN concat(" + value + ") END)"
 }
 
-// canonical types have one binary form for each text, on every server. Floats do not (NaN), nor
-// do arrays (a flag for NULLs that may be set without any).
-var canonical = []uint32{
-	pgtype.BoolOID, pgtype.ByteaOID, pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.TextOID, pgtype.VarcharOID,
-	pgtype.BPCharOID, pgtype.UUIDOID, pgtype.JSONOID, pgtype.JSONBOID, pgtype.DateOID, pgtype.TimeOID,
-	pgtype.TimestampOID, pgtype.TimestamptzOID,
-}
-
-// sendsAlike reports whether the column can be hashed in binary, which is faster than printing it.
-func sendsAlike(from, to *catalog.Column) bool {
-	return from.Type == to.Type && from.TypeOID == to.TypeOID && slices.Contains(canonical, from.TypeOID)
-}
-
 func recordOf(values []string) string { return "ROW(" + strings.Join(values, ", ") + ")" }
-
-// bytesSQL serializes values. The send functions convert to the client's encoding, so the server's is no matter.
-func bytesSQL(values []string, binary bool) string {
-	if binary {
-		return "record_send(" + recordOf(values) + ")"
-	}
-	return "textsend(" + recordOf(values) + "::text)"
-}
-
-func hashSQL(values []string, binary bool) string { return "sha256(" + bytesSQL(values, binary) + ")" }
