@@ -6,12 +6,16 @@
 //
 // Writing tries three ways in turn, each inside a savepoint:
 //
-//  1. As sets. Each table's changes are folded to their net effect per key and written with a
-//     few statements. Nobody can see the order of changes inside a transaction, except a
-//     trigger: a batch that fires one goes straight to the next way.
-//  2. In source order, pipelined. This gets past unique constraints that a set trips over,
-//     and finds the one change to blame for a real conflict.
+//  1. As sets. Each table's changes are folded to their net effect per row and written with a few
+//     statements. Some keep their order: an update of a key, or of a column whose values a unique
+//     index has seen handed from row to row, and a change that fires a trigger or that a trigger can
+//     see. The last two are learnt from an attempt that is rolled back.
+//  2. In source order, pipelined. This finds the one change to blame for a real conflict.
 //  3. With conflicts resolved in the source's favour, if the user asked for that.
+//
+// What is not folded leaves a chain of versions that nothing can prune before the commit, so a batch
+// is committed in parts before one grows long. While the target's reads wait for its disk, other
+// connections read the pages a few hundred rows ahead of the one that writes.
 //
 // A change that does not fit may only be ahead of the target's schema. Then the batch waits a
 // moment for that to be followed, and is tried again. If it takes longer, or the transaction is too

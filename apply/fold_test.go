@@ -88,7 +88,7 @@ func TestFoldHasTheEffectOfTheChangesInOrder(t *testing.T) {
 		for i := range changes {
 			changes[i] = source.randomChange(t, full)
 		}
-		net, ok := fold(changes, []int{0})
+		net, ok := fold(changes, []int{0}, nil)
 		require.True(t, ok)
 		for _, tuple := range net.deletes {
 			require.Contains(t, target, textsOf(tuple)[0])
@@ -119,7 +119,7 @@ func TestFoldDeclinesWhatDependsOnOrder(t *testing.T) {
 		"deleted twice":        {remove, remove},
 		"updated once deleted": {remove, {Op: change.Update, New: tupleOf("1")}},
 	} {
-		_, ok := fold(changes, []int{0})
+		_, ok := fold(changes, []int{0}, nil)
 		require.False(t, ok, name)
 	}
 }

@@ -7,37 +7,13 @@ import (
 	"github.com/pgratchet/pgratchet/internal/change"
 )
 
-// foldableRun is how many changes must lie between two that fire a trigger, to be worth folding.
-const foldableRun = 16
-
-// writeSets writes each table's net effect. A change that fires a trigger keeps its place: all before it is written first.
+// writeSets writes each table's net effect, as far as no trigger can tell.
 func (w *writer) writeSets(ctx context.Context, changes []change.Change) error {
-	fires := func(c change.Change) bool { return w.plans[c.Relation].table.ReactsToReplicas }
-	firing := 0
-	for _, c := range changes {
-		if fires(c) {
-			firing++
-		}
-	}
-	if firing == 0 {
-		return w.aroundTruncates(ctx, changes, func(rows []change.Change) error { return w.writeTables(ctx, rows) })
-	}
-	if firing > longestChain {
-		if err := w.requireShortChains(pointersTo(changes)); err != nil {
-			return err
-		}
-	}
 	return w.aroundTruncates(ctx, changes, func(rows []change.Change) error {
-		for run := range runs(rows, fires) {
-			write := w.writeTables
-			if len(run) < foldableRun || fires(run[0]) {
-				write = w.queueChanges
-			}
-			if err := write(ctx, run); err != nil {
-				return err
-			}
+		if slices.ContainsFunc(rows, w.fires) {
+			return w.writeAroundTriggers(ctx, rows)
 		}
-		return nil
+		return w.writeTables(ctx, rows)
 	})
 }
 

@@ -32,6 +32,10 @@ type writer struct {
 	readersRestUntil time.Time
 	// contested holds the names of contested columns, by their table's OID on the target.
 	contested map[uint32][]string
+	// touched holds the target's tables that a trigger has been seen to touch. While triggers run,
+	// untouched holds the counts of those that are postponed.
+	touched   map[uint32]bool
+	untouched map[uint32]int64
 	// source is opened when a change first turns out to need it.
 	source *pgx.Conn
 
@@ -51,7 +55,7 @@ type writer struct {
 }
 
 func (w *Worker) newWriter(conn *pgx.Conn) *writer {
-	return &writer{pipeline: newPipeline(conn), config: &w.config, readers: w.readers, contested: map[uint32][]string{}}
+	return &writer{pipeline: newPipeline(conn), config: &w.config, readers: w.readers, contested: map[uint32][]string{}, touched: map[uint32]bool{}}
 }
 
 func (w *writer) targetName(oid uint32) pg.Name {
@@ -165,18 +169,23 @@ func (w *writer) writeFastest(ctx context.Context, changes []change.Change) erro
 	return err
 }
 
-// attemptSets tries again for as long as a rejection shows another column to be contested.
+// attemptSets tries again for as long as a rejection shows something else that must keep its order.
 func (w *writer) attemptSets(ctx context.Context, changes []change.Change) (*rejection, error) {
 	for {
+		w.untouched = nil
 		rejected, err := w.attempt(ctx, func() error { return w.writeSets(ctx, changes) })
 		if rejected == nil {
 			return nil, err
 		}
-		learnt, err := w.learnContested(ctx, rejected)
+		touched, err := w.learnTouched(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if !learnt {
+		contested, err := w.learnContested(ctx, rejected)
+		if err != nil {
+			return nil, err
+		}
+		if !touched && !contested {
 			return rejected, nil
 		}
 	}

@@ -53,6 +53,11 @@ var ordinaryBacklogs = []backlog{
 	{name: "pgbench_5ms_away", schema: pgbenchSchema, seed: pgbenchSeed, writes: inBatches(100_000, pgbenchTransaction), latency: 5},
 }
 
+func vetHistory(condition string) string {
+	return `CREATE FUNCTION vet() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ASSERT ` + condition + `; RETURN NEW; END $$;
+		CREATE TRIGGER vet BEFORE INSERT ON history FOR EACH ROW EXECUTE FUNCTION vet(); ALTER TABLE history ENABLE REPLICA TRIGGER vet`
+}
+
 // awkwardBacklogs each have something that keeps changes from simply being folded and written as sets.
 var awkwardBacklogs = []backlog{
 	{
@@ -92,8 +97,11 @@ var awkwardBacklogs = []backlog{
 	},
 	{
 		name: "replica_trigger", schema: pgbenchSchema, seed: pgbenchSeed, writes: inBatches(40_000, pgbenchTransaction),
-		onTarget: `CREATE FUNCTION vet() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ASSERT NEW.delta > 0; RETURN NEW; END $$;
-			CREATE TRIGGER vet BEFORE INSERT ON history FOR EACH ROW EXECUTE FUNCTION vet(); ALTER TABLE history ENABLE REPLICA TRIGGER vet`,
+		onTarget: vetHistory("NEW.delta > 0"),
+	},
+	{
+		name: "trigger_that_reads", schema: pgbenchSchema, seed: pgbenchSeed, writes: inBatches(40_000, pgbenchTransaction),
+		onTarget: vetHistory("(SELECT abalance FROM public.accounts WHERE aid = NEW.aid) >= NEW.delta"),
 	},
 	{
 		name: "1000_partitions",
