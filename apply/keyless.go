@@ -50,7 +50,7 @@ func (w *writer) keylessShapeOf(p *plan, rows []netRow) keylessShape {
 			present = append(present, p.columns[i].Name)
 		}
 	}
-	if index := p.table.IndexWithin(present); index != nil {
+	if index := p.table.IndexWithin(present); index != nil && !index.OwnOrder {
 		shape.indexed = p.places(index.Columns)
 	}
 	return shape

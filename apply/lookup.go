@@ -28,7 +28,9 @@ func (w *writer) lookupFor(ctx context.Context, p *plan, op change.Op) (*lookup,
 	var indexes [][]int
 	for _, index := range p.table.Indexes {
 		columns := p.places(index.Columns)
-		if op != change.Delete && !slices.Contains(columns, -1) && (op == change.Insert || !slices.Equal(columns, p.key)) {
+		// Only a unique index is sure to tell the partition.
+		direct := !index.OwnOrder && !slices.Contains(columns, -1) && (index.Unique || !p.table.Partitioned)
+		if direct && (op == change.Insert || (op == change.Update && !slices.Equal(columns, p.key))) {
 			indexes = append(indexes, columns)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
 // ReadAhead says when other connections read the pages that the writer is about to need.
@@ -80,18 +81,33 @@ func (w *writer) lookupIfWorthwhile(ctx context.Context, p *plan, rows []netRow)
 	if look == nil || always {
 		return look, err
 	}
-	if err := w.flush(); err != nil {
+	slow, err := w.sample(ctx, look, rows)
+	if !slow {
+		p.restUntil = time.Now().Add(cachedRest)
 		return nil, err
 	}
-	// Each sample is of neighbours, so that rows which share a page count as they will when written. One alone may be slow by chance.
-	for _, first := range []int{0, len(rows) / 2} {
-		slow, err := look.run(ctx, w.conn, rows[first:][:lookupRows])
-		if !slow {
-			p.restUntil = time.Now().Add(cachedRest)
-			return nil, reject(nil, err)
-		}
-	}
 	return look, nil
+}
+
+// sample reports whether two runs of rows were both slow to look up. One alone may be so by chance.
+// They are neighbours, so that rows which share a page count as they will when they are written.
+func (w *writer) sample(ctx context.Context, look *lookup, rows []netRow) (slow bool, err error) {
+	w.command(ctx, "SAVEPOINT sample")
+	if err := w.flush(); err != nil {
+		return false, err
+	}
+	slow, err = look.run(ctx, w.conn, rows[:lookupRows])
+	if slow {
+		slow, err = look.run(ctx, w.conn, rows[len(rows)/2:][:lookupRows])
+	}
+	// That the target refuses a lookup says nothing of the write.
+	if problem.Code(err) != "" && !problem.Transient(err) {
+		return false, pg.Script(ctx, w.conn, "ROLLBACK TO sample; RELEASE sample")
+	}
+	if err == nil {
+		w.command(ctx, "RELEASE sample")
+	}
+	return slow, err
 }
 
 // writeBehindReaders writes piece by piece for as long as the readers miss the cache, and returns the rest.

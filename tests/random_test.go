@@ -41,6 +41,7 @@ func forEachSeed(t *testing.T, count int, test func(t *testing.T, seed uint64)) 
 }
 
 // replicateRandomly varies where batches end: by the memory they may take, by how a backlog is read, and by stopping and starting.
+// The last run starts with every table ready, and takes every path that there is.
 func replicateRandomly(p *pair, seed uint64) {
 	var history strings.Builder
 	p.t.Cleanup(func() {
@@ -58,22 +59,30 @@ func replicateRandomly(p *pair, seed uint64) {
 		for range 3 + w.IntN(10) {
 			exec(w.transaction())
 		}
+		for _, sql := range w.awkwardTransactions() {
+			exec(sql)
+		}
 	}
-	exec(w.schema())
+	exec(w.schema() + awkwardSchema)
 	for round := range 4 {
 		write()
 		flags := []string{"--max-memory", pickOne(w, "16kB", "100kB", "1MB", "256MB"), "--bulk-above", pickOne(w, "1", "never")}
+		flags = append(flags, "--read-ahead", pickOne(w, "auto", "always", "never"))
+		if round == 3 {
+			flags = append(flags, everyPathFlags...)
+		}
 		fmt.Fprintln(&history, "-- run", strings.Join(flags, " "))
 		run := p.run(flags...)
 		if round == 0 {
 			p.target.Await("SELECT EXISTS (TABLE pgratchet.position)")
 		}
-		if write(); round == 3 || w.IntN(2) == 0 {
+		if write(); round >= 2 || w.IntN(2) == 0 {
 			p.waitFor(run)
 			require.Equal(p.t, contents(p.source), contents(p.target))
 		}
 		if round == 3 {
 			pgratchettest.RequireEqual(p.t, p.config)
+			requireEveryPath(run)
 		}
 		require.True(p.t, run.alive(), "the run ended")
 		run.kill()

@@ -79,7 +79,10 @@ FROM attributes a JOIN types t ON t.declared = a.atttypid ORDER BY a.attrelid, a
 
 const indexesSQL = `
 SELECT i.indrelid, x.relname::text, i.indisprimary, (i.indkey::int2[])[0:i.indnkeyatts - 1], i.indisunique AND i.indimmediate, m.amname = 'btree',
-	i.indimmediate AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident ELSE false END
+	i.indimmediate AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident ELSE false END,
+	EXISTS (SELECT FROM generate_series(0, i.indnkeyatts - 1) AS k
+		WHERE CASE WHEN i.indclass[k] >= 16384 THEN NOT (SELECT opcdefault FROM pg_catalog.pg_opclass WHERE oid = i.indclass[k]) END
+			OR i.indcollation[k] <> (SELECT attcollation FROM pg_catalog.pg_attribute WHERE attrelid = i.indrelid AND attnum = i.indkey[k]))
 FROM unnest($1::oid[]) AS chosen(oid),
 	LATERAL (SELECT relreplident FROM pg_catalog.pg_class WHERE oid = chosen.oid OFFSET 0) c,
 	LATERAL (SELECT * FROM pg_catalog.pg_index WHERE indrelid = chosen.oid OFFSET 0) i,
@@ -183,11 +186,12 @@ type indexRow struct {
 	Primary                 bool
 	Numbers                 []int16
 	Unique, BTree, Identity bool
+	OwnOrder                bool
 }
 
 // addTo gives the table its index, unless one of the columns has been dropped, and the index with it.
 func (r indexRow) addTo(table *Table) {
-	index := Index{Name: r.Name, Primary: r.Primary, Unique: r.Unique}
+	index := Index{Name: r.Name, Primary: r.Primary, Unique: r.Unique, OwnOrder: r.OwnOrder}
 	for _, number := range r.Numbers {
 		place := slices.IndexFunc(table.Columns, func(c Column) bool { return c.Number == number })
 		if place < 0 {

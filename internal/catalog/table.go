@@ -82,6 +82,8 @@ type Index struct {
 	Columns []string
 	// Unique is false for a deferrable constraint, which a replica does not enforce.
 	Unique bool
+	// OwnOrder says that it has another collation than its column, or a special operator class of the user's, so that a plain = may not use it.
+	OwnOrder bool
 }
 
 // Column returns the named column, or nil.

@@ -114,10 +114,6 @@ func (b backlogSink) Durable() pg.LSN         { return pg.LSN(b.stream.durable.L
 func (s *Stream) streamAgain(ctx context.Context, fetcher *backlog.Fetcher) error {
 	start := s.end()
 	s.Hurry(start)
-	// This much can be done while apply finishes.
-	if err := fetcher.Advance(ctx, min(pg.LSN(s.durable.Load()), start-1)); err != nil {
-		return err
-	}
 	for pg.LSN(s.durable.Load()) < start {
 		select {
 		case <-s.report:

@@ -79,11 +79,13 @@ func TestQueueHoldsBackABarePositionUnlessSomeoneWaits(t *testing.T) {
 		delay   time.Duration
 		barrier bool
 	}{
-		"idle":              {func(*Queue) {}, idleInterval, false},
-		"another's message": {func(q *Queue) { q.Message("other", nil) }, idleInterval, false},
-		"marker":            {func(q *Queue) { q.Message(slot.MarkerPrefix, nil) }, 0, true},
-		"hurried":           {func(q *Queue) { q.Hurry(20) }, 0, false},
-		"change":            {func(q *Queue) { q.Change(change.Change{Commit: 15}) }, 0, false},
+		"idle":                {func(*Queue) {}, idleInterval, false},
+		"another's message":   {func(q *Queue) { q.Message("other", nil) }, idleInterval, false},
+		"marker":              {func(q *Queue) { q.Message(slot.MarkerPrefix, nil) }, 0, true},
+		"hurried":             {func(q *Queue) { q.Hurry(20) }, 0, false},
+		"change":              {func(q *Queue) { q.Change(change.Change{Commit: 15}) }, 0, false},
+		"change in a backlog": {func(q *Queue) { q.setBehind(true); q.Change(change.Change{Commit: 15}) }, gatherTime, false},
+		"marker in a backlog": {func(q *Queue) { q.setBehind(true); q.Message(slot.MarkerPrefix, nil) }, 0, true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			q, start := NewQueue(10, 1<<20), time.Now()

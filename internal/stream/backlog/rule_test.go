@@ -53,7 +53,7 @@ func TestChunksCoverTheBacklogOnce(t *testing.T) {
 		now.Flushed |= 1
 		reached := start
 		for reached < now.Flushed {
-			now.Restart = reached - pg.LSN(random.Int64N(1<<20))
+			now.Restart = reached - pg.LSN(random.Int64N(min(1<<20, now.Flushed.BytesAfter(reached))))
 			from, to, err := p.plan(now)
 			require.NoError(t, err)
 			require.Equal(t, reached, from)
@@ -86,4 +86,11 @@ func TestWhatEndsChunks(t *testing.T) {
 		_, _, err := p.plan(healthy(1 << 30))
 		require.Equal(t, c.want, err, name)
 	}
+}
+
+func TestRemainderShorterThanItsRereadIsStreamed(t *testing.T) {
+	now := healthy(10<<20 + 1)
+	now.Restart -= 11 << 20
+	_, _, err := (&planner{least: 1 << 20, next: start}).plan(now)
+	require.ErrorIs(t, err, ErrNoGain)
 }
