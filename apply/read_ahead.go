@@ -86,6 +86,12 @@ func (w *writer) lookupIfWorthwhile(ctx context.Context, p *plan, rows []netRow)
 		p.restUntil = time.Now().Add(cachedRest)
 		return nil, err
 	}
+	// A pool would wait for its first connection, or take the server's last.
+	room, err := pg.HasRoom(ctx, w.conn, pg.PoolHeadroom)
+	if !room {
+		w.readersRestUntil = time.Now().Add(failedRest)
+		return nil, err
+	}
 	return look, nil
 }
 
