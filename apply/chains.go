@@ -1,7 +1,9 @@
 package apply
 
 import (
+	"context"
 	"hash/maphash"
+	"time"
 
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/pg"
@@ -11,18 +13,25 @@ import (
 // before it commits, and each write passes over all the earlier ones.
 const longestChain = 200
 
+// A commit costs more on a far target. So it may have one more version for each versionTime of its round trip, up to mostVersions.
+const versionTime, mostVersions = 5 * time.Microsecond, 5000
+
 // longChains is the error of a batch that is to be committed in parts. It holds the positions between them.
 type longChains []pg.LSN
 
 func (longChains) Error() string { return "a batch writes too many versions of one row" }
 
 // requireShortChains is given changes that will each write a version.
-func (w *writer) requireShortChains(changes []*change.Change) error {
+func (w *writer) requireShortChains(ctx context.Context, changes []*change.Change) error {
 	if !w.divisible || len(changes) <= longestChain {
 		return nil
 	}
+	roundTrip, err := w.roundTrip(ctx)
+	if err != nil {
+		return err
+	}
 	var hash maphash.Hash
-	cuts := cutChains(changes, func(c *change.Change) uint64 {
+	cuts := cutChains(changes, min(longestChain+int(roundTrip/versionTime), mostVersions), func(c *change.Change) uint64 {
 		hash.Reset()
 		maphash.WriteComparable(&hash, c.Relation.OID)
 		// Without a key, the search for any row passes over the versions of all.
@@ -41,7 +50,7 @@ func (w *writer) requireShortChains(changes []*change.Change) error {
 }
 
 // cutChains cuts after each transaction in which a chain reaches its limit, and never inside one.
-func cutChains(changes []*change.Change, rowOf func(*change.Change) uint64) (cuts longChains) {
+func cutChains(changes []*change.Change, limit int, rowOf func(*change.Change) uint64) (cuts longChains) {
 	versions, tooLong := map[uint64]int{}, false
 	for i, c := range changes {
 		if tooLong && c.Commit != changes[i-1].Commit {
@@ -51,7 +60,7 @@ func cutChains(changes []*change.Change, rowOf func(*change.Change) uint64) (cut
 		if c.Op == change.Update || c.Op == change.Delete {
 			row := rowOf(c)
 			versions[row]++
-			tooLong = tooLong || versions[row] >= longestChain
+			tooLong = tooLong || versions[row] >= limit
 		}
 	}
 	return cuts

@@ -15,7 +15,7 @@ func TestChainsAreCutOnlyBetweenTransactions(t *testing.T) {
 	writes := func(count int, op change.Op, row uint32, commit pg.LSN) []*change.Change {
 		return slices.Repeat([]*change.Change{{Op: op, XID: row, Commit: commit}}, count)
 	}
-	const limit, update = longestChain, change.Update
+	const limit, update = 5, change.Update
 	for name, c := range map[string]struct {
 		changes [][]*change.Change
 		cuts    longChains
@@ -28,6 +28,6 @@ func TestChainsAreCutOnlyBetweenTransactions(t *testing.T) {
 		"deletes":              {[][]*change.Change{writes(limit, change.Delete, 1, 10), writes(1, update, 1, 20)}, longChains{20}},
 		"afresh after the cut": {[][]*change.Change{writes(limit, update, 1, 10), writes(limit-1, update, 1, 20), writes(1, update, 1, 30), writes(1, update, 1, 40)}, longChains{20, 40}},
 	} {
-		require.Equal(t, c.cuts, cutChains(slices.Concat(c.changes...), func(c *change.Change) uint64 { return uint64(c.XID) }), name)
+		require.Equal(t, c.cuts, cutChains(slices.Concat(c.changes...), limit, func(c *change.Change) uint64 { return uint64(c.XID) }), name)
 	}
 }

@@ -1,25 +1,34 @@
 package apply
 
-import "github.com/pgratchet/pgratchet/internal/change"
+import (
+	"bytes"
+	"hash/maphash"
+
+	"github.com/pgratchet/pgratchet/internal/change"
+)
 
 // foldKeyless reduces the changes of a table whose rows are known only by all their values. Of equal rows any one will do,
 // so a change takes one that an earlier change has left, if there is one, and otherwise one more of the target's.
 func foldKeyless(changes []*change.Change) (net netEffect, ok bool) {
 	var (
 		rows          []netRow
-		holding       = map[string][]int{}
+		seed          = maphash.MakeSeed()
+		holding       = map[uint64][]int{}
 		before, after []change.Value
 	)
 	for _, c := range changes {
 		place := len(rows)
 		before = c.Old.Values(before)
-		switch equal := holding[string(c.Old)]; {
+		hash := maphash.Bytes(seed, c.Old)
+		switch equal := holding[hash]; {
 		case c.Op == change.Insert:
 			rows = append(rows, netRow{})
 		case c.Old == nil || change.Incomplete(before):
 			return net, false
+		case len(equal) > 0 && !bytes.Equal(rows[equal[len(equal)-1]].after, c.Old):
+			return net, false
 		case len(equal) > 0:
-			place, holding[string(c.Old)] = equal[len(equal)-1], equal[:len(equal)-1]
+			place, holding[hash] = equal[len(equal)-1], equal[:len(equal)-1]
 		default:
 			rows = append(rows, netRow{before: c.Old})
 		}
@@ -31,7 +40,8 @@ func foldKeyless(changes []*change.Change) (net netEffect, ok bool) {
 		}
 		rows[place].after = result
 		if result != nil {
-			holding[string(result)] = append(holding[string(result)], place)
+			hash = maphash.Bytes(seed, result)
+			holding[hash] = append(holding[hash], place)
 		}
 	}
 	for _, row := range rows {

@@ -2,14 +2,11 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/pgratchet/pgratchet/internal/change"
-	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
 // passRows is how many rows must be wanted for one pass that hashes the whole table to beat a plain scan for each.
@@ -22,6 +19,22 @@ type keylessShape struct {
 	changed []int
 	// indexed are those of an index that has every row, since none has a NULL there.
 	indexed []int
+	// duplicated has the search go on after it has as many rows as are wanted, since some of those may be to spare.
+	duplicated bool
+}
+
+// shortOf is the error of a search in a table, by its OID on the target, that stopped early and lacks a row.
+type shortOf uint32
+
+func (shortOf) Error() string { return "a search for rows without a key stopped too early" }
+
+// learnDuplicated reports whether a rejection is of such a search. From then on, those in its table go to the end.
+func (w *writer) learnDuplicated(rejected *rejection) bool {
+	table, short := errors.AsType[shortOf](rejected.err)
+	if short {
+		w.duplicated[uint32(table)] = true
+	}
+	return short
 }
 
 // queueKeyless finds all the rows in one pass over the table, or through an index if one serves.
@@ -31,7 +44,17 @@ func (w *writer) queueKeyless(ctx context.Context, p *plan, rows []netRow) error
 	if renumbers || (len(shape.indexed) == 0 && len(rows) < passRows) {
 		return w.queueEach(ctx, p, rows)
 	}
-	return w.queueSet(ctx, p, fmt.Sprint(shape), rows, func(typed bool) *statement { return p.keylessStatement(shape, typed) })
+	build := func(typed bool) *statement { return p.keylessStatement(shape, typed) }
+	var otherwise error
+	if !shape.duplicated {
+		otherwise = &rejection{err: shortOf(p.table.OID)}
+	}
+	for piece := range inSets(rows, len(rows)) {
+		if err := w.queueSet(ctx, p, fmt.Sprint(shape), piece, build, otherwise); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *writer) keylessShapeOf(p *plan, rows []netRow) keylessShape {
@@ -43,7 +66,8 @@ func (w *writer) keylessShapeOf(p *plan, rows []netRow) keylessShape {
 			changed[i] = changed[i] || (values.op == change.Update && keyChanges(values.before, values.after, []int{i}))
 		}
 	}
-	shape := keylessShape{op: rows[0].op(), changed: slices.DeleteFunc(slices.Clone(p.written), func(i int) bool { return !changed[i] })}
+	shape := keylessShape{op: rows[0].op(), duplicated: w.duplicated[p.table.OID]}
+	shape.changed = slices.DeleteFunc(slices.Clone(p.written), func(i int) bool { return !changed[i] })
 	var present []string
 	for _, i := range p.key {
 		if !null[i] {
@@ -54,70 +78,4 @@ func (w *writer) keylessShapeOf(p *plan, rows []netRow) keylessShape {
 		shape.indexed = p.places(index.Columns)
 	}
 	return shape
-}
-
-// keylessSQL pairs each wanted row with a stored one of its own: the nth of either kind that has the same hash.
-// Whatever the statistics say, IS TRUE keeps the wanted hashes in a hash table, and a FULL JOIN is never a nested loop.
-const keylessSQL = `(WITH wanted AS MATERIALIZED (SELECT *, %[1]s AS hash FROM %[2]s),
-		stored AS (SELECT * FROM (SELECT c.tableoid AS part, c.ctid AS tid, %[3]s AS hash FROM %[4]s OFFSET 0) AS hashed
-			WHERE (hash IN (SELECT hash FROM wanted)) IS TRUE)
-	SELECT * FROM (SELECT *, pg_catalog.row_number() OVER (PARTITION BY hash) AS nth FROM wanted) AS wanted
-		FULL JOIN (SELECT *, pg_catalog.row_number() OVER (PARTITION BY hash) AS nth FROM stored) AS stored USING (hash, nth)
-	OFFSET 0) AS u`
-
-// keylessStatement takes only rows that are identical to those wanted. If that leaves one out, the batch is written again in order.
-func (p *plan) keylessStatement(shape keylessShape, typed bool) *statement {
-	b := &setBuilder{plan: p, typed: typed}
-	wanted := func(i int) string { return b.element(true, i) + "::" + p.columns[i].StoredType }
-	of := func(alias string) func(int) string { return func(i int) string { return p.columns[i].Of(alias) } }
-	match := "t.ctid = u.tid AND t.tableoid = u.part AND " + identical(pg.List(p.key, of("t")), pg.List(p.key, wanted))
-	var assignments []string
-	for _, i := range shape.changed {
-		assignments = append(assignments, assignment(p.columns[i], b.element(false, i)))
-	}
-	from := fmt.Sprintf(keylessSQL, p.hashSQL(wanted), b.from(), p.hashSQL(of("c")), p.candidatesSQL(b, shape.indexed))
-	if shape.op == change.Delete {
-		b.sql = fmt.Sprintf("DELETE FROM %s AS t USING %s WHERE %s", p.table.Only(), from, match)
-	} else {
-		b.sql = p.touchSQL(assignments, from, match)
-	}
-	return &b.statement
-}
-
-// candidatesSQL defines c as the rows that have a wanted value in the indexed columns, or without any as all rows.
-func (p *plan) candidatesSQL(b *setBuilder, indexed []int) string {
-	if len(indexed) == 0 {
-		return p.table.Only() + " AS c"
-	}
-	var values, terms []string
-	for n, i := range indexed {
-		values = append(values, fmt.Sprintf("%s AS v%d", b.element(true, i), n))
-		terms = append(terms, fmt.Sprintf("%s %s sought.v%d", p.columns[i].Of("c"), p.columns[i].Equals, n))
-	}
-	return fmt.Sprintf("(SELECT DISTINCT %s FROM wanted AS u) AS sought, LATERAL (SELECT tableoid, ctid, * FROM %s AS c WHERE %s OFFSET 0) AS c",
-		strings.Join(values, ", "), p.table.Only(), strings.Join(terms, " AND "))
-}
-
-// hashedAsStored are types whose values are equal only if they are identical. Others are hashed as they print, which is slower.
-var hashedAsStored = []uint32{
-	pgtype.BoolOID, pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.UUIDOID, pgtype.ByteaOID,
-	pgtype.DateOID, pgtype.TimestampOID, pgtype.TimestamptzOID,
-}
-
-func (p *plan) hashSQL(value func(column int) string) string {
-	var fields, printed []string
-	for _, i := range p.key {
-		switch oid := p.columns[i].BaseOID; {
-		case oid == pgtype.TextOID || oid == pgtype.VarcharOID:
-			fields = append(fields, value(i)+` COLLATE pg_catalog."C"`)
-		case slices.Contains(hashedAsStored, oid):
-			fields = append(fields, value(i))
-		default:
-			printed = append(printed, value(i))
-		}
-	}
-	if len(printed) > 0 {
-		fields = append(fields, "ROW("+strings.Join(printed, ", ")+`)::pg_catalog.text COLLATE pg_catalog."C"`)
-	}
-	return "pg_catalog.hash_record_extended(ROW(" + strings.Join(fields, ", ") + "), 0)"
 }

@@ -2,7 +2,7 @@ package apply
 
 import (
 	"context"
-	"slices"
+	"iter"
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
@@ -12,6 +12,25 @@ import (
 
 // setRows is the most rows in a statement, so that the target works on one while the next is encoded.
 const setRows = 2048
+
+// setBytes bounds what a statement's arguments add to the batch's memory.
+const setBytes = 4 << 20
+
+// inSets divides rows into sets of at most so many, each ending once it has setBytes.
+func inSets(rows []netRow, most int) iter.Seq[[]netRow] {
+	return func(yield func([]netRow) bool) {
+		for len(rows) > 0 {
+			count := 0
+			for size := 0; count < min(len(rows), most) && size < setBytes; count++ {
+				size += len(rows[count].before) + len(rows[count].after)
+			}
+			if !yield(rows[:count]) {
+				return
+			}
+			rows = rows[count:]
+		}
+	}
+}
 
 // setWriter writes rows that are all inserts, all updates or all deletes.
 type setWriter func(ctx context.Context, p *plan, rows []netRow) error
@@ -84,10 +103,9 @@ func (w *writer) queueAlike(ctx context.Context, p *plan, rows []netRow) error {
 	if len(rows) == 1 {
 		return w.queueEach(ctx, p, rows)
 	}
-	for piece := range slices.Chunk(rows, setRows) {
-		if err := w.queueSet(ctx, p, w.shapeOf(p, rows[0]), piece, func(typed bool) *statement {
-			return p.setStatement(w.split(rows[0]), typed)
-		}); err != nil {
+	build := func(typed bool) *statement { return p.setStatement(w.split(rows[0]), typed) }
+	for piece := range inSets(rows, setRows) {
+		if err := w.queueSet(ctx, p, w.shapeOf(p, rows[0]), piece, build, nil); err != nil {
 			return err
 		}
 	}
@@ -97,7 +115,7 @@ func (w *writer) queueAlike(ctx context.Context, p *plan, rows []netRow) error {
 var allBinary = []int16{pgx.BinaryFormatCode}
 
 // queueSet queues one statement for all the rows. It is built once for each shape.
-func (w *writer) queueSet(ctx context.Context, p *plan, shape string, rows []netRow, build func(typed bool) *statement) error {
+func (w *writer) queueSet(ctx context.Context, p *plan, shape string, rows []netRow, build func(typed bool) *statement, otherwise error) error {
 	s, arrays := w.encoder.bind(p, rows, func(typed bool) *statement {
 		name := strconv.FormatBool(typed) + shape
 		if p.statements[name] == nil {
@@ -105,5 +123,5 @@ func (w *writer) queueSet(ctx context.Context, p *plan, shape string, rows []net
 		}
 		return p.statements[name]
 	})
-	return w.queue(ctx, s.sql, arrays, allBinary, expectation{rows: int64(len(rows))})
+	return w.queue(ctx, s.sql, arrays, allBinary, expectation{rows: int64(len(rows)), otherwise: otherwise})
 }

@@ -9,12 +9,15 @@ import (
 
 // writeSets writes each table's net effect, as far as no trigger can tell.
 func (w *writer) writeSets(ctx context.Context, changes []change.Change) error {
-	return w.aroundTruncates(ctx, changes, func(rows []change.Change) error {
-		if slices.ContainsFunc(rows, w.fires) {
-			return w.writeAroundTriggers(ctx, rows)
-		}
-		return w.writeTables(ctx, rows)
-	})
+	write := w.writeAroundTriggers
+	switch {
+	case !slices.ContainsFunc(changes, w.fires):
+		write = w.writeTables
+	case slices.ContainsFunc(changes, func(c change.Change) bool { return c.Op == change.Truncate }):
+		// A trigger could truncate the table again in place, which nothing would show.
+		write = w.writeInPlace
+	}
+	return w.aroundTruncates(ctx, changes, func(rows []change.Change) error { return write(ctx, rows) })
 }
 
 func (w *writer) writeTables(ctx context.Context, changes []change.Change) error {
@@ -50,7 +53,7 @@ func (w *writer) writeTable(ctx context.Context, p *plan, changes []*change.Chan
 func (w *writer) writeRun(ctx context.Context, p *plan, changes []*change.Change) error {
 	net, folded := netEffectOf(p, changes, w.contestedIn(p))
 	if !folded || len(net.rounds) > longestChain {
-		if err := w.requireShortChains(changes); err != nil {
+		if err := w.requireShortChains(ctx, changes); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,6 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -24,16 +23,15 @@ const (
 )
 
 // touchesSQL counts how often this session has read or written each table, its partitions and their indexes.
-// Unlike a lock, a count outlives an error that a trigger catches. Without track_counts there is no row.
+// Unlike a lock, a count outlives an error that a trigger catches. TRUNCATE counts nothing, and shows as a new relfilenode.
+// Without track_counts there is no row.
 const touchesSQL = `
 SELECT given.oid, sum(pg_catalog.pg_stat_get_xact_numscans(part) + pg_catalog.pg_stat_get_xact_blocks_fetched(part)
-	+ pg_catalog.pg_stat_get_xact_tuples_inserted(part))::bigint
+	+ pg_catalog.pg_stat_get_xact_tuples_inserted(part) + coalesce(pg_catalog.pg_relation_filenode(part)::bigint, 0))::bigint
 FROM pg_catalog.unnest($1::oid[]) AS given(oid),
 	LATERAL (SELECT given.oid UNION SELECT relid::oid FROM pg_catalog.pg_partition_tree(given.oid)) AS family(member),
 	LATERAL (SELECT member UNION ALL (SELECT indexrelid FROM pg_catalog.pg_index WHERE indrelid = member OFFSET 0)) AS parts(part)
 WHERE pg_catalog.current_setting('track_counts')::boolean GROUP BY 1`
-
-var errTouched = errors.New("a trigger has touched a table whose changes were postponed")
 
 func (w *writer) fires(c change.Change) bool { return w.plans[c.Relation].table.ReactsToReplicas }
 
@@ -59,21 +57,20 @@ func (w *writer) writeAroundTriggers(ctx context.Context, changes []change.Chang
 	if err := w.writeInPlace(ctx, placed); err != nil {
 		return err
 	}
-	touched, err := w.touchedSince(ctx)
+	touched, err := w.learnTouched(ctx)
 	if err != nil {
 		return err
 	}
-	if len(touched) > 0 {
-		return &rejection{err: errTouched}
+	if touched {
+		return &rejection{err: errRelearnt}
 	}
-	w.untouched = nil
 	return w.writeTables(ctx, postponed)
 }
 
 // writeInPlace folds only between the changes that fire a trigger.
 func (w *writer) writeInPlace(ctx context.Context, changes []change.Change) error {
 	if countFunc(changes, w.fires) > longestChain {
-		if err := w.requireShortChains(pointersTo(changes)); err != nil {
+		if err := w.requireShortChains(ctx, pointersTo(changes)); err != nil {
 			return err
 		}
 	}
@@ -114,25 +111,25 @@ func (w *writer) countTouches(ctx context.Context, tables []uint32) (map[uint32]
 	return byTable, err
 }
 
-// touchedSince returns those of w.untouched whose counts have moved.
-func (w *writer) touchedSince(ctx context.Context) ([]uint32, error) {
-	tables := slices.Collect(maps.Keys(w.untouched))
-	now, err := w.countTouches(ctx, tables)
-	return slices.DeleteFunc(tables, func(table uint32) bool { return now[table] == w.untouched[table] }), err
-}
-
-// learnTouched follows a rejection, which may also be a trigger's own error. It notes the postponed
-// tables that were touched, and reports whether there are any. From then on, their changes keep their place.
+// learnTouched ends the postponement, also after a rejection, which may be a trigger's own error. It notes the
+// tables whose counts have moved, and reports whether there are any. From then on, their changes keep their place.
 func (w *writer) learnTouched(ctx context.Context) (learnt bool, err error) {
-	if len(w.untouched) == 0 {
+	before := w.untouched
+	if len(before) == 0 {
 		return false, nil
 	}
-	touched, err := w.touchedSince(ctx)
-	for _, table := range touched {
-		w.touched[table] = true
+	now, err := w.countTouches(ctx, slices.Collect(maps.Keys(before)))
+	if err != nil {
+		return false, err
 	}
-	if len(touched) > 0 {
-		w.config.Observer.Log.Debug("keeping the order of changes that a trigger can see", "tables", len(touched))
+	w.untouched = nil
+	for table, count := range before {
+		if now[table] != count {
+			w.touched[table], learnt = true, true
+		}
 	}
-	return len(touched) > 0, err
+	if learnt {
+		w.config.Observer.Log.Debug("keeping the order of changes that a trigger can see")
+	}
+	return learnt, nil
 }

@@ -36,6 +36,8 @@ type writer struct {
 	// untouched holds the counts of those that are postponed.
 	touched   map[uint32]bool
 	untouched map[uint32]int64
+	// duplicated holds the target's keyless tables in which a search has met more equal rows than it wanted.
+	duplicated map[uint32]bool
 	// source is opened when a change first turns out to need it.
 	source *pgx.Conn
 
@@ -55,7 +57,10 @@ type writer struct {
 }
 
 func (w *Worker) newWriter(conn *pgx.Conn) *writer {
-	return &writer{pipeline: newPipeline(conn), config: &w.config, readers: w.readers, contested: map[uint32][]string{}, touched: map[uint32]bool{}}
+	return &writer{
+		pipeline: newPipeline(conn), config: &w.config, readers: w.readers,
+		contested: map[uint32][]string{}, touched: map[uint32]bool{}, duplicated: map[uint32]bool{},
+	}
 }
 
 func (w *writer) targetName(oid uint32) pg.Name {
@@ -156,7 +161,7 @@ func (w *writer) writeFastest(ctx context.Context, changes []change.Change) erro
 	if err := w.loadPlans(ctx, changes); err != nil {
 		return err
 	}
-	if err := w.requireShortChains(pointersTo(changes)); err != nil {
+	if err := w.requireShortChains(ctx, pointersTo(changes)); err != nil {
 		return err
 	}
 	if w.config.SourceWins {
@@ -169,7 +174,10 @@ func (w *writer) writeFastest(ctx context.Context, changes []change.Change) erro
 	return err
 }
 
-// attemptSets tries again for as long as a rejection shows something else that must keep its order.
+// errRelearnt rejects an attempt that has already learnt what to do differently.
+var errRelearnt = errors.New("the changes must be written another way")
+
+// attemptSets tries again for as long as a rejection teaches something about the target.
 func (w *writer) attemptSets(ctx context.Context, changes []change.Change) (*rejection, error) {
 	for {
 		w.untouched = nil
@@ -185,7 +193,7 @@ func (w *writer) attemptSets(ctx context.Context, changes []change.Change) (*rej
 		if err != nil {
 			return nil, err
 		}
-		if !touched && !contested {
+		if !touched && !contested && !w.learnDuplicated(rejected) && !errors.Is(rejected, errRelearnt) {
 			return rejected, nil
 		}
 	}

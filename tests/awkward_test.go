@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -8,12 +9,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// counted stops the run, so that its sessions report their statistics, and returns one of a table's on the target.
-func (p *pair) counted(run *process, counter, table string) int64 {
-	if run.alive() {
-		run.stop()
-	}
+// stopAndSettle returns once the run's sessions on the target have gone, and so have reported their statistics.
+func (p *pair) stopAndSettle(run *process) {
+	run.stop()
 	p.target.Await("SELECT count(*) = 0 FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'pgratchet'")
+}
+
+func (p *pair) counted(counter, table string) int64 {
 	return p.target.Int("SELECT "+counter+" FROM pg_stat_user_tables WHERE relname = $1", table)
 }
 
@@ -31,8 +33,9 @@ func TestAwkwardChangesAreFoldedAround(t *testing.T) {
 	requireEveryPath(run)
 	require.NotContains(t, run.stderr.String(), "again, in order")
 	require.NotContains(t, run.stderr.String(), "not reading ahead")
-	require.Less(t, p.counted(run, "n_tup_upd", "counter"), int64(200), "of over 800 updates")
-	require.Less(t, p.counted(run, "seq_scan", "reading"), int64(20), "for 130 rows")
+	p.stopAndSettle(run)
+	require.Less(t, p.counted("n_tup_upd", "counter"), int64(200), "of over 800 updates")
+	require.Less(t, p.counted("seq_scan", "reading"), int64(20), "for 130 rows")
 
 	require.True(t, p.target.Bool("SELECT count(own) = 21 AND (SELECT count(own) FROM reading) = 260 FROM counter"), "an update stays one")
 	p.target.Exec("ALTER TABLE counter DROP own; ALTER TABLE reading DROP own")
@@ -79,4 +82,33 @@ func TestReadersGiveUpAtALockAndLeaveWhenIdle(t *testing.T) {
 	require.Equal(t, 1, strings.Count(run.stderr.String(), "not reading ahead for a while"))
 	p.target.Await("SELECT count(*) = 0 FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'EXPLAIN%'")
 	requireOneLife(run)
+}
+
+func TestTriggerThatTruncatesAPostponedTableGetsItInOrder(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec("CREATE TABLE load (id int PRIMARY KEY); CREATE TABLE stage (n int); ALTER TABLE stage REPLICA IDENTITY FULL")
+	p.replicate().stop()
+	p.target.Exec(`CREATE FUNCTION sweep() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN TRUNCATE public.stage; RETURN NULL; END $$;
+		CREATE TRIGGER sweep AFTER INSERT ON load FOR EACH ROW EXECUTE FUNCTION sweep(); ALTER TABLE load ENABLE REPLICA TRIGGER sweep`)
+	for id, first := range []string{"", "TRUNCATE stage;"} {
+		p.source.Exec(fmt.Sprintf("%s INSERT INTO stage SELECT generate_series(1, 200); INSERT INTO load VALUES (%d); INSERT INTO stage VALUES (999)", first, id))
+		p.replicate().stop()
+		require.Equal(t, []string{"999"}, p.target.Texts("SELECT n FROM stage"), first)
+	}
+}
+
+func TestSearchForKeylessRowsReadsNoMoreThanItMust(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec(`CREATE TABLE log (n int, body text); ALTER TABLE log REPLICA IDENTITY FULL, ALTER body SET STORAGE EXTERNAL;
+		INSERT INTO log SELECT g, repeat(md5(g::text), 70) FROM generate_series(1, 3000) g`)
+	p.stopAndSettle(p.replicate())
+	p.target.Exec("SELECT pg_stat_reset()")
+	const toastReads = "(SELECT pg_stat_get_numscans(indexrelid) FROM pg_index JOIN pg_class c ON indrelid = c.reltoastrelid WHERE c.oid = relid)"
+	p.source.Exec("DELETE FROM log WHERE n <= 1500 AND n % 50 = 0")
+	p.stopAndSettle(p.replicate())
+	require.Less(t, p.counted("seq_tup_read", "log"), int64(2000), "it stops at the last row that it wants")
+	require.Less(t, p.counted(toastReads, "log"), int64(300), "it reads large values only where the rest matches")
+	require.Equal(t, contents(p.source), contents(p.target))
 }

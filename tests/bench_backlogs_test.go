@@ -18,6 +18,9 @@ type backlog struct {
 const (
 	entrySchema   = `CREATE TABLE entry (id bigint PRIMARY KEY, account int NOT NULL, amount numeric(12, 2) NOT NULL, note text, at timestamptz NOT NULL)`
 	oneEntry      = `INSERT INTO entry VALUES (g, g % 1000, g / 100.0, 'entry ' || g, now())`
+	counterSchema = `CREATE TABLE counter (id int PRIMARY KEY, value bigint NOT NULL)`
+	counterSeed   = `INSERT INTO counter SELECT g, 0 FROM generate_series(0, 100) g`
+	countUp       = `UPDATE counter SET value = value + 1 WHERE id = 0; IF g % 1000 = 0 THEN UPDATE counter SET id = -id WHERE id = g / 1000; END IF`
 	pgbenchSchema = `CREATE TABLE accounts (aid int PRIMARY KEY, bid int, abalance int, filler char(84));
 		CREATE TABLE tellers (tid int PRIMARY KEY, bid int, tbalance int, filler char(84));
 		CREATE TABLE branches (bid int PRIMARY KEY, bbalance int, filler char(88));
@@ -53,19 +56,15 @@ var ordinaryBacklogs = []backlog{
 	{name: "pgbench_5ms_away", schema: pgbenchSchema, seed: pgbenchSeed, writes: inBatches(100_000, pgbenchTransaction), latency: 5},
 }
 
-func vetHistory(condition string) string {
+// vetting gives a table a trigger that fires for replicas.
+func vetting(table, condition string) string {
 	return `CREATE FUNCTION vet() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ASSERT ` + condition + `; RETURN NEW; END $$;
-		CREATE TRIGGER vet BEFORE INSERT ON history FOR EACH ROW EXECUTE FUNCTION vet(); ALTER TABLE history ENABLE REPLICA TRIGGER vet`
+		CREATE TRIGGER vet BEFORE INSERT OR UPDATE ON ` + table + ` FOR EACH ROW EXECUTE FUNCTION vet(); ALTER TABLE ` + table + ` ENABLE REPLICA TRIGGER vet`
 }
 
 // awkwardBacklogs each have something that keeps changes from simply being folded and written as sets.
 var awkwardBacklogs = []backlog{
-	{
-		name: "hot_row", schema: "CREATE TABLE counter (id int PRIMARY KEY, value bigint NOT NULL)",
-		seed: "INSERT INTO counter SELECT g, 0 FROM generate_series(0, 100) g",
-		writes: inBatches(40_000, `UPDATE counter SET value = value + 1 WHERE id = 0;
-			IF g % 1000 = 0 THEN UPDATE counter SET id = -id WHERE id = g / 1000; END IF`),
-	},
+	{name: "hot_row", schema: counterSchema, seed: counterSeed, writes: inBatches(40_000, countUp)},
 	{
 		name: "no_key", schema: "CREATE TABLE reading (sensor int, at timestamptz, value numeric, note text); ALTER TABLE reading REPLICA IDENTITY FULL",
 		seed:   "INSERT INTO reading SELECT g % 500, timestamptz '2026-01-01' + g * interval '1 s', g / 10.0, 'reading ' || g FROM generate_series(1, 60000) g",
@@ -97,12 +96,13 @@ var awkwardBacklogs = []backlog{
 	},
 	{
 		name: "replica_trigger", schema: pgbenchSchema, seed: pgbenchSeed, writes: inBatches(40_000, pgbenchTransaction),
-		onTarget: vetHistory("NEW.delta > 0"),
+		onTarget: vetting("history", "NEW.delta > 0"),
 	},
 	{
 		name: "trigger_that_reads", schema: pgbenchSchema, seed: pgbenchSeed, writes: inBatches(40_000, pgbenchTransaction),
-		onTarget: vetHistory("(SELECT abalance FROM public.accounts WHERE aid = NEW.aid) >= NEW.delta"),
+		onTarget: vetting("history", "(SELECT abalance FROM public.accounts WHERE aid = NEW.aid) >= NEW.delta"),
 	},
+	{name: "trigger_on_hot_row", schema: counterSchema, seed: counterSeed, writes: inBatches(40_000, countUp), onTarget: vetting("counter", "NEW.value >= 0")},
 	{
 		name: "1000_partitions",
 		schema: `CREATE TABLE visit (site int, id int, seconds int NOT NULL, PRIMARY KEY (site, id)) PARTITION BY LIST (site);
