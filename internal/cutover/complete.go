@@ -116,15 +116,20 @@ func (s *switchover) requireNothingAfter(ctx context.Context, before map[string]
 }
 
 func (s *switchover) requireNoLaterRow(ctx context.Context) error {
-	w, looked := control.NewWaiter(s.Link, drainPoll), time.Now()
+	w, looked, unblocked := control.NewWaiter(s.Link, drainPoll), time.Now(), time.Now()
 	err := s.drainUntil(ctx, w, func() (bool, error) {
 		if s.hold.gate == nil || time.Since(looked) < gateLook {
 			return false, nil
 		}
 		looked = time.Now()
 		knocking, err := s.hold.gate.knocking(ctx)
-		if knocking.own {
+		switch {
+		case knocking.apply:
 			return true, late(fmt.Sprintf("was written after the marker at %s", s.report.LSN))
+		case knocking.otherWork == "":
+			unblocked = looked
+		case looked.Sub(unblocked) > s.grace():
+			return true, fmt.Errorf("the run still has work on the target's tables, so try again: %s", knocking.otherWork)
 		}
 		return false, err
 	})

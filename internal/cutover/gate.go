@@ -64,10 +64,12 @@ func (g *gate) shut(ctx context.Context, tables []pg.Name, mustBeWhole bool) err
 // isSealed reports whether the target has been kept unwritten for as long as the source has been closed.
 func (g *gate) isSealed() bool { return g.whole && !g.late }
 
-// knock says who waits at the gate: clients that want to write, or the run with a row that came late.
+// knock says who waits at the gate: clients that want to write, apply with a row that came late, or the run with other work.
 type knock struct {
 	clients []int32
-	own     bool
+	apply   bool
+	// otherWork is its statement, or "".
+	otherWork string
 }
 
 // waitingSQL is a FROM clause of the sessions at the gate. Autovacuum and ANALYZE ask for a lock that writes no row.
@@ -75,7 +77,11 @@ const waitingSQL = `FROM (SELECT pid, pid IN (` + pg.OwnSessionsSQL + `) AS own
 	FROM pg_catalog.pg_locks WHERE NOT granted AND mode <> 'ShareUpdateExclusiveLock' AND pg_backend_pid() = ANY (pg_blocking_pids(pid))) AS waiting`
 
 func (g *gate) knocking(ctx context.Context) (k knock, err error) {
-	err = g.conn.QueryRow(ctx, "SELECT array_agg(pid) FILTER (WHERE NOT own), bool_or(own) IS TRUE "+waitingSQL).Scan(&k.clients, &k.own)
+	// Only a batch writes the position.
+	err = g.conn.QueryRow(ctx, `SELECT array_agg(pid) FILTER (WHERE NOT own),
+			bool_or(own AND pid IN (SELECT pid FROM pg_catalog.pg_locks WHERE relation = 'pgratchet.position'::regclass AND mode = 'RowExclusiveLock')) IS TRUE,
+			coalesce(min((SELECT left(query, 200) FROM pg_catalog.pg_stat_get_activity(waiting.pid))) FILTER (WHERE own), '') `+waitingSQL,
+	).Scan(&k.clients, &k.apply, &k.otherWork)
 	return k, err
 }
 
