@@ -104,7 +104,7 @@ conformance-cases: has-suite build
 # The scenarios measure time, so nothing of the same priority runs beside them.
 conformance-scenarios: has-suite build
 	@echo '== PostgreSQL 18, scenarios'
-	@PATH="$$PATH:$$($(LOCATE) pgbouncer)" '$(SUITE)/play' --engine bin/pgratchet --pg "$$($(LOCATE) 18)" running cutover mistakes
+	@PATH="$$PATH:$$($(LOCATE) pgbouncer)" '$(SUITE)/play' --engine bin/pgratchet --pg "$$($(LOCATE) 18)"
 
 # A run's name ends in the source's version and a mode.
 RUN_SOURCE = $(firstword $(subst -, ,$*))

@@ -104,8 +104,13 @@ func readRow(ctx context.Context, source *pgx.Conn, relation *change.Relation, v
 			terms = append(terms, fmt.Sprintf("%s = $%d", pg.Ident(column.Name), len(arguments)))
 		}
 	}
-	sql := fmt.Sprintf("SELECT %s FROM %s WHERE %s LIMIT 2",
-		pg.List(relation.Columns, func(c change.Column) string { return pg.Ident(c.Name) }), relation.Name.Quoted(), strings.Join(terms, " AND "))
+	selected := func(c change.Column) string {
+		if c.Withheld {
+			return "NULL"
+		}
+		return pg.Ident(c.Name)
+	}
+	sql := fmt.Sprintf("SELECT %s FROM %s WHERE %s LIMIT 2", pg.List(relation.Columns, selected), relation.Name.Quoted(), strings.Join(terms, " AND "))
 	result := source.PgConn().ExecParams(ctx, sql, arguments, types, nil, nil).Read()
 	return result.Rows, result.Err
 }

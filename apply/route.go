@@ -22,6 +22,7 @@ type routes struct {
 // route drops the changes that a table's copy already holds, and spools those of tables that are not ready.
 // It also drops those of a table that is not registered: if it comes to be, its copy will hold them.
 func (w *Worker) route(changes []change.Change) (routed routes) {
+	changes = w.config.Schema.Withhold(changes)
 	// Usually every change is written, and then nothing is copied.
 	routed.written = changes[:0:0]
 	allWritten := true

@@ -36,6 +36,8 @@ type Schema interface {
 	Columns(c *change.Change) ([]string, error)
 	// Vanished reports whether the partition that sent a change has left its root unseen. Then too the table is repaired.
 	Vanished(c *change.Change) (bool, error)
+	// Withhold returns the changes without the values that must not reach the target. It leaves its argument as it is.
+	Withhold(changes []change.Change) []change.Change
 	// Explain is an origin.Explainer.
 	Explain(ctx context.Context, misfit origin.Misfit) error
 	// Poke asks for a look at the source's schema now.

@@ -21,6 +21,9 @@ type choice struct {
 	// strays are partitions that only the target has, in tables that are compared partition by partition.
 	strays  []*catalog.Table
 	storage rowdiff.Storage
+	// ignored and ignoredOnTarget are what the options' filter says of each side's tables.
+	ignored, ignoredOnTarget map[uint32]catalog.Narrowing
+	strict                   bool
 }
 
 // choose reads both catalogs, under the snapshots that are not "", and applies the options.
@@ -47,8 +50,9 @@ func (c *comparison) choose(ctx context.Context, sourceSnapshot, targetSnapshot 
 }
 
 func (c *comparison) takeInventory(ctx context.Context) (*catalog.Inventory, error) {
-	if c.Only == nil || !c.NoSchema || len(c.Include)+len(c.Exclude) > 0 {
-		return catalog.TakeInventory(ctx, c.source.conn, c.target.conn, catalog.InventoryRequest{Include: c.Include, Exclude: c.Exclude})
+	if c.Only == nil || !c.NoSchema || len(c.Include)+len(c.Exclude) > 0 || c.SourceSchema != "" {
+		request := catalog.InventoryRequest{Include: c.Include, Exclude: c.Exclude, Filter: c.wholeFilter(ctx), Schemas: c.schemas()}
+		return catalog.TakeInventory(ctx, c.source.conn, c.target.conn, request)
 	}
 	// Nothing but the named relations matters, so nothing else is read.
 	names := convert(c.Only, func(name Name) pg.Name { return pg.Name(name) })
@@ -77,14 +81,14 @@ func (c *comparison) readChoice(ctx context.Context) (*choice, error) {
 	if err != nil {
 		return nil, err
 	}
-	if unmatched := inv.Selection.Unmatched(); len(unmatched) > 0 {
-		return nil, unmatched[0]
+	if unmatched := inv.Selection.Unmatched(slices.Concat(c.Include, c.Exclude)); len(unmatched) > 0 {
+		return nil, invalid(unmatched[0])
 	}
 	published, err := c.published(ctx, inv)
 	if err != nil {
 		return nil, err
 	}
-	chosen := &choice{Inventory: inv, storage: rowdiff.StorageOf(c.target.conn)}
+	chosen := &choice{Inventory: inv, storage: rowdiff.StorageOf(c.target.conn), strict: c.Strict}
 	switch {
 	case c.Only != nil:
 		err = chosen.takeNamed(c.Only, published)
@@ -96,7 +100,10 @@ func (c *comparison) readChoice(ctx context.Context) (*choice, error) {
 		chosen.takeUnlogged()
 		chosen.findStrays()
 	}
-	return chosen, err
+	if err != nil {
+		return nil, err
+	}
+	return chosen, c.narrow(ctx, chosen)
 }
 
 func (s side) begin(ctx context.Context, snapshot string) error {
@@ -118,7 +125,7 @@ func (c *comparison) published(ctx context.Context, inv *catalog.Inventory) (map
 			return nil, err
 		}
 		if !exists {
-			return nil, &problem.Problem{Object: "publication " + pg.Display(name), Cause: "does not exist on the source", Fix: "correct its name"}
+			return nil, invalid(&problem.Problem{Object: "publication " + pg.Display(name), Cause: "does not exist on the source", Fix: "correct its name"})
 		}
 		tables, err := catalog.Published(ctx, c.source.conn, []string{name}, slices.Collect(maps.Keys(inv.SourceTables)))
 		if err != nil {
@@ -134,17 +141,6 @@ func (c *comparison) published(ctx context.Context, inv *catalog.Inventory) (map
 		}
 	}
 	return all, nil
-}
-
-// whole describes a table that no publication narrows.
-func whole(table *catalog.Table) *catalog.SentTable {
-	described := &catalog.SentTable{Table: table}
-	for _, column := range table.Columns {
-		if !column.Generated {
-			described.Sent = append(described.Sent, column.Name)
-		}
-	}
-	return described
 }
 
 func (c *choice) takeNamed(names []Name, published map[uint32]*catalog.SentTable) error {
@@ -163,7 +159,7 @@ func (c *choice) takeNamed(names []Name, published map[uint32]*catalog.SentTable
 		case table != nil && described[table.OID] != nil:
 			c.Tables = append(c.Tables, described[table.OID])
 		case table != nil:
-			c.Tables = append(c.Tables, whole(table))
+			c.Tables = append(c.Tables, catalog.Stored(table))
 		case sequences[name] != nil:
 			c.Sequences = append(c.Sequences, sequences[name])
 		default:
@@ -176,7 +172,7 @@ func (c *choice) takeNamed(names []Name, published map[uint32]*catalog.SentTable
 // notOnSource counts as stale, since a caller may have read the name just before it was dropped or renamed.
 func notOnSource(name pg.Name) error {
 	missing := &problem.Problem{Object: name.String(), Cause: "is no table or sequence on the source, or belongs to an extension", Fix: "correct the name or leave it out"}
-	return problem.Tag(missing, rowcopy.ErrStale)
+	return invalid(problem.Tag(missing, rowcopy.ErrStale))
 }
 
 func (c *choice) takePublished(published map[uint32]*catalog.SentTable) {
@@ -199,7 +195,7 @@ func (c *choice) takeUnlogged() {
 	taken := c.taken()
 	for _, table := range c.Carried() {
 		if !slices.ContainsFunc(table.Ancestors, func(oid uint32) bool { return taken[oid] }) {
-			c.Tables = append(c.Tables, whole(table))
+			c.Tables = append(c.Tables, catalog.Stored(table))
 		}
 	}
 }
@@ -226,13 +222,16 @@ func (c *choice) findStrays() {
 			}
 		}
 	}
-	targets := catalog.ByOID(slices.Collect(maps.Values(c.TargetTables)))
-	for _, table := range targets {
-		if table.Partitioned || onSource[table.Name] || c.Selection.Excludes(table.Name) {
+	names := map[uint32]pg.Name{}
+	for name, table := range c.TargetTables {
+		names[table.OID] = name
+	}
+	for name, table := range c.TargetTables {
+		if table.Partitioned || onSource[name] || c.Selection.Excludes(name) {
 			continue
 		}
-		shared := slices.IndexFunc(table.Ancestors, func(oid uint32) bool { return targets[oid] != nil && onSource[targets[oid].Name] })
-		if shared >= 0 && complete[targets[table.Ancestors[shared]].Name] {
+		shared := slices.IndexFunc(table.Ancestors, func(oid uint32) bool { return onSource[names[oid]] })
+		if shared >= 0 && complete[names[table.Ancestors[shared]]] {
 			c.strays = append(c.strays, table)
 		}
 	}

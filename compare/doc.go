@@ -5,7 +5,8 @@
 // Rows are hashed on the servers, under one snapshot for each side, and only those that may differ
 // are looked at further. Columns are matched by name, and a value is equal if the target holds what
 // it would make of the source's text, so the two sides may differ in version, encoding, collation,
-// column order and column types. Tables and columns that only the target has are ignored.
+// column order and column types. Tables and columns that only the target has are ignored, unless
+// [Options.Strict] is set. [Between] takes pools as well as connection strings.
 //
 // Two databases that are being written are equal only under snapshots that match; see
 // [Options.SourceSnapshot]. For a running subscription, package subscriber provides those.

@@ -1,6 +1,12 @@
 package compare
 
-import "context"
+import (
+	"context"
+	"errors"
+
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/schema"
+)
 
 // Defaults of [Options].
 const (
@@ -15,6 +21,17 @@ type Options struct {
 	// ExcludeObjects leaves other objects out of the schema, with whatever needs them. Each is a kind
 	// and a pattern, such as "index *" or "event trigger audit".
 	ExcludeObjects []string
+	// Where compares only the rows that meet a condition, on both sides. Each is a pattern, a colon and SQL,
+	// such as "orders: tenant = 7". Those that match one table all apply.
+	Where []string
+	// ExcludeColumns are not compared, and need not exist on the target. Each is a pattern such as "orders.note" or "*.updated_at".
+	// What is said of a table in these two holds for its partitions and children.
+	ExcludeColumns []string
+	// SourceSchema and TargetSchema compare just one schema with one of another name, in the same database or not.
+	// Patterns and the names of tables and sequences are the source's. Give both or neither.
+	SourceSchema, TargetSchema string
+	// Strict also counts a sequence that is ahead, and any table, column, sequence or other object that only the target has.
+	Strict bool
 	// Only, if not nil, names exactly the tables and sequences to compare. It may be empty.
 	Only []Name
 	// Publications compares tables as these publications send them: with their row filters and
@@ -44,6 +61,8 @@ type Options struct {
 	// MaxRows is the number of differing rows listed per table. The default is DefaultMaxRows.
 	// The counts in [Table] stay exact beyond it.
 	MaxRows int
+	// WholeRows gives missing and extra rows their [Row.Columns] too.
+	WholeRows bool
 
 	// NoRows and NoSchema leave out the tables' contents and the schema. NoOwner and NoACL leave
 	// out just the owners and the grants.
@@ -51,4 +70,19 @@ type Options struct {
 	// PGBin is the directory of a pg_dump that can read both sides. By default the best installed is found.
 	// Without one the schemas are compared from the catalogs; see [Report.Uncompared].
 	PGBin string
+}
+
+func (o Options) validate() error {
+	_, selectionErr := catalog.NewSelection(o.Include, o.Exclude, nil)
+	_, exclusionsErr := schema.ParseExclusions(o.ExcludeObjects)
+	_, filterErr := o.filter().Parse()
+	var schemasErr error
+	if (o.SourceSchema == "") != (o.TargetSchema == "") {
+		schemasErr = errors.New("the source's schema and the target's must both be named, or neither")
+	}
+	return invalid(errors.Join(selectionErr, exclusionsErr, filterErr, schemasErr))
+}
+
+func (o Options) schemas() catalog.SchemaPair {
+	return catalog.SchemaPair{Source: o.SourceSchema, Target: o.TargetSchema}
 }

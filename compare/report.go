@@ -16,7 +16,7 @@ const (
 	Different Outcome = "different" // a row that both sides have, with other values
 	Changed   Outcome = "changed"   // a schema object that both sides have, defined otherwise
 	Equal     Outcome = "equal"     // a sequence that stands where the source's does
-	Ahead     Outcome = "ahead"     // a sequence that is further on the target, which is no difference
+	Ahead     Outcome = "ahead"     // a sequence that is further on the target, which is a difference only in a strict comparison
 	Behind    Outcome = "behind"    // a sequence that would issue a value again on the target
 )
 
@@ -33,7 +33,9 @@ func (n Name) String() string { return pg.Name(n).String() }
 type Report struct {
 	// Equal is true if no table differs or is stale, no sequence is behind or missing, and the
 	// schema has not drifted.
-	Equal     bool       `json:"equal"`
+	Equal bool `json:"equal"`
+	// Strict is that of the options.
+	Strict    bool       `json:"strict,omitempty"`
 	Tables    []Table    `json:"tables"`
 	Sequences []Sequence `json:"sequences"`
 	// Schema is in an order in which its SQL can be run.
@@ -54,8 +56,10 @@ func (r *Report) Judge() {
 	}
 	r.Equal = len(r.Schema) == 0 &&
 		!slices.ContainsFunc(r.Tables, func(t Table) bool { return !t.Equal() }) &&
-		!slices.ContainsFunc(r.Sequences, Sequence.Differs)
+		!slices.ContainsFunc(r.Sequences, r.counts)
 }
+
+func (r *Report) counts(s Sequence) bool { return s.Differs() || (r.Strict && s.State == Ahead) }
 
 func orEmpty[T any](items []T) []T {
 	if items == nil {
@@ -99,6 +103,7 @@ type Row struct {
 	// Count is the number of copies that are missing or extra. With a key it is normally 1.
 	Count int64 `json:"count"`
 	// Columns are the columns that differ, in a [Different] row among the first 100 of its table.
+	// With [Options.WholeRows], a missing or extra one that has a key has all of its own.
 	Columns []Column `json:"columns"`
 }
 
@@ -112,15 +117,15 @@ type Column struct {
 // Sequence is the outcome for one sequence.
 type Sequence struct {
 	Name
-	// State is [Equal], [Ahead], [Behind] or [Missing].
+	// State is [Equal], [Ahead], [Behind] or [Missing], or in a strict comparison [Extra].
 	State Outcome `json:"state"`
 	// Source and Target are each side's last_value.
 	Source int64 `json:"source"`
 	Target int64 `json:"target"`
 }
 
-// Differs reports whether the sequence counts against equality. One that is ahead does not.
-func (s Sequence) Differs() bool { return s.State == Behind || s.State == Missing }
+// Differs reports whether the sequence counts against equality. One that is ahead does only in a strict report.
+func (s Sequence) Differs() bool { return s.State == Behind || s.State == Missing || s.State == Extra }
 
 // Drift is a difference in the schema.
 type Drift struct {

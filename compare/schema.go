@@ -21,7 +21,7 @@ func (c *comparison) compareSchema(ctx context.Context, chosen *choice, report *
 		Source:    drift.Side{Endpoint: c.source.endpoint, Conn: c.source.conn},
 		Target:    drift.Side{Endpoint: c.target.endpoint, Conn: c.target.conn},
 		Inventory: chosen.Inventory, AllSelected: c.Only == nil && len(c.Publications) == 0,
-		Publications: c.Publications, Exclusions: c.exclusions,
+		Publications: c.Publications, Exclusions: c.exclusions, Schemas: c.schemas(), Strict: c.Strict,
 		Options: dump.Options{Tools: c.tools, NoOwner: c.NoOwner, NoACL: c.NoACL},
 	})
 	report.Uncompared = found.Uncompared

@@ -5,9 +5,6 @@ import (
 	"maps"
 	"math/big"
 	"slices"
-	"strconv"
-
-	"github.com/jackc/pgerrcode"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
@@ -130,35 +127,27 @@ func (c *comparison) readTarget(ctx context.Context, sequences []*catalog.Sequen
 	if len(sequences) == 0 {
 		return map[pg.Name]position{}, nil
 	}
-	existing, err := catalog.SequencesNamed(ctx, c.target.conn, convert(sequences, func(s *catalog.Sequence) pg.Name { return s.Name }))
+	existing, err := catalog.SequencesNamed(ctx, c.target.conn, convert(sequences, func(s *catalog.Sequence) pg.Name { return c.schemas().OnTarget(s.Name) }))
 	if err != nil {
 		return nil, err
 	}
-	return c.target.readPositions(ctx, existing)
+	found, err := c.target.readPositions(ctx, existing)
+	positions := map[pg.Name]position{}
+	for _, s := range sequences {
+		if at, exists := found[c.schemas().OnTarget(s.Name)]; exists {
+			positions[s.Name] = at
+		}
+	}
+	return positions, err
 }
 
 // readPositions returns those of the sequences whose names still exist.
 func (s side) readPositions(ctx context.Context, sequences []*catalog.Sequence) (map[pg.Name]position, error) {
-	positions := make(map[pg.Name]position, len(sequences))
-	queries := convert(sequences, func(sequence *catalog.Sequence) string {
-		return "SELECT last_value, is_called FROM " + sequence.Name.Quoted()
-	})
-	err := pg.ReadEach(ctx, s.conn, "", queries, func(index int, rows [][][]byte, err error) error {
-		if problem.Code(err) == pgerrcode.UndefinedTable {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		for _, row := range rows {
-			last, err := strconv.ParseInt(string(row[0]), 10, 64)
-			if err != nil {
-				return err
-			}
-			positions[sequences[index].Name] = position{last: last, called: string(row[1]) == "t"}
-		}
-		return nil
-	})
+	values, err := catalog.SequenceValues(ctx, s.conn, sequences)
+	positions := make(map[pg.Name]position, len(values))
+	for name, value := range values {
+		positions[name] = position{last: value.Last, called: value.Called}
+	}
 	return positions, problem.Explain(err, "the sequences of "+s.endpoint.String(), "cannot be read",
 		"check that this role has SELECT on each sequence, or leave it out")
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -60,7 +59,7 @@ func (c *comparison) compareTables(ctx context.Context, chosen *choice) ([]Table
 	})
 	defer jobs.Close()
 	done := &outcomes{tables: map[Name]Table{}, compared: c.Compared}
-	comparer := rowdiff.Comparer{Jobs: jobs, MaxRows: c.MaxRows, SourceSnapshot: c.SourceSnapshot, TargetSnapshot: c.TargetSnapshot}
+	comparer := rowdiff.Comparer{Jobs: jobs, MaxRows: c.MaxRows, WholeRows: c.WholeRows, SourceSnapshot: c.SourceSnapshot, TargetSnapshot: c.TargetSnapshot}
 	comparer.Majors = [2]int{pg.Major(c.source.conn), pg.Major(c.target.conn)}
 	var err error
 	if comparer.HashAlike, err = rowdiff.HashAlike(ctx, c.source.conn, c.target.conn); err != nil {
@@ -95,13 +94,13 @@ func (c *comparison) compareUnderOwnSnapshots(ctx context.Context, comparer rowd
 func (c *comparison) compareAfresh(ctx context.Context, comparer rowdiff.Comparer, done *outcomes) (err error) {
 	var sourceHolder, targetHolder *pgx.Conn
 	if comparer.SourceSnapshot == "" {
-		if sourceHolder, comparer.SourceSnapshot, err = c.source.exportSnapshot(ctx); err != nil {
+		if sourceHolder, comparer.SourceSnapshot, err = pg.ExportSnapshot(ctx, c.source.endpoint); err != nil {
 			return err
 		}
 		defer pg.Close(sourceHolder)
 	}
 	if comparer.TargetSnapshot == "" {
-		if targetHolder, comparer.TargetSnapshot, err = c.target.exportSnapshot(ctx); err != nil {
+		if targetHolder, comparer.TargetSnapshot, err = pg.ExportSnapshot(ctx, c.target.endpoint); err != nil {
 			return err
 		}
 		defer pg.Close(targetHolder)
@@ -115,22 +114,6 @@ func (c *comparison) compareAfresh(ctx context.Context, comparer rowdiff.Compare
 		return work(ctx)
 	}
 	return c.lookout.GiveWay(ctx, pg.HolderOf(sourceHolder), work)
-}
-
-// exportSnapshot returns a snapshot, and the connection that holds it and takes no lock.
-func (s side) exportSnapshot(ctx context.Context) (holder *pgx.Conn, snapshot string, err error) {
-	if holder, err = s.endpoint.Connect(ctx); err != nil {
-		return nil, "", err
-	}
-	err = side{conn: holder}.begin(ctx, "")
-	if err == nil {
-		err = holder.QueryRow(ctx, "SELECT pg_catalog.pg_export_snapshot()").Scan(&snapshot)
-	}
-	if err != nil {
-		pg.Close(holder)
-		return nil, "", fmt.Errorf("take a snapshot on %s: %w", s.endpoint, err)
-	}
-	return holder, snapshot, nil
 }
 
 func (c *comparison) compareChosen(ctx context.Context, comparer *rowdiff.Comparer, chosen *choice, done *outcomes) error {
@@ -186,11 +169,17 @@ func match(chosen *choice, source *catalog.SentTable) (Table, *rowcopy.Pair) {
 		table.Problem = "does not exist on the target"
 		return table, nil
 	}
+	if surplus := chosen.surplusColumns(source.Table, target); chosen.strict && len(surplus) > 0 {
+		table.Problem = "has columns that only the target has: " + pg.Some(surplus)
+		return table, nil
+	}
 	pair, err := rowcopy.NewPair(source, target)
 	if misfit, explained := errors.AsType[*problem.Problem](err); explained {
 		table.Problem = misfit.Cause
 	} else if err != nil {
 		table.Problem = err.Error()
+	} else {
+		pair.TargetFilter = chosen.ignored[source.OID].Condition
 	}
 	return table, pair
 }

@@ -1,7 +1,9 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -10,10 +12,18 @@ import (
 )
 
 // String lists the differences by table, key and column, and ends with a summary line.
-func (r *Report) String() string {
+func (r *Report) String() string { return r.text(Row.write) }
+
+// Diff is String with the rows as in a diff: - for the source's side, and + for the target's.
+func (r *Report) Diff() string { return "--- source\n+++ target\n" + r.text(Row.writeDiff) }
+
+// rowWriter writes one row of a table with the given key.
+type rowWriter func(row Row, text *strings.Builder, keyColumns []string)
+
+func (r *Report) text(writeRow rowWriter) string {
 	var text strings.Builder
 	for _, table := range r.Tables {
-		table.write(&text)
+		table.write(&text, writeRow)
 	}
 	for _, sequence := range r.Sequences {
 		sequence.write(&text)
@@ -49,7 +59,7 @@ func (r *Report) summary() string {
 		}
 	}
 	for _, sequence := range r.Sequences {
-		if sequence.Differs() {
+		if r.counts(sequence) {
 			sequences++
 		}
 	}
@@ -70,7 +80,7 @@ func counted(count int64, noun string) string {
 	return fmt.Sprintf("%d %s", count, noun)
 }
 
-func (t Table) write(text *strings.Builder) {
+func (t Table) write(text *strings.Builder, writeRow rowWriter) {
 	switch {
 	case t.Equal():
 	case t.Stale:
@@ -81,7 +91,7 @@ func (t Table) write(text *strings.Builder) {
 		fmt.Fprintf(text, "table %s: %d missing, %d extra, %d different, of %s\n", t.Name, t.Missing, t.Extra, t.Different, counted(t.Rows, "row"))
 		unlisted := t.Missing + t.Extra + t.Different
 		for _, row := range t.Differences {
-			row.write(text, t.KeyColumns)
+			writeRow(row, text, t.KeyColumns)
 			unlisted -= row.Count
 		}
 		if unlisted > 0 {
@@ -90,7 +100,8 @@ func (t Table) write(text *strings.Builder) {
 	}
 }
 
-func (r Row) write(text *strings.Builder, keyColumns []string) {
+// title is the row's key, and how often it occurs.
+func (r Row) title(keyColumns []string) string {
 	parts := make([]string, len(r.Key))
 	for i, value := range r.Key {
 		if value == "" || strings.ContainsFunc(value, unicode.IsControl) {
@@ -101,13 +112,37 @@ func (r Row) write(text *strings.Builder, keyColumns []string) {
 			parts[i] = pg.Display(keyColumns[i]) + "=" + value
 		}
 	}
-	fmt.Fprintf(text, "  %s %s", r.Kind, strings.Join(parts, ", "))
+	title := strings.Join(parts, ", ")
 	if r.Count > 1 {
-		fmt.Fprintf(text, " (%d times)", r.Count)
+		title += fmt.Sprintf(" (%d times)", r.Count)
 	}
-	text.WriteString("\n")
+	return title
+}
+
+func (r Row) write(text *strings.Builder, keyColumns []string) {
+	fmt.Fprintf(text, "  %s %s\n", r.Kind, r.title(keyColumns))
 	for _, column := range r.Columns {
-		fmt.Fprintf(text, "    %s: source %s, target %s\n", pg.Display(column.Name), quoted(column.Source), quoted(column.Target))
+		values := "source " + quoted(column.Source) + ", target " + quoted(column.Target)
+		if r.Kind != Different {
+			values = quoted(cmp.Or(column.Source, column.Target))
+		}
+		fmt.Fprintf(text, "    %s: %s\n", pg.Display(column.Name), values)
+	}
+}
+
+func (r Row) writeDiff(text *strings.Builder, keyColumns []string) {
+	sign := map[Outcome]string{Missing: "-", Extra: "+", Different: " "}[r.Kind]
+	fmt.Fprintf(text, "%s %s\n", sign, r.title(keyColumns))
+	for _, column := range r.Columns {
+		if r.Kind != Different && slices.Contains(keyColumns, column.Name) {
+			continue
+		}
+		if r.Kind != Extra {
+			fmt.Fprintf(text, "-   %s: %s\n", pg.Display(column.Name), quoted(column.Source))
+		}
+		if r.Kind != Missing {
+			fmt.Fprintf(text, "+   %s: %s\n", pg.Display(column.Name), quoted(column.Target))
+		}
 	}
 }
 
@@ -121,8 +156,8 @@ func quoted(value *string) string {
 func (s Sequence) write(text *strings.Builder) {
 	switch {
 	case s.State == Equal:
-	case s.State == Missing:
-		fmt.Fprintf(text, "sequence %s: missing on the target\n", s.Name)
+	case s.State == Missing || s.State == Extra:
+		fmt.Fprintf(text, "sequence %s: %s on the target\n", s.Name, s.State)
 	case s.State == Behind && s.Source == s.Target:
 		fmt.Fprintf(text, "sequence %s: behind, the target would issue %d again\n", s.Name, s.Source)
 	default:

@@ -21,7 +21,7 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-const formatVersion = 5
+const formatVersion = 6
 
 // Migrate creates or upgrades the pgratchet schema inside tx. The migrations and the
 // version commit together, so a kill leaves nothing half done and nothing dirty.

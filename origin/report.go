@@ -13,6 +13,8 @@ type Heartbeat struct {
 	HeartbeatAt *time.Time
 	SourceLSN   pg.LSN
 	Waiting     string
+	// TimeLeft is nil unless the run could tell how long its copy, or its catching up, would take.
+	TimeLeft *time.Duration
 	// SinceCurrent is Lag with the time since the heartbeat.
 	Lag, SinceCurrent time.Duration
 }
@@ -30,10 +32,10 @@ type SchemaReport struct {
 	NeededSQL string
 }
 
-// Heartbeat records that a run is alive, where the source is, the lag if it is known, and what the run waits for.
-func (s ReportStore) Heartbeat(ctx context.Context, db pg.Querier, source pg.LSN, lag *time.Duration, waiting string) error {
+// Heartbeat records that a run is alive, where the source is, the lag and the time left if they are known, and what the run waits for.
+func (s ReportStore) Heartbeat(ctx context.Context, db pg.Querier, source pg.LSN, lag, left *time.Duration, waiting string) error {
 	_, err := db.Exec(ctx, `UPDATE pgratchet.heartbeat SET heartbeat_at = now(), source_lsn = greatest(source_lsn, $2), waiting = $3,
-		current_at = coalesce(now() - $4::interval, current_at) WHERE name = $1`, s.Name, source, waiting, lag)
+		current_at = coalesce(now() - $4::interval, current_at), time_left = $5 WHERE name = $1`, s.Name, source, waiting, lag, left)
 	return err
 }
 

@@ -15,7 +15,10 @@ import (
 // ErrNotFound means that the target holds no subscription of that name.
 var ErrNotFound = errors.New("no such subscription")
 
-// Definition is what is fixed when a subscription is created.
+// filtersSince is the format that added filters.
+const filtersSince = 6
+
+// Definition is what is fixed when a subscription is created. Only its Choice can be replaced.
 type Definition struct {
 	SourceSystem   string
 	SourceDatabase uint32
@@ -23,9 +26,7 @@ type Definition struct {
 	Publications   []string
 	// What pgratchet owns it created, or was about to, and drops in the end.
 	OwnsSlot, OwnsPublications bool
-	Include, Exclude           []string
-	// ExcludeObjects are as schema.ParseExclusions reads them.
-	ExcludeObjects []string
+	Choice
 	NoOwner, NoACL bool
 	// Reserved keeps a run from starting until a cutover has finished.
 	Reserved bool
@@ -57,6 +58,8 @@ type Lifecycle struct {
 	TargetFence *Fence
 	// WayBack says that a cutover prepared it.
 	WayBack bool
+	// ForbidsCutover says that the target is to stay a copy.
+	ForbidsCutover bool
 }
 
 // concerns are the tables that have one row for each subscription, under its name.
@@ -79,6 +82,10 @@ func subscriptionsSQL(format int) string {
 	if format < refusalsSince {
 		sql += " CROSS JOIN (SELECT false AS stopped, '[]'::jsonb AS refusals, 0 AS retries_asked, 0 AS retries_done) AS added_in_5"
 	}
+	if format < filtersSince {
+		sql += ` CROSS JOIN (SELECT '{}'::text[] AS where_rules, '{}'::text[] AS exclude_columns, false AS forbids_cutover,
+			NULL::interval AS time_left) AS added_in_6`
+	}
 	return sql
 }
 
@@ -94,10 +101,10 @@ func (s Store) Load(ctx context.Context, db pg.Querier) (*Subscription, error) {
 	var sub Subscription
 	err = db.QueryRow(ctx, `SELECT
 			source_system, source_database, slot, publications, owns_slot, owns_publications, include, exclude, exclude_objects, no_owner, no_acl, reserved,
-			phase, cutover, target_fence, way_back,
+			where_rules, exclude_columns, phase, cutover, target_fence, way_back, forbids_cutover,
 			p.lsn, coalesce(p.timeline, 0), p.commit_time, p.last_change,
 			health, broken, window_slot,
-			source_lsn, heartbeat_at, waiting, coalesce(heartbeat_at - current_at, '0'), coalesce(now() - current_at, '0'),
+			source_lsn, heartbeat_at, waiting, time_left, coalesce(heartbeat_at - current_at, '0'), coalesce(now() - current_at, '0'),
 			last_error, last_error_at, stopped, failed_lsn, skip_lsns::text[],
 			least(coalesce(schema_lsn, '0/0'), converged_lsn), unreplicated, withdrawn, kept, needed_sql,
 			sequences_lsn, converged_lsn IS NOT NULL, refusals, retries_done < retries_asked
@@ -105,10 +112,10 @@ func (s Store) Load(ctx context.Context, db pg.Querier) (*Subscription, error) {
 	).Scan(
 		&sub.SourceSystem, &sub.SourceDatabase, &sub.Slot, &sub.Publications, &sub.OwnsSlot, &sub.OwnsPublications,
 		&sub.Include, &sub.Exclude, &sub.ExcludeObjects, &sub.NoOwner, &sub.NoACL, &sub.Reserved,
-		&sub.Phase, &sub.Cutover, &sub.TargetFence, &sub.WayBack,
+		&sub.Where, &sub.ExcludeColumns, &sub.Phase, &sub.Cutover, &sub.TargetFence, &sub.WayBack, &sub.ForbidsCutover,
 		&sub.Position, &sub.Timeline, &sub.CommitTime, &sub.LastChange,
 		&sub.Health, &sub.Broken, &sub.WindowSlot,
-		&sub.SourceLSN, &sub.HeartbeatAt, &sub.Waiting, &sub.Lag, &sub.SinceCurrent,
+		&sub.SourceLSN, &sub.HeartbeatAt, &sub.Waiting, &sub.TimeLeft, &sub.Lag, &sub.SinceCurrent,
 		&sub.LastError, &sub.LastErrorAt, &sub.Stopped, &sub.FailedLSN, &sub.SkipLSNs,
 		&sub.Schema, &sub.Unreplicated, &sub.Withdrawn, &sub.Kept, &sub.NeededSQL,
 		&sub.Sequences, &sub.Converges, &sub.Refusals, &sub.Retrying,
@@ -127,15 +134,23 @@ func (s Store) Load(ctx context.Context, db pg.Querier) (*Subscription, error) {
 func (s Store) Create(ctx context.Context, tx pgx.Tx, d Definition) error {
 	var batch pgx.Batch
 	batch.Queue(`INSERT INTO pgratchet.subscription
-		(name, phase, source_system, source_database, slot, publications, owns_slot, owns_publications, include, exclude, no_owner, no_acl, reserved, exclude_objects)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, coalesce($9, '{}'::text[]), coalesce($10, '{}'::text[]), $11, $12, $13, coalesce($14, '{}'::text[]))`,
-		s.Name, PhaseSetup, d.SourceSystem, d.SourceDatabase, d.Slot, d.Publications, d.OwnsSlot, d.OwnsPublications, d.Include, d.Exclude,
-		d.NoOwner, d.NoACL, d.Reserved, d.ExcludeObjects)
+		(name, phase, source_system, source_database, slot, publications, owns_slot, owns_publications, include, exclude, no_owner, no_acl, reserved)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, '{}', '{}', $9, $10, $11)`,
+		s.Name, PhaseSetup, d.SourceSystem, d.SourceDatabase, d.Slot, d.Publications, d.OwnsSlot, d.OwnsPublications, d.NoOwner, d.NoACL, d.Reserved)
 	batch.Queue("DELETE FROM pgratchet.failure WHERE name = $1", s.Name)
 	for _, concern := range concerns {
 		batch.Queue("INSERT INTO pgratchet."+concern+" (name) VALUES ($1)", s.Name)
 	}
-	return tx.SendBatch(ctx, &batch).Close()
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+		return err
+	}
+	return s.SetChoice(ctx, tx, d.Choice)
+}
+
+// ForbidCutover stores whether the target is to stay a copy.
+func (s Store) ForbidCutover(ctx context.Context, db pg.Querier, forbidden bool) error {
+	_, err := db.Exec(ctx, "UPDATE pgratchet.subscription SET forbids_cutover = $2 WHERE name = $1", s.Name, forbidden)
+	return err
 }
 
 // Names lists the subscriptions that the target holds.

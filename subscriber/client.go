@@ -55,7 +55,7 @@ func shown[T any](c *client, result T) T { return charset.Map(result, c.link.Tar
 
 func (c *client) setup() *setup.Setup {
 	s := &setup.Setup{Link: c.link, Options: given(c, setup.Options{
-		Slot: c.Slot, Publication: c.Publication, Include: c.Include, Exclude: c.Exclude, ExcludeObjects: c.ExcludeObjects,
+		Slot: c.Slot, Publication: c.Publication, Choice: c.choice(), Reselect: c.Reselect,
 		CreateSchema: c.Schema == SchemaAuto, NoOwner: c.NoOwner, NoACL: c.NoACL,
 		AllowKeyless: c.Keyless == KeylessInserts, NoCopy: c.Copy == CopyNone, Reconcile: c.Copy == CopyReconcile,
 		StartLSN: pg.LSN(c.StartLSN), Snapshot: c.Snapshot, Roles: c.Roles, OverwriteTarget: c.OverwriteTarget,
@@ -63,13 +63,15 @@ func (c *client) setup() *setup.Setup {
 	})}
 	// A path is no text of the databases'.
 	s.PGBin = c.PGBin
+	if c.Cutover != "" {
+		s.ForbidCutover = new(c.Cutover == CutoverForbid)
+	}
 	return s
 }
 
 func (c *client) verifier() *verify.Verifier {
 	return &verify.Verifier{
-		Link: c.link, Include: c.Include, Exclude: c.Exclude, ExcludeObjects: c.ExcludeObjects,
-		NoOwner: c.NoOwner, NoACL: c.NoACL, PGBin: c.PGBin, OverwriteTarget: c.OverwriteTarget,
+		Link: c.link, Choice: c.choice(), NoOwner: c.NoOwner, NoACL: c.NoACL, PGBin: c.PGBin, OverwriteTarget: c.OverwriteTarget,
 		Progress: func(done, total int64) { c.emit(Progress{Phase: PhaseComparing, BytesDone: done, BytesTotal: total}) },
 	}
 }

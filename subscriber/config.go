@@ -15,6 +15,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/schema"
+	"github.com/pgratchet/pgratchet/origin"
 )
 
 // Config describes a subscription. Only Source and Target are required.
@@ -27,11 +28,19 @@ type Config struct {
 	Name string
 	// Slot and Publication are used, and never dropped, if they exist; otherwise they are created.
 	Slot, Publication string
-	// Include and Exclude are patterns such as "sales.*" or "audit_log". They are fixed at set-up.
+	// Include and Exclude are patterns such as "sales.*" or "audit_log".
 	Include, Exclude []string
 	// ExcludeObjects leaves other objects out of the copy and the proof, with whatever needs them. Each is a
-	// kind and a pattern, such as "index *" or "event trigger audit". They are fixed at set-up.
+	// kind and a pattern, such as "index *" or "event trigger audit".
 	ExcludeObjects []string
+	// Where keeps from the target the rows that do not meet a condition. Each is a pattern, a colon and SQL, such as "orders: tenant = 7".
+	Where []string
+	// ExcludeColumns keeps the values of some columns from the target. Each is a pattern such as "customer.email" or "*.secret".
+	ExcludeColumns []string
+	// Reselect has those five replace what the subscription was set up with. Otherwise they must be as then, or left out.
+	Reselect bool
+	// Cutover is stored by Run. If it is "", the subscription keeps what it has, and a new one allows a cutover.
+	Cutover CutoverPolicy
 
 	// Schema defaults to SchemaAuto.
 	Schema SchemaMode
@@ -64,6 +73,8 @@ type Config struct {
 
 	// TableJobs and IndexJobs are how many copies and index builds run at once. Each defaults to DefaultJobs.
 	TableJobs, IndexJobs int
+	// CopyRate is the most bytes of rows that all copies together send in a second. Zero is no limit.
+	CopyRate int64
 	// MaxSnapshotAge is how long a copy begins new ranges under one snapshot before it takes another.
 	// The default is DefaultMaxSnapshotAge.
 	MaxSnapshotAge time.Duration
@@ -101,6 +112,7 @@ const (
 const (
 	maxJobs      = 256
 	minMaxMemory = 16 << 10
+	minCopyRate  = 16 << 10
 	// maxNameLength leaves room for a suffix within PostgreSQL's 63 bytes.
 	maxNameLength = 55
 )
@@ -121,6 +133,9 @@ func (c Config) withDefaults() (Config, error) {
 		choose("--on-slot-lost", &c.OnSlotLost, SlotLostStop, SlotLostRecover),
 		choose("--read-ahead", &c.ReadAhead, ReadAheadAuto, ReadAheadAlways, ReadAheadNever),
 	}
+	if c.Cutover != "" {
+		errs = append(errs, choose("--cutover", &c.Cutover, CutoverAllow, CutoverForbid))
+	}
 	if c.Schema == SchemaNone {
 		c.Keyless = cmp.Or(c.Keyless, KeylessInserts)
 	}
@@ -140,6 +155,7 @@ func (c Config) withDefaults() (Config, error) {
 	require(c.Snapshot == "" || (c.Slot != "" && c.Copy != CopyNone), "--snapshot needs the --slot that it was exported with, and a copy to use it for")
 	require(len(c.MessagePrefixes) == 0 || c.OnEvent != nil, "MessagePrefixes needs an OnEvent to deliver the messages to")
 	require(c.WALWindow >= 0, "--wal-window must not be negative")
+	require(c.CopyRate == 0 || c.CopyRate >= minCopyRate, fmt.Sprintf("--copy-rate must be at least %dkB, or 0 for no limit", minCopyRate>>10))
 	require(c.BulkAbove > 0, "--bulk-above must be positive")
 	require(c.MaxSnapshotAge > 0, "--max-snapshot-age must be positive")
 	require(c.MaxMemory >= minMaxMemory, fmt.Sprintf("--max-memory must be at least %dkB", minMaxMemory>>10))
@@ -147,8 +163,13 @@ func (c Config) withDefaults() (Config, error) {
 		_, err := catalog.ParsePattern(pattern)
 		errs = append(errs, err)
 	}
-	_, err := schema.ParseExclusions(c.ExcludeObjects)
-	return c, errors.Join(append(errs, err)...)
+	_, exclusionsErr := schema.ParseExclusions(c.ExcludeObjects)
+	_, filterErr := c.choice().Filter().Parse()
+	return c, errors.Join(append(errs, exclusionsErr, filterErr)...)
+}
+
+func (c Config) choice() origin.Choice {
+	return origin.Choice{Include: c.Include, Exclude: c.Exclude, ExcludeObjects: c.ExcludeObjects, Where: c.Where, ExcludeColumns: c.ExcludeColumns}
 }
 
 // choose accepts one of the allowed values in any letter case. The first is the default.

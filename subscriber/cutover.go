@@ -131,7 +131,7 @@ func Cutover(ctx context.Context, config Config, options CutoverOptions) (*Cutov
 	did, err := cutover.Run(ctx, c.link, c.verifier(), cutover.Options{
 		Timeout: cmp.Or(options.Timeout, DefaultCutoverTimeout), MaxLag: cmp.Or(options.MaxLag, DefaultMaxLag), Fence: options.Fence == FenceReadOnly,
 		NoVerify: options.NoVerify, AllowDrift: options.AllowDrift, Reverse: options.Reverse, RecreateSlots: options.RecreateSlots, DryRun: options.DryRun,
-		Consoles: consoles, OnSwitch: c.switchFunc(options.Clients),
+		Forbidden: c.Cutover == CutoverForbid, Consoles: consoles, OnSwitch: c.switchFunc(options.Clients),
 	})
 	if err != nil {
 		return nil, c.public(err)

@@ -42,12 +42,12 @@ type Message struct {
 // HealthChanged gives the health when [Run] first learns it and whenever it changes.
 type HealthChanged struct{ Health Health }
 
-// Progress comes about once a second from [Run], also during an outage, and from [Verify] and [Cutover] as they compare.
+// Progress comes about once a second from [Clone] and [Run], also during an outage, and from [Verify] and [Cutover] as they compare.
 type Progress struct {
 	// Phase and Health are "" until they are known. A comparison's phase is [PhaseComparing].
 	Phase  Phase
 	Health Health
-	// Connected says that the stream is open.
+	// Connected says that the stream is open. A clone has none.
 	Connected bool
 	// Ready counts those of the Objects that are.
 	Ready, Objects int
@@ -55,10 +55,11 @@ type Progress struct {
 	BytesDone, BytesTotal int64
 	// Tables holds the largest few whose sync is under way.
 	Tables []ObjectStatus
-	// LagBytes, LagSeconds and Waiting are as in [StatusReport].
-	LagBytes   int64
-	LagSeconds float64
-	Waiting    string
+	// LagBytes, LagSeconds, SecondsLeft and Waiting are as in [StatusReport].
+	SecondsLeft *float64
+	LagBytes    int64
+	LagSeconds  float64
+	Waiting     string
 }
 
 func (ObjectReady) event()   {}

@@ -80,3 +80,14 @@ const (
 	// ReadAheadNever opens no connection for it.
 	ReadAheadNever ReadAheadMode = "never"
 )
+
+// CutoverPolicy says whether the target may ever take over.
+type CutoverPolicy string
+
+// The cutover policies.
+const (
+	// CutoverAllow is for a migration.
+	CutoverAllow CutoverPolicy = "allow"
+	// CutoverForbid is for a copy that is kept: every Cutover is refused, whatever its own Config says.
+	CutoverForbid CutoverPolicy = "forbid"
+)

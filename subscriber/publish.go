@@ -55,6 +55,9 @@ func newProgress(now supervise.Reading, waiting string) Progress {
 	if now.LagAge != nil {
 		p.LagSeconds = now.LagAge.Seconds()
 	}
+	if now.TimeLeft != nil {
+		p.SecondsLeft = new(now.TimeLeft.Seconds())
+	}
 	if o := now.Objects; o != nil {
 		p.Ready, p.Objects, p.BytesDone, p.BytesTotal = o.Ready, o.Objects, o.BytesCopied, o.Bytes
 		for _, table := range o.UnderWay {

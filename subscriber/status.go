@@ -57,7 +57,7 @@ func Status(ctx context.Context, config Config) (*StatusReport, error) {
 		}
 	}
 	report.addLag(state.Sub)
-	report.CanCutOver = report.Running && report.Health == HealthHealthy && report.Phase == PhaseStreaming &&
+	report.CanCutOver = report.Running && !report.CutoverForbidden && report.Health == HealthHealthy && report.Phase == PhaseStreaming &&
 		report.LagBytes <= DefaultMaxLag && len(report.Unreplicated)+len(report.Drift) == 0 && report.NeededSQL == "" &&
 		(!state.Sub.Converges || len(drift.Gaps(report.Uncompared)) == 0) &&
 		!slices.ContainsFunc(state.Objects, func(o origin.Object) bool { return o.State != origin.Ready || o.Resync })
@@ -72,6 +72,10 @@ func newStatusReport(name string, state control.State) *StatusReport {
 		LastError: sub.LastError, LastErrorAt: sub.LastErrorAt, FailedLSN: reached(sub.FailedLSN),
 		AppliedLSN: LSN(sub.Position), SourceLSN: LSN(max(sub.SourceLSN, sub.Position)), Objects: []ObjectStatus{}, Warnings: listed(sub.Kept),
 		Unreplicated: publicProblems(sub.Unreplicated), NeededSQL: sub.NeededSQL,
+		Where: listed(sub.Where), ExcludeColumns: listed(sub.ExcludeColumns), CutoverForbidden: sub.ForbidsCutover,
+	}
+	if state.Running && sub.TimeLeft != nil {
+		report.SecondsLeft = new(sub.TimeLeft.Seconds())
 	}
 	if state.Running {
 		report.Waiting = sub.Waiting

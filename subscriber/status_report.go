@@ -34,6 +34,9 @@ type StatusReport struct {
 	// LagSeconds is the age of the oldest source position that the target has not reached, as of the
 	// last heartbeat. It is zero on an idle source, and grows while the run cannot see the source.
 	LagSeconds float64 `json:"lag_seconds"`
+	// SecondsLeft is how long, at the recent pace, until the rows are copied or, without a copy, until the target has caught up.
+	// It is nil while that cannot be told, or there is nothing to wait for. Indexes come on top.
+	SecondsLeft *float64 `json:"seconds_left"`
 	// Slot is nil unless the source was asked.
 	Slot *SlotStatus `json:"slot"`
 
@@ -53,6 +56,11 @@ type StatusReport struct {
 	Drift []compare.Drift `json:"drift"`
 	// Uncompared is as in [compare.Report], and nil when Drift is.
 	Uncompared []string `json:"uncompared"`
+	// Where and ExcludeColumns are the filter in use.
+	Where          []string `json:"where"`
+	ExcludeColumns []string `json:"exclude_columns"`
+	// CutoverForbidden says that the subscription has [CutoverForbid].
+	CutoverForbidden bool `json:"cutover_forbidden"`
 	// CanCutOver says that nothing which status can see would make Cutover refuse.
 	CanCutOver bool `json:"can_cut_over"`
 }

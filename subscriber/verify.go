@@ -17,6 +17,9 @@ type VerifyOptions struct {
 	Repair bool
 	// AllowDrift lists differences in the schema without counting them against equality.
 	AllowDrift bool
+	// Strict, SourceSchema and TargetSchema are as in [compare.Options]. Two schemas are compared without regard to any subscription.
+	Strict                     bool
+	SourceSchema, TargetSchema string
 }
 
 // VerifyReport is what [Verify] found. After a repair it describes the repaired target.
@@ -50,6 +53,9 @@ func Verify(ctx context.Context, config Config, options VerifyOptions) (*VerifyR
 	}
 	if options.Jobs < 0 || options.Jobs > maxJobs || options.RowsPerSecond < 0 || options.MaxRows < 0 {
 		return nil, invalid(errors.New("--jobs must be from 1 to 256, and --rows-per-second and --max-rows must not be negative"))
+	}
+	if (options.SourceSchema == "") != (options.TargetSchema == "") {
+		return nil, invalid(errors.New("--source-schema and --target-schema must be given together"))
 	}
 	defer c.logWaits()()
 	result, err := c.verifier().Run(ctx, verify.Options(options))

@@ -75,7 +75,7 @@ func (s *session) runWorkers(ctx context.Context, changes *stream.Stream, window
 	}
 	tables := tablesync.New(tablesync.Config{
 		Source: s.link.Source, Target: s.workers, Store: s.link.Store, Registry: registry, Publications: s.state.Sub.Publications,
-		First: s.first, TableJobs: s.TableJobs, IndexJobs: s.IndexJobs, MaxSnapshotAge: s.MaxSnapshotAge,
+		First: s.first, TableJobs: s.TableJobs, IndexJobs: s.IndexJobs, CopyRate: s.CopyRate, MaxSnapshotAge: s.MaxSnapshotAge,
 		Applier: applier, Sequences: sequences, Schema: follower, Differences: s.differences, Observer: s.link.Observer,
 	})
 	tableCount := len(origin.OfKind(s.state.Objects, origin.Table))
@@ -99,5 +99,5 @@ func (s *session) monitor(ctx context.Context, registry *origin.Registry, applie
 }
 
 func (s *session) differences(ctx context.Context, table pg.Name, snapshot string) ([][]string, bool, error) {
-	return s.verifier().DifferingKeys(ctx, s.state.Sub.Publications, table, snapshot)
+	return s.verifier().DifferingKeys(ctx, s.state.Sub.Definition, table, snapshot)
 }

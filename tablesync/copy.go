@@ -8,8 +8,6 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
-	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/rowcopy"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -17,29 +15,16 @@ import (
 // write runs work in a target transaction. Unless that commits, the job's state is as it was.
 func (r *round) write(ctx context.Context, j *job, work func(pgx.Tx) error) error {
 	before := j.Object
-	err := r.inTransaction(ctx, j, work)
+	err := j.Writing(ctx, r.writers, work)
 	if err != nil {
 		j.Object = before
 	}
 	return err
 }
 
-func (r *round) inTransaction(ctx context.Context, j *job, work func(pgx.Tx) error) error {
-	return r.writers.Use(ctx, func(conn *pgx.Conn) error {
-		return pgx.BeginFunc(ctx, conn, func(target pgx.Tx) error {
-			if j.locksTarget {
-				if err := rowcopy.TakeTurn(ctx, conn); err != nil {
-					return err
-				}
-			}
-			return work(target)
-		})
-	})
-}
-
 // planRanges makes the target's table right for this round's snapshot, and finds the ranges left to copy.
 func (r *round) planRanges(ctx context.Context, j *job) error {
-	stored, err := r.inspect(ctx, j)
+	stored, err := r.reader.Inspect(ctx, j.Pair)
 	if err != nil {
 		return err
 	}
@@ -55,23 +40,23 @@ func (r *round) planRanges(ctx context.Context, j *job) error {
 		}
 		return r.markCopying(ctx, j, target, stored, len(copied) > 0)
 	})
-	j.left, j.planned = remaining(copied, stored.blocks), err == nil
+	j.left, j.planned = rowcopy.Remaining(copied, stored.Blocks), err == nil
 	return err
 }
 
-func (r *round) markCopying(ctx context.Context, j *job, target pgx.Tx, stored storage, resumed bool) error {
-	j.State, j.LSN2, j.Snapshot, j.Layout = origin.Copying, r.point.LSN, r.point.Inexact, stored.layout
+func (r *round) markCopying(ctx context.Context, j *job, target pgx.Tx, stored rowcopy.Storage, resumed bool) error {
+	j.State, j.LSN2, j.Snapshot, j.Layout = origin.Copying, r.point.LSN, r.point.Inexact, stored.Layout
 	j.Written, j.Reconcile = true, false
-	j.Bytes = cmp.Or(stored.blocks*origin.BlockSize, j.Source.Bytes)
+	j.Bytes = cmp.Or(stored.Blocks*origin.BlockSize, j.Source.Bytes)
 	return r.Store.Objects().BeginCopy(ctx, target, &j.Object, resumed)
 }
 
 // markCopied stores a copy that took one transaction.
-func (r *round) markCopied(ctx context.Context, j *job, target pgx.Tx, stored storage, rows int64) error {
+func (r *round) markCopied(ctx context.Context, j *job, target pgx.Tx, stored rowcopy.Storage, rows int64) error {
 	if err := r.markCopying(ctx, j, target, stored, false); err != nil {
 		return err
 	}
-	if err := r.Store.Objects().RecordRange(ctx, target, j.OID, whole, rows); err != nil {
+	if err := r.Store.Objects().RecordRange(ctx, target, j.OID, rowcopy.Whole, rows); err != nil {
 		return err
 	}
 	return r.Store.Objects().Advance(ctx, target, &j.Object, origin.Indexing)
@@ -95,7 +80,7 @@ func (r *round) copyWhole(ctx context.Context, j *job) error {
 		if err := clearTable(ctx, target, j); err != nil {
 			return err
 		}
-		rows, stored, err := r.copyRows(ctx, j, target, whole)
+		rows, stored, err := r.copyRows(ctx, j, target, rowcopy.Whole)
 		if err != nil {
 			return err
 		}
@@ -104,7 +89,7 @@ func (r *round) copyWhole(ctx context.Context, j *job) error {
 }
 
 func (r *round) copyRange(ctx context.Context, j *job, blocks origin.Range) error {
-	return r.inTransaction(ctx, j, func(target pgx.Tx) error {
+	return j.Writing(ctx, r.writers, func(target pgx.Tx) error {
 		rows, _, err := r.copyRows(ctx, j, target, blocks)
 		if err != nil {
 			return err
@@ -113,27 +98,10 @@ func (r *round) copyRange(ctx context.Context, j *job, blocks origin.Range) erro
 	})
 }
 
-func (r *round) copyRows(ctx context.Context, j *job, target pgx.Tx, blocks origin.Range) (rows int64, found storage, err error) {
-	if err := lockTarget(ctx, target, j); err != nil {
-		return 0, found, err
-	}
-	err = r.Observer.Span(ctx, "copy", func(ctx context.Context) error {
-		return r.read(ctx, j, func(ctx context.Context, source *pgx.Conn, stored storage) (err error) {
-			found = stored
-			rows, err = j.Copy(ctx, source, target.Conn(), within(blocks))
-			return err
-		})
+func (r *round) copyRows(ctx context.Context, j *job, target pgx.Tx, blocks origin.Range) (rows int64, found rowcopy.Storage, err error) {
+	err = r.Observer.Span(ctx, "copy", func(ctx context.Context) (err error) {
+		rows, found, err = r.reader.CopyRange(ctx, j.Pair, target.Conn(), blocks)
+		return err
 	}, attribute.Stringer("table", j.Name), attribute.Int64("first_block", blocks.First))
-	if pg.TooLarge(err) {
-		err = &problem.Problem{
-			Object: "table " + j.Name.String(), Cause: "has a row that exceeds 1 GB as it is copied, as a bytea of 512 MB does in text", Err: err,
-			Fix: "make the value smaller and run again, or leave the table out with --exclude",
-		}
-	}
 	return rows, found, err
-}
-
-// lockTarget comes before the source is locked, so that the source's lock is not held while this one is waited for.
-func lockTarget(ctx context.Context, target pgx.Tx, j *job) error {
-	return pg.Script(ctx, target.Conn(), "LOCK TABLE "+j.Target.Only()+" IN ROW EXCLUSIVE MODE")
 }

@@ -3,6 +3,7 @@ package tablesync
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -55,7 +56,8 @@ func (r *round) describe(ctx context.Context, tables []*table) ([]*job, error) {
 			r.tasks.Go(func() error { return r.giveBack(ctx, t, err) })
 			continue
 		}
-		jobs = append(jobs, &job{table: t, Pair: pair, locksTarget: unvalidated[t.Name], unpatchable: len(pair.Key) == 0 || !pair.Source.Everything})
+		pair.LocksTarget, pair.Limit = unvalidated[t.Name], r.limit
+		jobs = append(jobs, &job{table: t, Pair: pair, unpatchable: len(pair.Key) == 0 || !pair.Source.Everything})
 	}
 	// Those half done come first, since each round they wait adds to their patch.
 	slices.SortFunc(jobs, func(a, b *job) int {
@@ -69,8 +71,10 @@ func (r *round) describeSources(ctx context.Context, oids []uint32) (sources map
 	defer r.Observer.WaitIfSlow("the source's tables are being described")()
 	err = pg.RetryYielded(ctx, func() error {
 		return r.readers.Use(ctx, func(conn *pgx.Conn) (err error) {
-			sources, err = catalog.Published(ctx, conn, r.Publications, oids)
-			return err
+			if sources, err = catalog.Published(ctx, conn, r.Publications, oids); err != nil {
+				return err
+			}
+			return r.Schema.Filter().Narrow(ctx, conn, slices.Collect(maps.Values(sources)))
 		})
 	})
 	return sources, err

@@ -5,10 +5,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"go.opentelemetry.io/otel/attribute"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/pgratchet/pgratchet/internal/pg"
-	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/rowcopy"
+	"github.com/pgratchet/pgratchet/internal/schema/dump"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -56,25 +55,13 @@ func (s *Syncer) buildInParallel(ctx context.Context, t *table) error {
 	if err != nil {
 		return err
 	}
-	builds, ctx := errgroup.WithContext(ctx)
-	build := func(step origin.Step) error {
+	return dump.BuildInParallel(ctx, steps, func(ctx context.Context, step origin.Step) error {
 		return s.builders.Use(ctx, func(conn *pgx.Conn) error {
 			return s.Observer.Span(ctx, "index", func(ctx context.Context) error {
 				return s.steps.Commit(ctx, conn, []origin.Step{step})
 			}, attribute.Stringer("table", t.Name))
 		})
-	}
-	for _, step := range steps {
-		if step.Stage == origin.StageIndexes {
-			builds.Go(func() error { return build(step) })
-			continue
-		}
-		// Constraints come first, and one at a time: each locks the whole table.
-		if err := build(step); err != nil {
-			return err
-		}
-	}
-	return builds.Wait()
+	})
 }
 
 func (s *Syncer) buildRest(ctx context.Context, conn *pgx.Conn, t *table) error {
@@ -86,19 +73,9 @@ func (s *Syncer) buildRest(ctx context.Context, conn *pgx.Conn, t *table) error 
 		if err := s.steps.Run(ctx, tx, steps); err != nil {
 			return err
 		}
-		if err := s.analyze(ctx, tx, t); err != nil {
+		if err := rowcopy.Analyze(ctx, tx, t.Name, s.Observer.Log); err != nil {
 			return err
 		}
 		return s.Store.Objects().Advance(ctx, tx, &t.Object, origin.Replaying)
 	})
-}
-
-// analyze runs the user's index and statistics expressions, which may fail on rows that the source holds all the same.
-func (s *Syncer) analyze(ctx context.Context, tx pgx.Tx, t *table) error {
-	err := pgx.BeginFunc(ctx, tx, func(tx pgx.Tx) error { return pg.Script(ctx, tx.Conn(), "ANALYZE "+t.Name.Quoted()) })
-	if err == nil || problem.Transient(err) || ctx.Err() != nil {
-		return err
-	}
-	s.Observer.Log.Warn("a table has no planner statistics on the target", "table", t.Name, "error", err)
-	return nil
 }

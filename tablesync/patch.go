@@ -10,6 +10,7 @@ import (
 
 	"github.com/pgratchet/pgratchet/internal/change"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/rowcopy"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
@@ -22,8 +23,8 @@ var errUnpatchable = errors.New("the copied ranges cannot be patched")
 
 // resume brings the ranges copied under an earlier snapshot up to this one, and returns them.
 // It returns none if the table has to start afresh.
-func (r *round) resume(ctx context.Context, j *job, target pgx.Tx, stored storage) ([]origin.Range, error) {
-	if j.State != origin.Copying || j.Layout != stored.layout || stored.blocks == 0 || !j.Source.Everything {
+func (r *round) resume(ctx context.Context, j *job, target pgx.Tx, stored rowcopy.Storage) ([]origin.Range, error) {
+	if j.State != origin.Copying || j.Layout != stored.Layout || stored.Blocks == 0 || !j.Source.Everything {
 		return nil, nil
 	}
 	copied, err := r.Store.Objects().CopiedRanges(ctx, target, j.OID)
@@ -33,7 +34,7 @@ func (r *round) resume(ctx context.Context, j *job, target pgx.Tx, stored storag
 	if err := r.Applier.AwaitPosition(ctx, r.point.LSN); err != nil {
 		return nil, err
 	}
-	err = pgx.BeginFunc(ctx, target, func(savepoint pgx.Tx) error { return r.patch(ctx, j, savepoint, within(copied...)) })
+	err = pgx.BeginFunc(ctx, target, func(savepoint pgx.Tx) error { return r.patch(ctx, j, savepoint, rowcopy.Within(copied...)) })
 	// A row patched early can collide, in a unique index, with one whose turn is still to come.
 	if errors.Is(err, errUnpatchable) || problem.Code(err) == pgerrcode.UniqueViolation {
 		j.unpatchable = true
@@ -70,12 +71,13 @@ func (r *round) replace(ctx context.Context, j *job, target pgx.Tx, keys [][]str
 	if len(keys) == 0 {
 		return nil
 	}
-	if err := lockTarget(ctx, target, j); err != nil {
+	if err := j.LockTarget(ctx, target.Conn()); err != nil {
 		return err
 	}
-	return r.read(ctx, j, func(ctx context.Context, source *pgx.Conn, _ storage) error {
+	_, err := r.reader.Read(ctx, j.Pair, func(ctx context.Context, source *pgx.Conn) error {
 		return j.Replace(ctx, source, target.Conn(), keys, condition)
 	})
+	return err
 }
 
 // appendKeys appends the keys that a change's row had before and has after it.

@@ -22,7 +22,7 @@ func (r *round) reconcile(ctx context.Context, j *job) error {
 		r.Schema.Poke()
 		return origin.ErrUnfollowed
 	}
-	stored, err := r.inspect(ctx, j)
+	stored, err := r.reader.Inspect(ctx, j.Pair)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,13 +19,11 @@ import (
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-// largeBytes is the estimated size from which a table is worth looking at before it is copied.
-const largeBytes = splitBlocks * origin.BlockSize
-
 // round is the copying done under one snapshot.
 type round struct {
 	*Syncer
-	point *slot.CopyPoint
+	point  *slot.CopyPoint
+	reader rowcopy.Reader
 	// begun makes sure that a round gets something done, however short the snapshot's life.
 	begun atomic.Bool
 }
@@ -38,8 +37,6 @@ type job struct {
 	planned bool
 	// unpatchable keeps the table under this snapshot, however old: under each new one it would start afresh, and never finish.
 	unpatchable bool
-	// locksTarget says that a copy takes constraints down, which two ranges cannot do at once.
-	locksTarget bool
 	// handedOn says that the round no longer has the claim.
 	handedOn bool
 }
@@ -48,6 +45,7 @@ type job struct {
 func (s *Syncer) runRound(outer context.Context, point *slot.CopyPoint, tables []*table) error {
 	defer point.Close()
 	r := &round{Syncer: s, point: point}
+	r.reader = rowcopy.Reader{Connections: s.readers, Lookout: s.lookout, Begin: r.begin}
 	jobs, err := r.describe(outer, tables)
 	if err != nil {
 		return err
@@ -62,6 +60,15 @@ func (s *Syncer) runRound(outer context.Context, point *slot.CopyPoint, tables [
 		if !j.handedOn {
 			j.claim.Release()
 		}
+	}
+	return err
+}
+
+func (r *round) begin(ctx context.Context, source *pgx.Conn) error {
+	err := r.point.Begin(ctx, source)
+	if problem.Code(err) != "" {
+		// The server is there, so only the snapshot's holder has gone.
+		return fmt.Errorf("%w: %w", errExpired, err)
 	}
 	return err
 }
@@ -91,7 +98,7 @@ func (r *round) copyTables(ctx, outer context.Context, jobs []*job) error {
 func (r *round) handOn(ctx context.Context, j *job, failure error) {
 	j.handedOn = true
 	if failure == nil {
-		r.startFinish(ctx, j.table, j.Source.Bytes >= largeBytes)
+		r.startFinish(ctx, j.table, j.Source.Bytes >= rowcopy.LargeBytes)
 		return
 	}
 	r.tasks.Go(func() error {
@@ -131,7 +138,7 @@ func (r *round) copyTable(ctx context.Context, j *job, next func()) error {
 
 // attempt copies what is left of a table. A small one, or one to reconcile, takes one transaction.
 func (r *round) attempt(ctx context.Context, j *job, next func()) error {
-	if j.Reconcile || (j.State == origin.Registered && j.Source.Bytes < largeBytes) {
+	if j.Reconcile || (j.State == origin.Registered && j.Source.Bytes < rowcopy.LargeBytes) {
 		return r.asJob(ctx, j, func() error {
 			r.begun.Store(true)
 			next()
@@ -218,7 +225,7 @@ func (j *job) whyUnfinished(yielded *error) error {
 	}
 	if _, gaveWay := errors.AsType[*pg.GaveWay](*yielded); gaveWay {
 		// Shorter ranges fit between the application's locks.
-		j.left = halve(j.left)
+		j.left = rowcopy.Halve(j.left)
 	}
 	return *yielded
 }

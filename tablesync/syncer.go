@@ -11,9 +11,12 @@ import (
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/pgratchet/pgratchet/internal/await"
+	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/rowcopy"
 	"github.com/pgratchet/pgratchet/internal/schema/dump"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/internal/telemetry"
@@ -38,6 +41,8 @@ type Schema interface {
 	Explain(ctx context.Context, misfit origin.Misfit) error
 	// StepsCurrent reports whether a table's steps, or for zero those of no one table, may run as they are stored.
 	StepsCurrent(table uint32) bool
+	// Filter returns the rows and columns that stay behind.
+	Filter() catalog.Filter
 	// Poke asks for a look at the source's schema now.
 	Poke()
 }
@@ -51,6 +56,8 @@ type Config struct {
 	// First is a copy point at or after every table's LSN1, or nil. Run closes it.
 	First                *slot.CopyPoint
 	TableJobs, IndexJobs int
+	// CopyRate is the most bytes that all copies send in a second, or zero.
+	CopyRate int64
 	// MaxSnapshotAge is how long new ranges are begun under one snapshot.
 	MaxSnapshotAge time.Duration
 	Applier        Applier
@@ -60,16 +67,8 @@ type Config struct {
 	Observer       *telemetry.Observer
 }
 
-// A parallel scan of a range would only take workers from the source's own queries.
-var readerSettings = "SET max_parallel_workers_per_gather = 0; " + pg.YieldingSQL
-
-const (
-	// Work and its state share a transaction, so a commit lost in a crash is merely done again.
-	writerSettings = `SET synchronous_commit = off;
-		SELECT set_config('maintenance_work_mem', '256MB', false) WHERE pg_size_bytes(current_setting('maintenance_work_mem')) < 268435456`
-	// maxRounds bounds the snapshots that are held at once. More than one lets a new table pass a long copy.
-	maxRounds = 4
-)
+// maxRounds bounds the snapshots that are held at once. More than one lets a new table pass a long copy.
+const maxRounds = 4
 
 // Syncer syncs whichever tables the registry has that are not ready.
 type Syncer struct {
@@ -78,6 +77,7 @@ type Syncer struct {
 	// state is for short statements, which must not queue behind a copy or an index.
 	readers, writers, builders, state *pg.Pool
 	lookout                           *pg.Lookout
+	limit                             *rate.Limiter
 	// These bound the copies, the snapshots, and the comparisons of tables to reconcile.
 	jobs, rounds, comparisons *semaphore.Weighted
 	// refused says that a comparison has met a connection limit.
@@ -107,15 +107,17 @@ type table struct {
 
 // New claims the tables that are not ready. It must come before any edit, which Config.First would predate.
 func New(config Config) *Syncer {
-	target := config.Target.WithSetup(writerSettings)
+	// Work and its state share a transaction, so a commit lost in a crash is merely done again.
+	target := config.Target.WithSetup(rowcopy.WriterSettings)
 	return &Syncer{
 		Config:      config,
 		steps:       dump.Steps{StepStore: config.Store.Steps(), Log: config.Observer.Log},
-		readers:     pg.NewPool(config.Source.WithSetup(readerSettings), config.TableJobs),
+		readers:     pg.NewPool(config.Source.WithSetup(rowcopy.ReaderSettings), config.TableJobs),
 		writers:     pg.NewPool(target, config.TableJobs),
 		builders:    pg.NewPool(target, config.IndexJobs),
 		state:       pg.NewPool(target, 1),
 		lookout:     pg.NewLookout(config.Source),
+		limit:       rowcopy.NewLimit(config.CopyRate),
 		jobs:        semaphore.NewWeighted(int64(config.TableJobs)),
 		comparisons: semaphore.NewWeighted(int64(config.TableJobs)),
 		rounds:      semaphore.NewWeighted(maxRounds),

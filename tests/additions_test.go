@@ -80,10 +80,10 @@ func TestPublishingOneTable(t *testing.T) {
 	const published = "SELECT tablename FROM pg_publication_tables"
 
 	release := hold(t, source, "LOCK TABLE a IN SHARE UPDATE EXCLUSIVE MODE")
-	require.True(t, pg.Yielded(catalog.PublishTable(t.Context(), conn, "p", a)))
+	require.True(t, pg.Yielded(catalog.PublishTable(t.Context(), conn, "p", &catalog.SentTable{Table: a})))
 	release()
 	for range 2 {
-		require.NoError(t, catalog.PublishTable(t.Context(), conn, "p", a))
+		require.NoError(t, catalog.PublishTable(t.Context(), conn, "p", &catalog.SentTable{Table: a}))
 	}
 	require.Equal(t, []string{"a"}, source.Texts(published))
 	for range 2 {
@@ -91,7 +91,7 @@ func TestPublishingOneTable(t *testing.T) {
 	}
 
 	source.Exec("ALTER TABLE a RENAME TO b; ALTER TABLE z RENAME TO a")
-	require.ErrorIs(t, catalog.PublishTable(t.Context(), conn, "p", a), catalog.ErrVanished)
-	require.ErrorIs(t, catalog.PublishTable(t.Context(), conn, "p", z), catalog.ErrVanished)
+	require.ErrorIs(t, catalog.PublishTable(t.Context(), conn, "p", &catalog.SentTable{Table: a}), catalog.ErrVanished)
+	require.ErrorIs(t, catalog.PublishTable(t.Context(), conn, "p", &catalog.SentTable{Table: z}), catalog.ErrVanished)
 	require.Empty(t, source.Texts(published))
 }

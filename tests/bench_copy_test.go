@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,75 +14,107 @@ import (
 	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
 )
 
-func BenchmarkCopyLargeTable(b *testing.B) {
-	benchmarkCopy(b, []string{"--split-tables-larger-than", "50MB"},
+// load is a database to copy.
+type load struct {
+	statements []string
+	// pgcopydbFlags is nil where pgcopydb is not measured.
+	pgcopydbFlags []string
+}
+
+var (
+	oneLargeTable = load{pgcopydbFlags: []string{"--split-tables-larger-than", "50MB"}, statements: []string{
 		`CREATE TABLE event (id bigint NOT NULL, account int NOT NULL, reference text NOT NULL, happened timestamptz NOT NULL, note text)`,
 		`INSERT INTO event SELECT g, hashint4(g) % 100000, md5(g::text), timestamptz '2026-01-01' + g * interval '1 s', repeat('x', 40)
 			FROM generate_series(1, 3000000) g`,
-		`ALTER TABLE event ADD PRIMARY KEY (id); CREATE INDEX ON event (account); CREATE INDEX ON event (reference)`)
-}
+		`ALTER TABLE event ADD PRIMARY KEY (id); CREATE INDEX ON event (account); CREATE INDEX ON event (reference)`,
+	}}
+	thousandTables = load{statements: []string{inBatches(1000,
+		`EXECUTE format('CREATE TABLE t%s (id int PRIMARY KEY, name text); INSERT INTO t%1$s SELECT n, md5(n::text) FROM generate_series(1, 100) n', g)`)}}
+)
 
+func BenchmarkCopyLargeTable(b *testing.B) { benchmarkCopy(b, oneLargeTable, firstCopy, builtInCopy) }
 func BenchmarkCopyThousandTables(b *testing.B) {
-	benchmarkCopy(b, nil, inBatches(1000,
-		`EXECUTE format('CREATE TABLE t%s (id int PRIMARY KEY, name text); INSERT INTO t%1$s SELECT n, md5(n::text) FROM generate_series(1, 100) n', g)`))
+	benchmarkCopy(b, thousandTables, firstCopy, builtInCopy)
 }
 
-// benchmarkCopy times each engine from an empty database until the target has the schema, the
-// rows and the indexes. For the built-in that includes pg_dump and pg_restore of the schema.
-func benchmarkCopy(b *testing.B, pgcopydbFlags []string, load ...string) {
+func BenchmarkCloneLargeTable(b *testing.B) {
+	benchmarkCopy(b, oneLargeTable, cloneCopy, pipedDump, parallelDump)
+}
+func BenchmarkCloneThousandTables(b *testing.B) {
+	benchmarkCopy(b, thousandTables, cloneCopy, pipedDump, parallelDump)
+}
+
+// copier takes an empty database to where it has the source's schema, rows and indexes.
+type copier struct {
+	name string
+	copy func(*rig, *pair) cost
+}
+
+var firstCopy = copier{"pgratchet", func(r *rig, p *pair) cost {
+	var run *process
+	c := r.measure(func() *process {
+		run = p.replicate()
+		return run
+	})
+	run.stop()
+	p.cli("drop", "--yes").requireExit(0)
+	return c
+}}
+
+// builtInCopy includes pg_dump and pg_restore of the schema.
+var builtInCopy = copier{"built-in", func(r *rig, p *pair) cost {
+	var subscription builtIn
+	c := r.measure(func() *process {
+		archive := r.b.TempDir() + "/schema"
+		runClient(r.b, p.source, "pg_dump", "--schema-only", "--format=custom", "--file", archive)
+		spawn(r.b, r.target.Command(context.Background(), "pg_restore", "--single-transaction", "--dbname", p.target.Name, archive)).requireExit(0)
+		runSQL(r.b, p.source, "CREATE PUBLICATION built_in FOR ALL TABLES")
+		subscription = subscribe(r.b, p.source.URL, p.target, "")
+		subscription.awaitCopied()
+		return nil
+	})
+	subscription.drop()
+	runSQL(r.b, p.source, "DROP PUBLICATION built_in")
+	return c
+}}
+
+var cloneCopy = copier{"clone", func(r *rig, p *pair) cost {
+	return r.measure(func() *process { return p.cli("clone").requireExit(0) })
+}}
+
+// Both end with the planner's statistics, as a clone and pgcopydb do.
+var (
+	pipedDump    = scripted("pg_dump|psql", `pg_dump "$1" | psql -qX -v ON_ERROR_STOP=1 "$2" && psql -qX -c ANALYZE "$2"`)
+	parallelDump = scripted("pg_restore-j4", `pg_dump -Fd -Z0 -j4 --no-sync -f "$3/dump" "$1" && pg_restore -j4 -d "$2" "$3/dump" && vacuumdb -qZ -j4 -d "$2"`)
+)
+
+// scripted gives a shell script the source, the target and a directory.
+func scripted(name, script string) copier {
+	return copier{name, func(r *rig, p *pair) cost {
+		command := exec.Command("sh", "-c", script, "sh", p.source.URL, p.target.URL, r.b.TempDir())
+		command.Env = pgratchet(r.b).Env
+		return r.measure(func() *process { return spawn(r.b, command).requireExit(0) })
+	}}
+}
+
+func benchmarkCopy(b *testing.B, data load, engines ...copier) {
 	r := newRig(b)
 	source := pgtest.NewDatabase(b, r.source)
-	runSQL(b, source, append(load, "VACUUM (FREEZE, ANALYZE)")...)
+	runSQL(b, source, append(data.statements, "VACUUM (FREEZE, ANALYZE)")...)
 	want := contents(source)
-	engines := []struct {
-		name string
-		copy func(p *pair) (c cost)
-	}{
-		{"pgratchet", func(p *pair) (c cost) {
-			var run *process
-			c = r.measure(func() *process {
-				run = p.replicate()
-				return run
-			})
-			run.stop()
-			p.cli("drop", "--yes").requireExit(0)
-			return c
-		}},
-		{"built-in", func(p *pair) (c cost) {
-			var subscription builtIn
-			c = r.measure(func() *process {
-				archive := b.TempDir() + "/schema"
-				runClient(b, source, "pg_dump", "--schema-only", "--format=custom", "--file", archive)
-				spawn(b, r.target.Command(context.Background(), "pg_restore", "--single-transaction", "--dbname", p.target.Name, archive)).requireExit(0)
-				runSQL(b, source, "CREATE PUBLICATION built_in FOR ALL TABLES")
-				subscription = subscribe(b, source.URL, p.target, "")
-				subscription.awaitCopied()
-				return nil
-			})
-			subscription.drop()
-			runSQL(b, source, "DROP PUBLICATION built_in")
-			return c
-		}},
-		{"pgcopydb", func(p *pair) cost {
-			return r.measure(func() *process {
-				command := exec.Command("pgcopydb", append([]string{
-					"clone", "--source", source.URL, "--target", p.target.URL, "--dir", b.TempDir(), "--table-jobs", "4", "--index-jobs", "4",
-				}, pgcopydbFlags...)...)
-				command.Env = pgratchet(b).Env
-				return spawn(b, command).requireExit(0)
-			})
-		}},
-	}
-	if _, err := exec.LookPath("pgcopydb"); err != nil || pgcopydbFlags == nil {
-		if engines = engines[:2]; pgcopydbFlags != nil {
-			fmt.Println("  pgcopydb is not installed, so it is not measured")
-		}
+	switch _, err := exec.LookPath("pgcopydb"); {
+	case data.pgcopydbFlags == nil:
+	case err != nil:
+		fmt.Println("  pgcopydb is not installed, so it is not measured")
+	default:
+		engines = append(engines, scripted("pgcopydb",
+			`pgcopydb clone --source "$1" --target "$2" --dir "$3" --table-jobs 4 --index-jobs 4 `+strings.Join(data.pgcopydbFlags, " ")))
 	}
 	costs := make([][]cost, len(engines))
 	for range rounds {
 		for i, engine := range engines {
 			p := r.pairFor(source)
-			costs[i] = append(costs[i], engine.copy(p))
+			costs[i] = append(costs[i], engine.copy(r, p))
 			require.Equal(b, want, contents(p.target), engine.name)
 		}
 	}

@@ -16,6 +16,8 @@ var choices = map[string][]string{
 	"on-drop":      {"keep", "follow"},
 	"copy":         {"all", "none", "reconcile"},
 	"on-slot-lost": {"stop", "recover"},
+	"read-ahead":   {"auto", "always", "never"},
+	"cutover":      {"allow", "forbid"},
 }
 
 // addCompletions offers each flag's words, and no file names as arguments.

@@ -97,6 +97,8 @@ func scalars(node *yaml.Node, listAllowed bool) (values []string, err error) {
 		return nil, nil
 	case node.Kind == yaml.ScalarNode:
 		return []string{node.Value}, nil
+	case node.Kind == yaml.MappingNode:
+		return nil, errors.New("must be a value or a list of values; put quotes around one that has a colon, as in 'orders: id < 5'")
 	case node.Kind != yaml.SequenceNode || !listAllowed:
 		return nil, errors.New("must be a value or a list of values")
 	}

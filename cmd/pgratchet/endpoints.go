@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net"
@@ -18,7 +19,11 @@ import (
 	"github.com/pgratchet/pgratchet/subscriber"
 )
 
-const requestTimeout = 10 * time.Second
+const (
+	requestTimeout = 10 * time.Second
+	// longestScrapeWait is more than Prometheus's default interval.
+	longestScrapeWait = 70 * time.Second
+)
 
 // endpoints serves /metrics, /healthz and /readyz.
 type endpoints struct {
@@ -26,6 +31,8 @@ type endpoints struct {
 	progress atomic.Pointer[subscriber.Progress]
 	server   http.Server
 	serving  sync.WaitGroup
+	// scraped is told, if it is set, of each reading of the metrics that began since.
+	scraped atomic.Pointer[context.CancelFunc]
 }
 
 func serveEndpoints(address string, log *slog.Logger) (*endpoints, error) {
@@ -48,7 +55,13 @@ func serveEndpoints(address string, log *slog.Logger) (*endpoints, error) {
 		Handler: routes, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}}
 	e.progress.Store(&subscriber.Progress{})
-	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, request *http.Request) {
+		if scraped := e.scraped.Load(); scraped != nil {
+			defer (*scraped)()
+		}
+		metrics.ServeHTTP(w, request)
+	})
 	// A restart does not help with an outage, so liveness does not depend on the databases.
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
@@ -64,7 +77,20 @@ func serveEndpoints(address string, log *slog.Logger) (*endpoints, error) {
 	return e, nil
 }
 
+func (e *endpoints) awaitScrapeOfLoss(ctx context.Context, log *slog.Logger) {
+	ctx, scraped := context.WithTimeout(ctx, longestScrapeWait)
+	defer scraped()
+	e.progress.Store(&subscriber.Progress{Health: subscriber.HealthLost})
+	e.scraped.Store(&scraped)
+	log.Error("the slot is lost; exiting once /metrics has been read", "at_the_latest_in", longestScrapeWait)
+	<-ctx.Done()
+}
+
+// close lets the answers that are under way finish.
 func (e *endpoints) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = e.server.Shutdown(ctx)
 	e.server.Close()
 	e.serving.Wait()
 }

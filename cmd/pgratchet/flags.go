@@ -28,6 +28,8 @@ func (a *app) addScopeFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&c.Include, "include", nil, "take only the schemas, tables and sequences that match this `pattern` (repeatable)")
 	flags.StringArrayVar(&c.Exclude, "exclude", nil, "leave out those that match this `pattern` (repeatable)")
 	flags.StringArrayVar(&c.ExcludeObjects, "exclude-object", nil, "leave out other objects by `'kind pattern'`, such as 'index *' (repeatable)")
+	flags.StringArrayVar(&c.Where, "where", nil, "take only the rows that meet a `'table: condition'` (repeatable)")
+	flags.StringArrayVar(&c.ExcludeColumns, "exclude-column", nil, "leave out the values of a `table.column`, such as '*.email' (repeatable)")
 	flags.BoolVar(&c.NoOwner, "no-owner", false, "leave out owners")
 	flags.BoolVar(&c.NoACL, "no-acl", false, "leave out grants")
 }
@@ -40,14 +42,25 @@ func (a *app) addOverwriteFlag(flags *pflag.FlagSet) {
 	flags.BoolVar(&a.config.OverwriteTarget, "overwrite-target", false, "go on although --source and --target look swapped")
 }
 
-// addRunFlags adds those of run. check takes them too, so that the same command line can be tried first.
-func (a *app) addRunFlags(flags *pflag.FlagSet) {
+// addCopyFlags adds those that run and clone share.
+func (a *app) addCopyFlags(flags *pflag.FlagSet) {
 	c := &a.config
 	a.addScopeFlags(flags)
 	flags.StringVar((*string)(&c.Schema), "schema", string(subscriber.SchemaAuto), "auto: create what the target lacks; none: use its tables as they are (`mode`)")
 	flags.BoolVar(&c.Roles, "roles", false, "make the roles that the database uses, with their attributes, memberships, settings and passwords")
 	a.addToolsFlag(flags)
 	a.addOverwriteFlag(flags)
+	flags.IntVar(&c.TableJobs, "table-jobs", subscriber.DefaultJobs, "how many tables, or ranges of one, to copy at once")
+	flags.IntVar(&c.IndexJobs, "index-jobs", subscriber.DefaultJobs, "how many indexes to build at once")
+	flags.Var((*size)(&c.CopyRate), "copy-rate", "copy no more than this a second, such as 20MB; 0 is no limit")
+}
+
+// addRunFlags adds those of run. check takes them too, so that the same command line can be tried first.
+func (a *app) addRunFlags(flags *pflag.FlagSet) {
+	c := &a.config
+	a.addCopyFlags(flags)
+	flags.BoolVar(&c.Reselect, "reselect", false, "let the selection and the filter that are given replace those of the subscription")
+	flags.StringVar((*string)(&c.Cutover), "cutover", "", "allow, or forbid for a copy that is kept; the subscription remembers it (`policy`)")
 	flags.StringVar((*string)(&c.Keyless), "keyless", "",
 		"for tables with no replica identity, refuse, or stream only their inserts (`policy`; default refuse, or inserts with --schema none)")
 	flags.StringVar((*string)(&c.OnConflict), "on-conflict", string(subscriber.ConflictStop), "stop or source-wins (`policy`)")
@@ -57,8 +70,6 @@ func (a *app) addRunFlags(flags *pflag.FlagSet) {
 	flags.TextVar(&c.StartLSN, "start-lsn", subscriber.LSN(0), "with --copy none, stream from this `LSN` rather than from where --slot stands")
 	flags.StringVar((*string)(&c.OnSlotLost), "on-slot-lost", string(subscriber.SlotLostStop), "stop, or recover with a new slot and a comparison of every table (`policy`)")
 	flags.Var((*size)(&c.WALWindow), "wal-window", "keep this much applied WAL, so that a restored target can catch up")
-	flags.IntVar(&c.TableJobs, "table-jobs", subscriber.DefaultJobs, "how many tables, or ranges of one, to copy at once")
-	flags.IntVar(&c.IndexJobs, "index-jobs", subscriber.DefaultJobs, "how many indexes to build at once")
 	flags.DurationVar(&c.MaxSnapshotAge, "max-snapshot-age", subscriber.DefaultMaxSnapshotAge, "take a new snapshot for the copy after this long")
 	c.MaxMemory = subscriber.DefaultMaxMemory
 	flags.Var((*size)(&c.MaxMemory), "max-memory", "memory for streamed changes; larger transactions flow through in pieces")

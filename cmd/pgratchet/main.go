@@ -33,11 +33,21 @@ func main() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
+	if os.Getenv("GOTRACEBACK") == "" {
+		abortOnPanic()
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
 	app := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv}
 	os.Exit(app.execute(ctx, os.Args[1:]))
+}
+
+// abortOnPanic has a fault of ours end the process by SIGABRT. Go would exit with 2, which means bad usage, and is not restarted.
+func abortOnPanic() {
+	// A core file would hold the passwords.
+	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{})
+	debug.SetTraceback("crash")
 }
 
 // outlastSignals is for a command that holds clients, and has to let them go first. A signal only ends the

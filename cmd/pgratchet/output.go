@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 
+	"github.com/jedib0t/go-pretty/v6/table"
 	"golang.org/x/term"
 )
 
@@ -40,4 +41,13 @@ func (a *app) printError(err error) {
 func isTerminal(stream io.Writer) bool {
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func newTable(header table.Row) table.Writer {
+	writer := table.NewWriter()
+	writer.Style().Options = table.OptionsNoBordersAndSeparators
+	writer.SuppressEmptyColumns()
+	writer.SuppressTrailingSpaces()
+	writer.AppendHeader(header)
+	return writer
 }

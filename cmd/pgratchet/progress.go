@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
-	"golang.org/x/sys/unix"
 
 	"github.com/pgratchet/pgratchet/subscriber"
 )
@@ -25,29 +25,26 @@ type display struct {
 	screen *mpb.Progress
 	bars   map[string]*mpb.Bar
 	// footer is the bar that shows line.
-	footer *mpb.Bar
-	line   atomic.Pointer[string]
+	footer   *mpb.Bar
+	line     atomic.Pointer[string]
+	describe func(subscriber.Progress) string
 }
 
-// showProgress starts a display if someone is watching. Until stop is called, only the logger may print.
-func (a *app) showProgress() (stop func()) {
-	if a.logsJSON() || a.getenv("TERM") == "dumb" || !isTerminal(a.stderr) || !inForeground(a.stderr.(*os.File)) {
+// showProgress starts a display if someone is watching, and no other command prints beside this one. Until stop is called, only the logger may.
+func (a *app) showProgress(describe func(subscriber.Progress) string, alone bool) (stop func()) {
+	terminal, _ := a.stderr.(*os.File)
+	if a.logsJSON() || a.getenv("TERM") == "dumb" || !alone || !isTerminal(a.stderr) || !inForeground(terminal) {
 		return func() {}
 	}
-	d := newDisplay(mpb.WithOutput(a.stderr))
+	out := &foregroundOutput{file: terminal}
+	d := newDisplay(describe, mpb.WithOutput(out), mpb.ForceTTY(), mpb.WithAutoRefresh(), mpb.WithWidth(cmp.Or(screenOf(terminal).width, 80)))
 	direct := a.config.Logger
-	a.config.Logger = a.newLogger(d.screen)
+	a.config.Logger = a.newLogger(logOutput{out, d.screen})
 	a.onProgress(d.show)
 	return func() {
 		d.close()
 		a.config.Logger = direct
 	}
-}
-
-// inForeground is false after `pgratchet run &`, where bars would overwrite the shell's prompt.
-func inForeground(terminal *os.File) bool {
-	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err != nil || group == unix.Getpgrp()
 }
 
 // onProgress adds a handler of Progress events.
@@ -63,8 +60,8 @@ func (a *app) onProgress(handle func(subscriber.Progress)) {
 	}
 }
 
-func newDisplay(options ...mpb.ContainerOption) *display {
-	d := &display{screen: mpb.New(options...), bars: map[string]*mpb.Bar{}}
+func newDisplay(describe func(subscriber.Progress) string, options ...mpb.ContainerOption) *display {
+	d := &display{screen: mpb.New(options...), bars: map[string]*mpb.Bar{}, describe: describe}
 	d.line.Store(new("starting"))
 	d.footer = d.screen.New(0, mpb.NopStyle(), mpb.BarPriority(math.MaxInt32),
 		mpb.PrependDecorators(decor.Any(func(decor.Statistics) string { return *d.line.Load() })))
@@ -81,7 +78,7 @@ func (d *display) close() {
 }
 
 func (d *display) show(p subscriber.Progress) {
-	d.line.Store(new(describeProgress(p)))
+	d.line.Store(new(d.describe(p)))
 	shown := map[string]bool{}
 	set := func(key, label string, done, total int64) {
 		shown[key] = true

@@ -36,7 +36,7 @@ func (s *terminal) visible() string {
 
 func TestBarsFollowTheCopyAndLeaveOnlyTheLog(t *testing.T) {
 	screen := &terminal{}
-	d := newDisplay(mpb.WithOutput(screen), mpb.ForceTTY(), mpb.WithAutoRefresh(), mpb.WithRefreshRate(10*time.Millisecond), mpb.WithWidth(100))
+	d := newDisplay(describeProgress, mpb.WithOutput(screen), mpb.ForceTTY(), mpb.WithAutoRefresh(), mpb.WithRefreshRate(10*time.Millisecond), mpb.WithWidth(100))
 	t.Cleanup(d.screen.Shutdown)
 	expect := func(lines ...string) {
 		t.Helper()

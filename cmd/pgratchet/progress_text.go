@@ -39,12 +39,25 @@ func describeProgress(p subscriber.Progress) string {
 	if p.Health != "" && p.Health != subscriber.HealthHealthy {
 		parts = append(parts, string(p.Health))
 	}
-	if p.Waiting != "" {
-		parts = append(parts, "waiting: "+oneLine(p.Waiting))
-	} else if len(p.Tables) > 0 && p.Tables[0].State != subscriber.StateCopying {
-		parts = append(parts, string(p.Tables[0].State)+" "+oneLine(p.Tables[0].String()))
+	return strings.Join(append(parts, describeActivity(p)...), " | ")
+}
+
+func describeClone(p subscriber.Progress) string {
+	parts := []string{string(p.Phase)}
+	if p.Ready < p.Objects {
+		parts = append(parts, fmt.Sprintf("%d/%d tables", p.Ready, p.Objects))
 	}
-	return strings.Join(parts, " | ")
+	return strings.Join(append(parts, describeActivity(p)...), " | ")
+}
+
+func describeActivity(p subscriber.Progress) []string {
+	switch {
+	case p.Waiting != "":
+		return []string{"waiting: " + oneLine(p.Waiting)}
+	case len(p.Tables) > 0 && p.Tables[0].State != subscriber.StateCopying:
+		return []string{string(p.Tables[0].State) + " " + oneLine(p.Tables[0].String())}
+	}
+	return nil
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -52,7 +52,8 @@ Exit codes: 0 yes or done; 1 failed or could not tell; 2 bad usage; 3 a definite
 	root.SetErr(a.stderr)
 	a.addCommonFlags(root.PersistentFlags())
 	cobra.EnableCommandSorting = false
-	root.AddCommand(a.newCheck(), a.newRun(), a.newWait(), a.newStatus(), a.newVerify(), a.newResync(), a.newSkip(), a.newCutover(), a.newDrop(), a.newVersion())
+	root.AddCommand(a.newCheck(), a.newRun(), a.newWait(), a.newStatus(), a.newList(), a.newVerify(), a.newResync(), a.newSkip(), a.newCutover(), a.newDrop(),
+		a.newClone(), a.newVersion())
 	addCompletions(root)
 	return root
 }
@@ -65,7 +66,7 @@ func (a *app) configure(command *cobra.Command, _ []string) error {
 		return err
 	}
 	a.config.Include, a.config.Exclude = splitPatterns(a.config.Include), splitPatterns(a.config.Exclude)
-	a.config.ExcludeObjects = splitPatterns(a.config.ExcludeObjects)
+	a.config.ExcludeObjects, a.config.ExcludeColumns = splitPatterns(a.config.ExcludeObjects), splitPatterns(a.config.ExcludeColumns)
 	if err := a.parseLogFlags(); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 	"go.opentelemetry.io/otel/sdk/metric"
@@ -28,11 +29,14 @@ Traces and metrics are sent by OTLP if OTEL_EXPORTER_OTLP_ENDPOINT is set.`,
 }
 
 func (a *app) run(ctx context.Context) error {
-	defer a.showProgress()()
-	var readers []metric.Reader
+	defer a.showProgress(describeProgress, ownsJob())()
+	var (
+		readers []metric.Reader
+		served  *endpoints
+		err     error
+	)
 	if a.metricsAddress != "" {
-		served, err := serveEndpoints(a.metricsAddress, a.config.Logger)
-		if err != nil {
+		if served, err = serveEndpoints(a.metricsAddress, a.config.Logger); err != nil {
 			return err
 		}
 		defer served.close()
@@ -44,5 +48,13 @@ func (a *app) run(ctx context.Context) error {
 		return err
 	}
 	defer flush()
-	return subscriber.Run(ctx, a.config)
+	err = subscriber.Run(ctx, a.config)
+	if !errors.Is(err, subscriber.ErrLost) {
+		return err
+	}
+	a.measureLoss()
+	if served != nil {
+		served.awaitScrapeOfLoss(ctx, a.config.Logger)
+	}
+	return err
 }

@@ -57,9 +57,11 @@ func (a *app) showStatus(ctx context.Context, all, clearScreen bool) error {
 		return err
 	}
 	return report(a, status, func() {
-		if clearScreen {
-			fmt.Fprint(a.stdout, "\x1b[H\x1b[2J")
+		size := screenOf(a.stdout)
+		if !clearScreen {
+			fmt.Fprint(a.stdout, statusText(status, all, screen{width: size.width}))
+			return
 		}
-		printStatus(a.stdout, status, all)
+		fmt.Fprint(a.stdout, "\x1b[H\x1b[2J"+size.fit(statusText(status, all, size)))
 	})
 }

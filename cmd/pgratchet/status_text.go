@@ -3,11 +3,13 @@ package main
 import (
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/jedib0t/go-pretty/v6/table"
+	"github.com/jedib0t/go-pretty/v6/text"
 
 	"github.com/pgratchet/pgratchet/subscriber"
 )
@@ -15,11 +17,13 @@ import (
 // shownObjects keeps the status of a large database on one screen.
 const shownObjects = 40
 
-func printStatus(out io.Writer, status *subscriber.StatusReport, all bool) {
+// statusText lists as many objects as there is room for.
+func statusText(status *subscriber.StatusReport, all bool, room screen) string {
+	out := &strings.Builder{}
 	// Further lines are not indented: they may be SQL, in which spaces would change a literal or a function's body.
-	line := func(label, text string) {
-		if text != "" {
-			fmt.Fprintf(out, "%-13s %s\n", label, text)
+	line := func(label, value string) {
+		if value != "" {
+			fmt.Fprintf(out, "%-13s %s\n", label, value)
 		}
 	}
 	line("Subscription", status.Name)
@@ -33,8 +37,13 @@ func printStatus(out io.Writer, status *subscriber.StatusReport, all bool) {
 		}
 		line("Lag", lag)
 	}
+	if status.SecondsLeft != nil {
+		line("Time left", describeTimeLeft(status))
+	}
 	line("Slot", describeSlot(status.Slot))
 	line("Cutover", describeCutover(status))
+	line("Only rows", strings.Join(status.Where, "; "))
+	line("Not columns", strings.Join(status.ExcludeColumns, ", "))
 	line("Waiting", status.Waiting)
 	if status.Conflicts+status.Skipped > 0 {
 		line("Conflicts", fmt.Sprintf("%d resolved, %s skipped; see the table pgratchet.conflict", status.Conflicts, plural(status.Skipped, "change")))
@@ -53,7 +62,24 @@ func printStatus(out io.Writer, status *subscriber.StatusReport, all bool) {
 		line("Fix", drift.Fix)
 	}
 	line("Not compared", strings.Join(status.Uncompared, ", "))
-	printObjects(out, status.Objects, all)
+	most := shownObjects
+	switch {
+	case room.height > 0:
+		// A gap, the heading, the count of the rest and the cursor each take a line.
+		most = max(room.height-strings.Count(out.String(), "\n")-4, 0)
+	case all:
+		most = len(status.Objects)
+	}
+	printObjects(out, status.Objects, most, room.width)
+	return out.String()
+}
+
+func describeTimeLeft(status *subscriber.StatusReport) string {
+	left := "about " + (time.Duration(math.Ceil(*status.SecondsLeft)) * time.Second).String()
+	if status.Phase == subscriber.PhaseStreaming {
+		return left + " to catch up"
+	}
+	return left + " to copy the rows, and then their indexes"
 }
 
 func describeRun(status *subscriber.StatusReport) string {
@@ -72,6 +98,8 @@ func describeCutover(status *subscriber.StatusReport) string {
 	switch {
 	case status.CuttingOver:
 		return "under way or interrupted; `pgratchet cutover` finishes it, and `pgratchet cutover --abort` undoes it"
+	case status.CutoverForbidden:
+		return "forbidden"
 	case status.CanCutOver:
 		return "possible"
 	case status.Phase == subscriber.PhaseCutOver:
@@ -114,21 +142,17 @@ func describeSlot(slot *subscriber.SlotStatus) string {
 	return text
 }
 
-func printObjects(out io.Writer, objects []subscriber.ObjectStatus, all bool) {
+func printObjects(out io.Writer, objects []subscriber.ObjectStatus, most, width int) {
 	if len(objects) == 0 {
 		return
 	}
 	shown := objects
-	if !all && len(objects) > shownObjects {
+	if len(objects) > most {
 		shown = slices.Clone(objects)
 		slices.SortStableFunc(shown, func(a, b subscriber.ObjectStatus) int { return interest(b) - interest(a) })
-		shown = shown[:shownObjects]
+		shown = shown[:most]
 	}
-	writer := table.NewWriter()
-	writer.Style().Options = table.OptionsNoBordersAndSeparators
-	writer.SuppressEmptyColumns()
-	writer.SuppressTrailingSpaces()
-	writer.AppendHeader(table.Row{"kind", "name", "state", "copied", "lsn1", "lsn2", "lsn3", "note"})
+	writer := newTable(table.Row{"kind", "name", "state", "copied", "lsn1", "lsn2", "lsn3", "note"})
 	for _, o := range shown {
 		copied := ""
 		if o.Kind == subscriber.KindTable {
@@ -139,9 +163,12 @@ func printObjects(out io.Writer, objects []subscriber.ObjectStatus, all bool) {
 		}
 		writer.AppendRow(table.Row{o.Kind, o.String(), o.State, copied, position(o.LSN1), position(o.LSN2), position(o.LSN3), note(o)})
 	}
+	if width > 0 && text.LongestLineLen(writer.Render()) > width {
+		writer.SetColumnConfigs([]table.ColumnConfig{{Name: "lsn1", Hidden: true}, {Name: "lsn2", Hidden: true}, {Name: "lsn3", Hidden: true}})
+	}
 	fmt.Fprintf(out, "\n%s\n", writer.Render())
 	if hidden := len(objects) - len(shown); hidden > 0 {
-		fmt.Fprintf(out, " and %d more; --all lists them\n", hidden)
+		fmt.Fprintf(out, " and %d more; `pgratchet status --all` lists them\n", hidden)
 	}
 }
 

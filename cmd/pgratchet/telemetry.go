@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
+	instrument "go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/resource"
 	"go.opentelemetry.io/otel/sdk/trace"
@@ -67,4 +68,21 @@ func (a *app) startTelemetry(ctx context.Context, readers []metric.Reader) (flus
 		}
 		flushes.Wait()
 	}, nil
+}
+
+// measureLoss keeps the gauge of a lost slot, which Run has taken back with all the others. No alert would see it otherwise.
+func (a *app) measureLoss() {
+	if a.config.MeterProvider == nil {
+		return
+	}
+	subscription := instrument.WithAttributes(attribute.String("subscription", a.config.Name))
+	_, err := a.config.MeterProvider.Meter("github.com/pgratchet/pgratchet/cmd/pgratchet").Float64ObservableGauge("pgratchet.slot.healthy",
+		instrument.WithDescription("1 unless the slot is lost or being recovered."),
+		instrument.WithFloat64Callback(func(_ context.Context, observer instrument.Float64Observer) error {
+			observer.Observe(0, subscription)
+			return nil
+		}))
+	if err != nil {
+		a.config.Logger.Warn("the lost slot does not show in the metrics", "error", err)
+	}
 }

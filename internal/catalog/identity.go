@@ -65,14 +65,9 @@ const NeedsKey = "give it a primary key as its replica identity: with a virtual 
 
 // Unidentified returns the tables that make one keyless: itself, or some of its partitions.
 func (i *Inventory) Unidentified(table *Table, major int) (tables []*Table) {
-	for _, other := range i.SourceTables {
-		if table.Partitioned && !other.Partitioned && slices.Contains(other.Ancestors, table.OID) && !identified(other, major) {
-			tables = append(tables, other)
-		}
-	}
+	tables = slices.DeleteFunc(i.leavesOf(table), func(leaf *Table) bool { return identified(leaf, major) })
 	if len(tables) == 0 && !identified(table, major) {
 		tables = append(tables, table)
 	}
-	slices.SortFunc(tables, func(a, b *Table) int { return a.Name.Compare(b.Name) })
 	return tables
 }

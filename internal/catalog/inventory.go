@@ -13,6 +13,9 @@ import (
 // InventoryRequest says what the user asked for.
 type InventoryRequest struct {
 	Include, Exclude []string
+	Filter           Filter
+	// Schemas, if set, narrows the inventory to one schema, and pairs that with another on the target.
+	Schemas SchemaPair
 	// Publication is the user's own, or "" when pgratchet is to make one.
 	Publication string
 	// CreateSchema says that what the target lacks will be created.
@@ -36,6 +39,8 @@ type Inventory struct {
 	Partitioned []*Table
 	// Rehashed holds the source's tables that are partitioned by a hash which may differ on the target.
 	Rehashed map[uint32]bool
+	// Narrowings are those of the source's tables.
+	Narrowings map[uint32]Narrowing
 
 	SourceTables    map[uint32]*Table
 	SourceSequences []*Sequence
@@ -60,6 +65,7 @@ func TakeInventory(ctx context.Context, source, target *pgx.Conn, request Invent
 	if err != nil {
 		return nil, err
 	}
+	selection.schema = request.Schemas.Source
 	return choose(ctx, source, target, request, selection, onSource, onTarget)
 }
 
@@ -95,13 +101,17 @@ func (r relations) sequenceNames() (names []pg.Name) {
 func choose(ctx context.Context, source, target *pgx.Conn, request InventoryRequest, selection Selection, onSource, onTarget relations) (*Inventory, error) {
 	inventory := &Inventory{
 		Selection: selection, SourceTables: ByOID(onSource.tables), SourceSequences: onSource.sequences,
-		TargetTables: ByName(onTarget.tables), TargetSequences: SequencesByName(onTarget.sequences),
+		TargetTables:    bySourceNames(request.Schemas, ByName(onTarget.tables)),
+		TargetSequences: bySourceNames(request.Schemas, SequencesByName(onTarget.sequences)),
 	}
 	var (
 		members []Member
 		err     error
 	)
 	if inventory.Rehashed, err = findRehashed(ctx, source, target, onSource.tables, onTarget.tables); err != nil {
+		return nil, err
+	}
+	if inventory.Narrowings, err = request.Filter.Resolve(ctx, source, oidsOf(onSource.tables)); err != nil {
 		return nil, err
 	}
 	if request.Publication == "" {
@@ -122,7 +132,7 @@ func choose(ctx context.Context, source, target *pgx.Conn, request InventoryRequ
 
 // Selects reports whether the patterns take in a source table, by its name or an ancestor's.
 func (i *Inventory) Selects(table *Table) bool {
-	return i.Selection.Selects(i.namesOf(table)...)
+	return i.Selection.Selects(i.NamesOf(table)...)
 }
 
 // OnlyOnTarget returns the target's tables that the source does not have, by name.
@@ -147,7 +157,8 @@ func (i *Inventory) ColumnsOnlyOnSource(table *Table) (names []string) {
 	return names
 }
 
-func (i *Inventory) namesOf(table *Table) []pg.Name {
+// NamesOf returns a source table's name, and those of its ancestors.
+func (i *Inventory) NamesOf(table *Table) []pg.Name {
 	names := []pg.Name{table.Name}
 	for _, oid := range table.Ancestors {
 		if ancestor := i.SourceTables[oid]; ancestor != nil {
@@ -191,7 +202,7 @@ func (i *Inventory) chooseTables(tables []*Table, members []Member, major int) {
 	keyless := findKeyless(tables, major)
 	for _, member := range members {
 		if table := i.SourceTables[member.OID]; table != nil && i.Selects(table) {
-			described := describe(table, member, major)
+			described := describe(table, member, major).narrow(i.Narrowings[table.OID])
 			described.Keyless = keyless[table.OID]
 			i.Tables = append(i.Tables, described)
 		}
@@ -217,7 +228,7 @@ func (i *Inventory) chooseSequences(request InventoryRequest) {
 	for _, sequence := range i.SourceSequences {
 		// A wildcard does not bring back the sequence of a table that is excluded.
 		orphaned := len(sequence.Tables) > 0 && !slices.ContainsFunc(sequence.Tables, func(oid uint32) bool {
-			return i.SourceTables[oid] == nil || !i.Selection.Excludes(i.namesOf(i.SourceTables[oid])...)
+			return i.SourceTables[oid] == nil || !i.Selection.Excludes(i.NamesOf(i.SourceTables[oid])...)
 		})
 		wanted := (i.Selection.Names(sequence.Name) && !orphaned) || slices.ContainsFunc(sequence.Tables, func(oid uint32) bool { return replicated[oid] })
 		if len(sequence.Tables) == 0 && i.Selection.Selects(sequence.Name) {

@@ -20,6 +20,8 @@ type Member struct {
 	RowFilter string
 	// Edits says that updates or deletes are published, and Everything that all four operations are.
 	Edits, Everything bool
+	// Published is false for a table that is only going to be.
+	Published bool
 }
 
 // PublicationExists reports whether the source's database has the publication.
@@ -90,7 +92,7 @@ func Members(ctx context.Context, source *pgx.Conn, names []string, tables []uin
 	rows, _ := source.Query(ctx, fmt.Sprintf(membersSQL, chosen, bySchema, details), tables, names)
 	_, err := pgx.ForEachRow(rows, []any{&member.OID, &member.Columns, &filter, &member.Edits, &member.Everything}, func() error {
 		if filter != nil {
-			member.RowFilter = *filter
+			member.RowFilter, member.Published = *filter, true
 			members = append(members, member)
 		}
 		member = Member{}

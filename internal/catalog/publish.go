@@ -28,8 +28,21 @@ const (
 
 // PublishTable makes one attempt to add a table to a publication. The connection must not be in a transaction.
 // If the table is locked, [pg.Yielded] holds for the error. If its name no longer means its OID, the error is [ErrVanished].
-func PublishTable(ctx context.Context, source *pgx.Conn, publication string, table *Table) error {
-	return membership{source: source, publication: publication, member: true}.alterOne(ctx, table)
+func PublishTable(ctx context.Context, source *pgx.Conn, publication string, table *SentTable) error {
+	return adding(source, publication, table).alterOne(ctx, table.Table)
+}
+
+// TryPublishing returns the error with which the source would refuse to publish a table with its row filter.
+// It fails as [PublishTable] does, and changes nothing.
+func TryPublishing(ctx context.Context, source *pgx.Conn, table *SentTable) error {
+	const name = "pgratchet_rehearsal"
+	return pg.RolledBack(ctx, source, func(tx pgx.Tx) error {
+		sql, err := adding(source, name, table).statement(ctx, tx, []*Table{table.Table})
+		if err != nil {
+			return err
+		}
+		return pg.QuietScript(ctx, source, pg.LocalYieldingSQL+CreatePublicationSQL(name, nil, false, pg.Major(source))+";"+sql)
+	})
 }
 
 // UnpublishTable is the opposite of [PublishTable], and fails in the same ways.
@@ -56,8 +69,18 @@ func Republish(ctx context.Context, source *pgx.Conn, names []string, tables []*
 				oids = append(oids, table.OID)
 			}
 		}
-		adding := membership{source: source, publication: name, member: true}
-		if err := adding.alterAll(ctx, oids, 0, observer); err != nil {
+		if err := adding(source, name, tables...).alterAll(ctx, oids, 0, observer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Unpublish takes tables out of publications. It waits for those that are locked.
+func Unpublish(ctx context.Context, source *pgx.Conn, names []string, oids []uint32, observer *telemetry.Observer) error {
+	for _, name := range names {
+		removing := membership{source: source, publication: name}
+		if err := removing.alterAll(ctx, oids, 0, observer); err != nil {
 			return err
 		}
 	}
@@ -105,6 +128,16 @@ type membership struct {
 	source      *pgx.Conn
 	publication string
 	member      bool
+	// rowFilters are those of the tables to put in.
+	rowFilters map[uint32]string
+}
+
+func adding(source *pgx.Conn, publication string, tables ...*SentTable) membership {
+	m := membership{source: source, publication: publication, member: true, rowFilters: map[uint32]string{}}
+	for _, table := range tables {
+		m.rowFilters[table.OID] = table.RowFilter
+	}
+	return m
 }
 
 // alterAll goes round the tables until no more than spare of them are left to do.
@@ -212,7 +245,14 @@ func (m membership) statement(ctx context.Context, db pg.Querier, tables []*Tabl
 	if m.member {
 		verb = " ADD TABLE "
 	}
-	return "ALTER PUBLICATION " + pg.Ident(m.publication) + verb + pg.List(tables, (*Table).Only), nil
+	return "ALTER PUBLICATION " + pg.Ident(m.publication) + verb + pg.List(tables, m.listed), nil
+}
+
+func (m membership) listed(table *Table) string {
+	if filter := m.rowFilters[table.OID]; filter != "" {
+		return table.Only() + " WHERE (" + filter + ")"
+	}
+	return table.Only()
 }
 
 func requireSameNames(ctx context.Context, db pg.Querier, tables []*Table) error {

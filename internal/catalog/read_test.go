@@ -61,7 +61,7 @@ func TestMembersAgreeWithTheView(t *testing.T) {
 			definition := fmt.Sprintf("CREATE PUBLICATION p %s WITH (%s)", content, option)
 			db.Exec("DROP PUBLICATION IF EXISTS p;" + definition)
 			want, err := pg.Collect(t.Context(), conn, pgx.RowToStructByPos[Member], `SELECT DISTINCT format('%I.%I', schemaname, tablename)::regclass::oid, `+
-				details+`, pubupdate, pubtruncate FROM pg_publication_tables t JOIN pg_publication USING (pubname)`)
+				details+`, pubupdate, pubtruncate, true FROM pg_publication_tables t JOIN pg_publication USING (pubname)`)
 			require.NoError(t, err)
 			all, err := Members(t.Context(), conn, []string{"p"}, nil)
 			require.NoError(t, err)

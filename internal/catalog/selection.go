@@ -15,6 +15,8 @@ import (
 type Selection struct {
 	include, exclude []Pattern
 	unmatched        []string
+	// schema, if set, excludes all others.
+	schema string
 }
 
 // NewSelection parses patterns and resolves them against the names that exist.
@@ -66,15 +68,17 @@ func (s *Selection) resolve(texts []string, existing []pg.Name) ([]Pattern, erro
 	return patterns, nil
 }
 
-// Unmatched returns a problem for each pattern that matches nothing: most likely a typing mistake.
-func (s Selection) Unmatched() []*problem.Problem {
-	problems := make([]*problem.Problem, len(s.unmatched))
-	for i, text := range s.unmatched {
-		problems[i] = &problem.Problem{
+// Unmatched returns a problem for each of some patterns that matches nothing: most likely a typing mistake.
+func (s Selection) Unmatched(among []string) (problems []*problem.Problem) {
+	for _, text := range s.unmatched {
+		if !slices.Contains(among, text) {
+			continue
+		}
+		problems = append(problems, &problem.Problem{
 			Object: "the pattern " + pg.Literal(text),
 			Cause:  "matches no schema, table or sequence on the source",
 			Fix:    "correct it or leave it out; give one pattern per flag, such as --include 'sales.*' --include public.customer",
-		}
+		})
 	}
 	return problems
 }
@@ -89,7 +93,10 @@ func (s Selection) Selects(names ...pg.Name) bool {
 func (s Selection) Names(names ...pg.Name) bool { return anyMatch(s.include, names) }
 
 // Excludes reports whether an exclude pattern rules the object out.
-func (s Selection) Excludes(names ...pg.Name) bool { return anyMatch(s.exclude, names) }
+func (s Selection) Excludes(names ...pg.Name) bool {
+	inSchema := s.schema == "" || slices.ContainsFunc(names, func(name pg.Name) bool { return name.Schema == s.schema })
+	return !inSchema || anyMatch(s.exclude, names)
+}
 
 func anyMatch(patterns []Pattern, names []pg.Name) bool {
 	return slices.ContainsFunc(patterns, func(p Pattern) bool { return slices.ContainsFunc(names, p.Matches) })

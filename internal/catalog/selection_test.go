@@ -28,7 +28,7 @@ func TestSelects(t *testing.T) {
 	} {
 		s, err := NewSelection(strings.Fields(c.include), strings.Fields(c.exclude), existing)
 		require.NoError(t, err)
-		require.Empty(t, s.Unmatched())
+		require.Empty(t, s.Unmatched(strings.Fields(c.include+" "+c.exclude)))
 		var got []string
 		for _, name := range existing {
 			if s.Selects(name) {
@@ -49,7 +49,8 @@ func TestPartitionGoesByItsAncestorsToo(t *testing.T) {
 func TestPatternsThatMatchNothingAreReported(t *testing.T) {
 	s, err := NewSelection([]string{"ite", "item", `"i*"`}, []string{"i[t]em"}, existing)
 	require.NoError(t, err)
-	require.Len(t, s.Unmatched(), 3)
+	require.Len(t, s.Unmatched([]string{"ite", "item", `"i*"`, "i[t]em"}), 3)
+	require.Len(t, s.Unmatched([]string{"ite"}), 1)
 }
 
 func TestMalformedPatterns(t *testing.T) {

@@ -12,9 +12,12 @@ import (
 // SentTable is a source table as it is replicated.
 type SentTable struct {
 	*Table
-	// Sent are the columns that the stream carries.
+	// Sent are the columns that reach the target.
 	Sent      []string
 	RowFilter string
+	// Published says that RowFilter is a publication's.
+	Published bool
+	Narrowing Narrowing
 	// Edits says that updates or deletes are streamed, and Everything that all operations are.
 	Edits, Everything bool
 	// Keyless says that it, or a partition it stands for, has no usable replica identity.
@@ -42,7 +45,7 @@ func Published(ctx context.Context, source *pgx.Conn, publications []string, oid
 }
 
 func describe(table *Table, member Member, major int) *SentTable {
-	described := &SentTable{Table: table, RowFilter: member.RowFilter, Edits: member.Edits, Everything: member.Everything}
+	described := &SentTable{Table: table, RowFilter: member.RowFilter, Published: member.Published, Edits: member.Edits, Everything: member.Everything}
 	for _, column := range table.Columns {
 		if Sends(member, column, major) {
 			described.Sent = append(described.Sent, column.Name)
@@ -64,4 +67,15 @@ func sendable(column Column, major int) bool {
 // Whole describes a table with all its rows, and all the columns that could be streamed.
 func Whole(table *Table, major int) *SentTable {
 	return describe(table, Member{Edits: true, Everything: true}, major)
+}
+
+// Stored describes a table with all its rows, and the columns that are not generated.
+func Stored(table *Table) *SentTable {
+	described := &SentTable{Table: table}
+	for _, column := range table.Columns {
+		if !column.Generated {
+			described.Sent = append(described.Sent, column.Name)
+		}
+	}
+	return described
 }

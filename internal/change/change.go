@@ -78,6 +78,8 @@ type Column struct {
 	Key      bool
 	TypeOID  uint32
 	Modifier int32
+	// Withheld says that its values have been replaced by NULL on our side.
+	Withheld bool
 }
 
 // Batch is a run of changes in commit order.

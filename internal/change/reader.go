@@ -92,8 +92,9 @@ func (r *reader) relation() *Relation {
 	relation.Name.Schema, relation.Name.Name = r.string(), r.string()
 	relation.FullIdentity = r.byte() == 'f'
 	for count := r.uint16(); count > 0 && !r.failed; count-- {
+		flags := r.byte()
 		relation.Columns = append(relation.Columns, Column{
-			Key: r.byte()&1 == 1, Name: r.string(), TypeOID: r.uint32(), Modifier: int32(r.uint32()),
+			Key: flags&1 == 1, Withheld: flags&withheldFlag != 0, Name: r.string(), TypeOID: r.uint32(), Modifier: int32(r.uint32()),
 		})
 	}
 	r.leaves(relation)

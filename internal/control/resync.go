@@ -33,7 +33,7 @@ func Resync(ctx context.Context, l *Link, target *pgx.Conn, patterns []string) (
 	if err != nil {
 		return nil, err
 	}
-	if unmatched := chosen.Unmatched(); len(unmatched) > 0 {
+	if unmatched := chosen.Unmatched(patterns); len(unmatched) > 0 {
 		return nil, &problem.Problem{
 			Object: unmatched[0].Object, Cause: "matches nothing that subscription " + l.Name + " replicates", Fix: "`pgratchet status --all` lists the names",
 		}

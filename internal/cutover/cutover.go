@@ -6,9 +6,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/cargo"
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/control"
-	"github.com/pgratchet/pgratchet/internal/cutover/cargo"
 	"github.com/pgratchet/pgratchet/internal/cutover/pgbouncer"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
@@ -21,6 +21,8 @@ type Options struct {
 	Timeout                                                     time.Duration
 	MaxLag                                                      int64
 	Fence, NoVerify, AllowDrift, Reverse, RecreateSlots, DryRun bool
+	// Forbidden says that the caller's own settings rule a cutover out.
+	Forbidden bool
 	// Consoles are closed by Run and Abort.
 	Consoles []*pgbouncer.Console
 	// OnSwitch may be nil. It gets the source position that the target holds.
@@ -45,9 +47,9 @@ type Verifier interface {
 	// RepairInsertsOnly and ReplaceInsertsOnly make the tables without a replica identity equal:
 	// the first while the source is being written, the second once it is drained.
 	RepairInsertsOnly(ctx context.Context, state control.State) error
-	ReplaceInsertsOnly(ctx context.Context, objects []origin.Object, publications []string) error
+	ReplaceInsertsOnly(ctx context.Context, objects []origin.Object, sub origin.Definition) error
 	// DifferingAtRest compares tables of a source that is drained.
-	DifferingAtRest(ctx context.Context, objects []origin.Object, publications []string) ([]string, error)
+	DifferingAtRest(ctx context.Context, objects []origin.Object, sub origin.Definition) ([]string, error)
 }
 
 // switchover is one call of Run or Abort.

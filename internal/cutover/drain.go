@@ -114,7 +114,7 @@ func (s *switchover) openTarget(ctx context.Context, w *control.Waiter) (err err
 
 // recordDrain makes the last writes to replicated tables. The way back and other consumers start after them.
 func (s *switchover) recordDrain(ctx context.Context, mark pg.LSN) (err error) {
-	if err := s.verifier.ReplaceInsertsOnly(ctx, s.objects, s.sub.Publications); err != nil {
+	if err := s.verifier.ReplaceInsertsOnly(ctx, s.objects, s.sub.Definition); err != nil {
 		return err
 	}
 	if s.progress.Reverse {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/cargo"
 	"github.com/pgratchet/pgratchet/internal/control"
-	"github.com/pgratchet/pgratchet/internal/cutover/cargo"
 	"github.com/pgratchet/pgratchet/internal/fence"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/setup"
@@ -17,14 +17,14 @@ import (
 // Foresee returns what would stop a cutover of the subscription that was checked, or weaken its fence. It changes nothing.
 func Foresee(ctx context.Context, l *control.Link, source, target *pgx.Conn, checked *setup.Findings) ([]*problem.Problem, error) {
 	sub := checked.Subscription
-	if sub == nil || sub.Cutover != nil || sub.Phase == origin.PhaseCutOver {
+	if sub == nil || sub.Cutover != nil || sub.Phase == origin.PhaseCutOver || sub.ForbidsCutover {
 		return nil, nil
 	}
 	found, err := foreseeFence(ctx, source)
 	if err != nil {
 		return nil, err
 	}
-	load, err := cargo.Survey(ctx, cargo.Config{Link: l, SourceConn: source, TargetConn: target, Sub: sub, Inventory: checked.Inventory})
+	load, err := cargo.Survey(ctx, cargo.Config{Link: l, SourceConn: source, TargetConn: target, Sub: sub, Inventory: checked.Inventory, Filter: sub.Filter()})
 	if err != nil {
 		return nil, err
 	}

@@ -103,7 +103,7 @@ func (s *switchover) requireUnwritten(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	differing, err := s.verifier.DifferingAtRest(ctx, origin.OfKind(objects, origin.Table), s.sub.Publications)
+	differing, err := s.verifier.DifferingAtRest(ctx, origin.OfKind(objects, origin.Table), s.sub.Definition)
 	if len(differing) > 0 {
 		return fmt.Errorf("%w: it differs from the source in %s", errSwitched, pg.Some(differing))
 	}

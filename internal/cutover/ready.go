@@ -9,9 +9,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/cargo"
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/control"
-	"github.com/pgratchet/pgratchet/internal/cutover/cargo"
 	"github.com/pgratchet/pgratchet/internal/fence"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
@@ -40,6 +40,9 @@ func requireAll(ctx context.Context, checks ...check) error {
 
 // requireReady makes the quick checks, and sets the progress to the cutover that they allow.
 func (s *switchover) requireReady(ctx context.Context) error {
+	if refusal := s.forbidden(); refusal != nil {
+		return problem.Blocked(refusal)
+	}
 	s.progress = &origin.Cutover{Reverse: s.options.Reverse}
 	blockers, err := s.checkRun(ctx)
 	if err != nil {
@@ -55,6 +58,22 @@ func (s *switchover) requireReady(ctx context.Context) error {
 	}
 	if len(s.report.LeftBehind) > 0 && s.progress.Fence != nil {
 		s.Observer.Log.Warn("not replicated, and fenced all the same: " + pg.Some(s.report.LeftBehind))
+	}
+	return nil
+}
+
+func (s *switchover) forbidden() *problem.Problem {
+	switch {
+	case s.sub.ForbidsCutover || s.options.Forbidden:
+		return &problem.Problem{
+			Object: "subscription " + s.Name, Cause: "keeps a copy, and forbids a cutover",
+			Fix: "if the target is to take over after all, start the run again with --cutover allow",
+		}
+	case s.options.Reverse && !s.sub.Filter().Empty():
+		return &problem.Problem{
+			Object: "subscription " + s.Name, Cause: "leaves rows or columns behind, which a way back would overwrite or collide with",
+			Fix: "cut over without --reverse, or first take the filter off with `pgratchet run --reselect`",
+		}
 	}
 	return nil
 }
@@ -186,7 +205,11 @@ func (s *switchover) checkCargo(ctx context.Context) (_ []*problem.Problem, err 
 	if s.inventory, err = catalog.TakeInventory(ctx, s.sourceConn, s.targetConn, follow.InventoryRequest(s.sub.Definition)); err != nil {
 		return nil, err
 	}
-	s.cargo, err = cargo.Survey(ctx, cargo.Config{Link: s.Link, SourceConn: s.sourceConn, TargetConn: s.targetConn, Sub: s.sub, Inventory: s.inventory})
+	filter, err := follow.LoadFilter(ctx, s.targetConn, s.Store, s.sub.Choice)
+	if err != nil {
+		return nil, err
+	}
+	s.cargo, err = cargo.Survey(ctx, cargo.Config{Link: s.Link, SourceConn: s.sourceConn, TargetConn: s.targetConn, Sub: s.sub, Inventory: s.inventory, Filter: filter})
 	if err != nil {
 		return nil, err
 	}

@@ -107,7 +107,7 @@ func reverseName(subscription, forwardSlot string) string {
 func (s *switchover) reverseOptions(ctx context.Context) (setup.Options, error) {
 	name := reverseName(s.Name, s.sub.Slot)
 	options := setup.Options{
-		Slot: name, Publication: name, Include: s.sub.Include, ExcludeObjects: s.sub.ExcludeObjects,
+		Slot: name, Publication: name, Choice: origin.Choice{Include: s.sub.Include, ExcludeObjects: s.sub.ExcludeObjects},
 		NoOwner: s.sub.NoOwner, NoACL: s.sub.NoACL, NoCopy: true, Reserved: true,
 	}
 	var err error

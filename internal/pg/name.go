@@ -65,6 +65,23 @@ func List[T any](items []T, render func(T) string) string {
 	return strings.Join(parts, ", ")
 }
 
+// And returns the SQL condition that all of some hold. An empty one is none, and so is the result of no others.
+func And(conditions ...string) string {
+	conditions = slices.DeleteFunc(slices.Clone(conditions), func(condition string) bool { return condition == "" })
+	if len(conditions) == 0 {
+		return ""
+	}
+	return "(" + strings.Join(conditions, ") AND (") + ")"
+}
+
+// Where is And as a clause.
+func Where(conditions ...string) string {
+	if all := And(conditions...); all != "" {
+		return " WHERE " + all
+	}
+	return ""
+}
+
 // Some names the first few of a long list, in order.
 func Some(names []string) string {
 	const shown = 10

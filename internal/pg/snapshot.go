@@ -1,11 +1,13 @@
 package pg
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
@@ -45,4 +47,20 @@ func (s *Snapshot) ScanText(text pgtype.Text) error {
 		}
 	}
 	return nil
+}
+
+// ExportSnapshot returns a snapshot, and the connection that holds it and takes no lock.
+func ExportSnapshot(ctx context.Context, endpoint *Endpoint) (holder *pgx.Conn, snapshot string, err error) {
+	if holder, err = endpoint.Connect(ctx); err != nil {
+		return nil, "", err
+	}
+	err = Script(ctx, holder, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+	if err == nil {
+		err = holder.QueryRow(ctx, "SELECT pg_catalog.pg_export_snapshot()").Scan(&snapshot)
+	}
+	if err != nil {
+		Close(holder)
+		return nil, "", fmt.Errorf("take a snapshot on %s: %w", endpoint, err)
+	}
+	return holder, snapshot, nil
 }

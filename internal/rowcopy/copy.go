@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
+	"golang.org/x/time/rate"
 
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
@@ -26,6 +26,12 @@ type Pair struct {
 	Columns []string
 	// Key holds sent columns that tell the source's rows apart, or nothing.
 	Key []string
+	// LocksTarget says that a copy takes constraints down, which two ranges cannot do at once.
+	LocksTarget bool
+	// Limit, if set, is shared by all copies.
+	Limit *rate.Limiter
+	// TargetFilter, if set, picks the target's rows that a comparison reads.
+	TargetFilter string
 }
 
 // NewPair matches the two tables' columns by name.
@@ -49,7 +55,7 @@ func (p *Pair) Compared() (names []string) {
 	for _, from := range p.Source.Columns {
 		to := p.Target.Column(from.Name)
 		written := slices.Contains(p.Columns, from.Name) || slices.Contains(p.Key, from.Name)
-		if written || (allSent && to != nil && to.Generated && (!from.Virtual || !to.Virtual)) {
+		if written || (allSent && !p.Source.Narrowing.Withholds(from.Name) && to != nil && to.Generated && (!from.Virtual || !to.Virtual)) {
 			names = append(names, from.Name)
 		}
 	}
@@ -85,7 +91,7 @@ func (p *Pair) copyRows(ctx context.Context, source, target *pgx.Conn, rows stri
 		format = " (FORMAT binary)"
 	}
 	out := fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT%s", pg.List(p.Columns, p.selected), rows, format)
-	return pipe(ctx, source, target, out, fmt.Sprintf("COPY %s (%s) FROM STDIN%s", p.Target.Name.Quoted(), pg.Idents(p.Columns), format))
+	return p.pipe(ctx, source, target, out, fmt.Sprintf("COPY %s (%s) FROM STDIN%s", p.Target.Name.Quoted(), pg.Idents(p.Columns), format))
 }
 
 // selected reads xml as it is stored. Printing it would drop its declaration, and a line break.
@@ -98,11 +104,7 @@ func (p *Pair) selected(name string) string {
 
 // Where returns the clause that keeps the source rows that are published and meet the condition.
 func (p *Pair) Where(condition string) string {
-	conditions := slices.DeleteFunc([]string{p.Source.RowFilter, condition, p.Source.Pinning()}, func(c string) bool { return c == "" })
-	if len(conditions) == 0 {
-		return ""
-	}
-	return " WHERE (" + strings.Join(conditions, ") AND (") + ")"
+	return pg.Where(p.Source.RowFilter, condition, p.Source.Pinning())
 }
 
 // copyBareRows serves a table with no column to write, which COPY cannot express.
@@ -117,12 +119,12 @@ func (p *Pair) copyBareRows(ctx context.Context, source, target *pgx.Conn, rows 
 const pipeBuffer = 64 << 10
 
 // pipe feeds one COPY statement's output to another.
-func pipe(ctx context.Context, source, target *pgx.Conn, out, in string) (int64, error) {
+func (p *Pair) pipe(ctx context.Context, source, target *pgx.Conn, out, in string) (int64, error) {
 	reader, writer := io.Pipe()
 	read := make(chan error, 1)
 	go func() {
 		// The source sends a message per row; the target is better fed in large ones.
-		buffered := bufio.NewWriterSize(writer, pipeBuffer)
+		buffered := bufio.NewWriterSize(limited(ctx, writer, p.Limit), pipeBuffer)
 		_, err := source.PgConn().CopyTo(ctx, buffered, out)
 		if err == nil {
 			err = buffered.Flush()

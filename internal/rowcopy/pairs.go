@@ -10,8 +10,8 @@ import (
 	"github.com/pgratchet/pgratchet/internal/problem"
 )
 
-// PairsNamed pairs the tables of the given names, as the publications send them or else whole.
-func PairsNamed(ctx context.Context, source, target *pgx.Conn, publications []string, names []pg.Name) (map[pg.Name]*Pair, error) {
+// PairsNamed pairs the tables of the given names, as the publications send them or else whole, less what the filter leaves behind.
+func PairsNamed(ctx context.Context, source, target *pgx.Conn, publications []string, filter catalog.Filter, names []pg.Name) (map[pg.Name]*Pair, error) {
 	sources, err := catalog.TablesNamed(ctx, source, names)
 	if err != nil {
 		return nil, err
@@ -40,6 +40,9 @@ func PairsNamed(ctx context.Context, source, target *pgx.Conn, publications []st
 		sent := published[onSource[name].OID]
 		if sent == nil {
 			sent = catalog.Whole(onSource[name], pg.Major(source))
+		}
+		if err := filter.Narrow(ctx, source, []*catalog.SentTable{sent}); err != nil {
+			return nil, err
 		}
 		if pairs[name], err = NewPair(sent, onTarget[name]); err != nil {
 			return nil, err

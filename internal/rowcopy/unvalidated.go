@@ -38,9 +38,9 @@ const unvalidatedSQL = `WITH RECURSIVE above(oid) AS (
 
 const anyUnvalidatedSQL = "SELECT conname::text FROM pg_catalog.pg_constraint WHERE NOT convalidated AND contype IN ('c', 'n')"
 
-// TakeTurn keeps two transactions from taking down one constraint. A caller that locks the table should come here first,
+// takeTurn keeps two transactions from taking down one constraint. A caller that locks the table should come here first,
 // since a constraint of its root cannot be taken down while it holds that lock.
-func TakeTurn(ctx context.Context, target *pgx.Conn) error {
+func takeTurn(ctx context.Context, target *pgx.Conn) error {
 	return pg.Script(ctx, target, "SELECT pg_catalog.pg_advisory_xact_lock(pg_catalog.hashtextextended('pgratchet unvalidated constraints', 0))")
 }
 
@@ -68,7 +68,7 @@ func (p *Pair) admitting(ctx context.Context, source, target *pgx.Conn, work fun
 	}
 	var drop, add strings.Builder
 	err = pg.WhilePrinting(ctx, target, func() error {
-		if err := TakeTurn(ctx, target); err != nil {
+		if err := takeTurn(ctx, target); err != nil {
 			return err
 		}
 		found, err := pg.Collect(ctx, target, pgx.RowToStructByPos[unvalidated], unvalidatedSQL, p.Target.OID, p.Target.Partitioned)

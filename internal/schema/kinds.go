@@ -53,7 +53,8 @@ const (
 
 // The kinds that a dump leaves out.
 const (
-	KindDatabase = "DATABASE"
+	KindDatabase    = "DATABASE"
+	KindLargeObject = "LARGE OBJECT"
 	// KindSetting is one that is stored for the database, or for a role in it.
 	KindSetting = "SETTING"
 )

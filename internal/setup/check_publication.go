@@ -78,8 +78,7 @@ func (c *checker) checkUnkept(context.Context) error {
 		return nil
 	}
 	for _, rule := range c.Scope.Unkept {
-		c.warn(rule, "is not created on the target, since the publication leaves out rows or columns that it relies on",
-			"if the target needs it, publish the whole table")
+		c.warn(rule, "is not created on the target, since rows or columns that it relies on stay behind", "if the target needs it, take the whole table")
 	}
 	return nil
 }

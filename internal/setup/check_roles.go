@@ -86,13 +86,16 @@ const largeObjectRolesSQL = `SELECT pg_get_userbyid(refobjid)::text, bool_or(dep
 		AND CASE deptype WHEN 'o' THEN $1::boolean ELSE $2::boolean END GROUP BY refobjid`
 
 func (c *checker) addLargeObjectRoles(ctx context.Context, needs roleNeeds) error {
+	if c.exclusions.Names(schema.KindLargeObject, pg.Name{}) {
+		return nil
+	}
 	var (
 		name string
 		owns bool
 	)
 	rows, _ := c.Source.Query(ctx, largeObjectRolesSQL, !c.NoOwner, !c.NoACL)
 	_, err := pgx.ForEachRow(rows, []any{&name, &owns}, func() error {
-		late := needs[name] == nil
+		late := needs[name] == nil && !c.Once
 		needs.of(name).acts, needs.of(name).late = needs.of(name).acts || owns, late
 		return nil
 	})

@@ -19,7 +19,8 @@ func (c *checker) checkSequences(ctx context.Context) error {
 		if source.Unlogged && c.source.standby {
 			c.block(object, "is unlogged, so it cannot be read on a standby", "leave it out with --exclude, or point --source at the primary")
 		}
-		if (target == nil && source.Unlogged && pg.Major(c.Target) >= 15) || (target != nil && target.Unlogged) {
+		unlogged := (target == nil && source.Unlogged && pg.Major(c.Target) >= 15) || (target != nil && target.Unlogged)
+		if unlogged && !c.Once {
 			c.warn(object, "is unlogged on the target, so a crash there sets it back until it is next advanced", onTarget(alter+" SET LOGGED"))
 		}
 		grant := grantSQL("SELECT, UPDATE", "SEQUENCE", source.Name, pg.Ident(c.target.role))

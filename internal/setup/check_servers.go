@@ -87,7 +87,13 @@ func (c *checker) checkServers(ctx context.Context) (err error) {
 	if err := c.checkLocales(ctx); err != nil {
 		return err
 	}
-	if err := c.checkSourceSettings(ctx); err != nil {
+	if c.target.standby {
+		c.block("the target", "is a standby, which cannot be written", "point --target at the primary")
+	}
+	if c.Once || c.Reselect {
+		return nil
+	}
+	if err := c.checkSourceSettings(ctx); err != nil || c.target.standby {
 		return err
 	}
 	return c.checkTargetSettings(ctx)
@@ -135,10 +141,6 @@ func (c *checker) checkSourceSettings(ctx context.Context) error {
 }
 
 func (c *checker) checkTargetSettings(ctx context.Context) error {
-	if c.target.standby {
-		c.block("the target", "is a standby, which cannot be written", "point --target at the primary")
-		return nil
-	}
 	if err := c.checkReplicaMode(ctx); err != nil {
 		return err
 	}

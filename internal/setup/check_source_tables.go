@@ -25,7 +25,7 @@ func (c *checker) checkSourceTables(ctx context.Context) error {
 		if table.HidesRows {
 			c.blockHiddenRows(pg.Source, object, "has row-level security, which would hide rows from the copy")
 		}
-		if !table.Owned {
+		if !table.Owned && c.isNew(table.Table) {
 			foreign = append(foreign, table.Table)
 		}
 		if table.Keyless {
@@ -59,7 +59,9 @@ func (c *checker) blockUnreadable(ctx context.Context, kind string, name pg.Name
 }
 
 // publishes reports whether the tables have yet to be put into a publication of ours.
-func (c *checker) publishes() bool { return c.OwnsPublication && !c.started() }
+func (c *checker) publishes() bool {
+	return c.OwnsPublication && !c.Once && (!c.started() || c.Reselect)
+}
 
 func (c *checker) checkOwners(foreign []*catalog.Table) {
 	byOwner := map[string][]string{}
@@ -99,7 +101,7 @@ func (c *checker) checkKeyless(table *catalog.SentTable) {
 		c.Blockers = append(c.Blockers, finding("has a generated column in its replica identity, which this source does not stream", ""))
 	case !c.OwnsPublication:
 		c.Warnings = append(c.Warnings, finding("has no replica identity, so your publication makes UPDATE and DELETE on it fail", ""))
-	case c.AllowKeyless || c.started():
+	case c.AllowKeyless || !c.isNew(table.Table):
 		chosen := finding("has no replica identity, so only its inserts and truncates are streamed", "")
 		c.warn(chosen.Object, chosen.Cause, chosen.Fix)
 	default:

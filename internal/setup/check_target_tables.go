@@ -25,12 +25,12 @@ func (c *checker) checkTargetTables(ctx context.Context) error {
 		hidden := (target != nil && target.HidesRows) || (target == nil && c.CreateSchema && source.ForcesRowSecurity && !c.target.bypassesRLS)
 		switch {
 		case taken[source.Name] != "":
-			c.block(object, "is already replicated into this target by subscription "+taken[source.Name], "leave it out with --exclude")
+			c.blockTaken(source.Name, taken[source.Name])
 		case hidden:
 			c.blockHiddenRows(pg.Target, object, "has row-level security on the target, which would hide rows from apply")
 		case target == nil && (!c.CreateSchema || c.NoCopy):
 			c.Blockers = append(c.Blockers, catalog.MissingTable(source.Name))
-		case target == nil && source.ReactsToReplicas:
+		case target == nil && source.ReactsToReplicas && !c.Once:
 			c.warn(object, "has a trigger or rule that is enabled for replicas, so it will fire on the target as well",
 				"if its effects are replicated too, once it exists, "+onTarget("ALTER TABLE "+source.Name.Quoted()+" ENABLE TRIGGER <name>"))
 		case target == nil:
@@ -42,7 +42,14 @@ func (c *checker) checkTargetTables(ctx context.Context) error {
 			}
 		}
 	}
+	if len(c.filled) > 0 {
+		c.Blockers = append(c.Blockers, filledTarget(c.filled))
+	}
 	return nil
+}
+
+func (c *checker) blockTaken(table pg.Name, by string) {
+	c.block("table "+table.String(), "is already replicated into this target by subscription "+by, "leave it out with --exclude")
 }
 
 func (c *checker) blockUnwritable(object string, target *catalog.Table) {
@@ -59,7 +66,9 @@ func (c *checker) checkEmpty(ctx context.Context, target *catalog.Table) error {
 		return nil
 	}
 	holds, err := rowcopy.HoldsRows(ctx, c.Target, target)
-	if holds {
+	if holds && c.Once {
+		c.filled = append(c.filled, target.Name.String())
+	} else if holds {
 		c.Blockers = append(c.Blockers, rowcopy.NotEmpty(target))
 	}
 	return err
@@ -103,11 +112,11 @@ func (c *checker) checkColumns(source *catalog.SentTable, target *catalog.Table)
 				"give it a default, or "+onTarget(alter+" ALTER COLUMN "+pg.Ident(to.Name)+" DROP NOT NULL"))
 		}
 	}
-	if len(source.Key) > 0 && source.Edits && !c.CreateSchema && c.Stored == nil && target.IndexWithin(source.Key) == nil {
+	if len(source.Key) > 0 && source.Edits && !c.Once && !c.CreateSchema && c.Stored == nil && target.IndexWithin(source.Key) == nil {
 		c.warn(object, "has no index on its key on the target, so each update and delete will scan it",
 			onTarget(fmt.Sprintf("CREATE INDEX ON %s (%s)", target.Name.Quoted(), pg.Idents(source.Key))))
 	}
-	if target.Unlogged {
+	if target.Unlogged && !c.Once {
 		c.blockUntil(pg.Target, object, "is unlogged on the target, so a crash there would empty it unnoticed", alter+" SET LOGGED", "")
 	}
 }

@@ -8,5 +8,7 @@
 // The source's schema may change all the while: a table that is dropped before its shape is stored is
 // forgotten, and one that is newer than the dump is left for the run to add.
 //
+// [Setup.Reopen] admits a later run, which may bring another selection. [Setup.PlanOnce] checks and plans a clone.
+//
 // [Drop] removes what pgratchet created, and nothing else.
 package setup

@@ -70,7 +70,7 @@ func presentNames(ctx context.Context, source pg.Querier, oids []uint32) (map[ui
 // The run can only retire a table whose shape it knows.
 func (s *Setup) baseline(ctx context.Context, source, target *pgx.Conn, sub *origin.Subscription, inv *catalog.Inventory) error {
 	for {
-		failure := pg.RetryYielded(ctx, func() error { return follow.Baseline(ctx, source, target, s.Store, sub.Publications, inv, s.Reserved) })
+		failure := pg.RetryYielded(ctx, func() error { return follow.Baseline(ctx, source, target, s.Store, sub, inv, s.Reserved) })
 		chosen := chosenNames(inv)
 		present, err := presentNames(ctx, source, slices.Collect(maps.Keys(chosen)))
 		if err != nil {

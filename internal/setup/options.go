@@ -4,15 +4,18 @@ import (
 	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/schema/dump"
+	"github.com/pgratchet/pgratchet/origin"
 )
 
-// Options are what the user asked for. A stored subscription keeps what it was set up with.
+// Options are what the user asked for. A stored subscription keeps what it was set up with, unless they say otherwise.
 type Options struct {
 	// Slot and Publication are "" unless the user named them.
 	Slot, Publication string
-	Include, Exclude  []string
-	// ExcludeObjects are as schema.ParseExclusions reads them.
-	ExcludeObjects []string
+	origin.Choice
+	// Reselect has Choice replace a stored one.
+	Reselect bool
+	// ForbidCutover is nil to leave that as it is stored.
+	ForbidCutover *bool
 	// CreateSchema creates what the target lacks, with the pg_dump in PGBin.
 	CreateSchema   bool
 	PGBin          string

@@ -34,8 +34,11 @@ type checkRequest struct {
 	// Slot and Publication are names; the flags say that the user gave them, and so may have made them.
 	Slot, Publication           string
 	NamedSlot, NamedPublication bool
-	Include, Exclude            []string
-	ExcludeObjects              []string
+	origin.Choice
+	// Filter is Choice's, with what it has matched before.
+	Filter catalog.Filter
+	// Reselect says that Choice is to replace the stored one, and Once that there is to be a copy and no subscription.
+	Reselect, Once bool
 	// CreateSchema says that the schema is still to be copied.
 	CreateSchema   bool
 	PGBin          string
@@ -92,6 +95,10 @@ type checker struct {
 	owners map[string]bool
 	// unbuildable holds the indexes that a finding speaks of already.
 	unbuildable map[schema.Key]bool
+	// formerly is the stored selection, if it is to be replaced.
+	formerly catalog.Selection
+	// filled names the target's tables that hold rows, for a copy that is made once.
+	filled []string
 	// mayStore says that the role may keep its state on the target.
 	mayStore bool
 }
@@ -108,14 +115,8 @@ func preflight(ctx context.Context, request checkRequest) (_ *Findings, err erro
 	if c.exclusions, err = schema.ParseExclusions(c.ExcludeObjects); err != nil {
 		return nil, err
 	}
-	for _, check := range []func(context.Context) error{
-		c.checkVersions, c.checkDistinct, c.checkFunctions, c.checkServers, c.checkConnections, c.checkSlot, c.checkPublication,
-		c.takeInventory, c.checkDirection,
-		c.checkSourceTables, c.checkTargetTables, c.checkHashing, c.checkSequences,
-		c.checkSchemaCopy, c.checkRoles, c.checkFunctionPaths, c.rehearse, c.checkUnkept,
-		c.checkDatabase, c.checkUnstreamed, c.checkLockTables, c.checkConsumers, c.checkReplication,
-	} {
-		switch err := check(ctx); {
+	for _, next := range c.checks() {
+		switch err := next(ctx); {
 		case errors.Is(err, errFutile):
 			return &c.Findings, nil
 		case len(c.Blockers) > 0 && slices.Contains(foreseenCodes, problem.Code(err)):
@@ -125,8 +126,35 @@ func preflight(ctx context.Context, request checkRequest) (_ *Findings, err erro
 			return nil, fmt.Errorf("check the databases: %w", err)
 		}
 	}
-	c.Subscription = cmp.Or(c.Stored, &origin.Subscription{Definition: origin.Definition{ExcludeObjects: c.ExcludeObjects, NoOwner: c.NoOwner, NoACL: c.NoACL}})
+	c.Subscription = cmp.Or(c.Stored, &origin.Subscription{Definition: origin.Definition{Choice: c.Choice, NoOwner: c.NoOwner, NoACL: c.NoACL}})
 	return &c.Findings, nil
+}
+
+// check adds to the findings. An error means that it could not tell.
+type check func(context.Context) error
+
+func (c *checker) checks() []check {
+	switch {
+	case c.Once:
+		return c.onceChecks()
+	case c.Reselect:
+		return c.reselectionChecks()
+	}
+	return []check{
+		c.checkVersions, c.checkDistinct, c.checkFunctions, c.checkServers, c.checkConnections, c.checkSlot, c.checkPublication,
+		c.takeInventory, c.checkDirection, c.checkFilter,
+		c.checkSourceTables, c.checkTargetTables, c.checkHashing, c.checkSequences,
+		c.checkSchemaCopy, c.checkRoles, c.checkFunctionPaths, c.rehearse, c.checkUnkept,
+		c.checkDatabase, c.checkUnstreamed, c.checkLockTables, c.checkConsumers, c.checkReplication,
+	}
+}
+
+// added returns the texts that are not in use yet, and so have to match something.
+func (c *checker) added() origin.Choice {
+	if !c.started() {
+		return c.Choice
+	}
+	return c.Without(c.Stored.Choice)
 }
 
 func (c *checker) block(object, cause, fix string) {
@@ -160,7 +188,7 @@ func (c *checker) refuse(refusal *problem.Problem, err error) error {
 func (c *checker) started() bool { return c.Stored != nil && c.Stored.Phase != origin.PhaseSetup }
 
 func (c *checker) takeInventory(ctx context.Context) (err error) {
-	request := catalog.InventoryRequest{Include: c.Include, Exclude: c.Exclude, CreateSchema: c.CreateSchema || c.SchemaCopied}
+	request := catalog.InventoryRequest{Include: c.Include, Exclude: c.Exclude, Filter: c.Filter, CreateSchema: c.CreateSchema || c.SchemaCopied || c.Reselect}
 	if !c.OwnsPublication {
 		request.Publication = c.Publication
 	}
@@ -170,9 +198,8 @@ func (c *checker) takeInventory(ctx context.Context) (err error) {
 	if c.SchemaCopied {
 		leaveOutNewcomers(c.Inventory, c.Created)
 	}
-	if !c.started() {
-		c.Blockers = append(c.Blockers, c.Inventory.Selection.Unmatched()...)
-	}
+	added := c.added()
+	c.Blockers = append(c.Blockers, c.Inventory.Selection.Unmatched(slices.Concat(added.Include, added.Exclude))...)
 	if len(c.Inventory.Tables)+len(c.Inventory.Sequences) == 0 {
 		c.warn("the source", "has no table or sequence to replicate", "check the database in --source, the patterns and the publication")
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -24,6 +25,14 @@ func (s *Setup) Reopen(ctx context.Context, source, target *pgx.Conn, sub *origi
 	if err := s.RequireSameSource(ctx, source, sub); err != nil {
 		return err
 	}
+	if err := s.storeCutoverPolicy(ctx, target); err != nil {
+		return err
+	}
+	if s.reselects(sub) {
+		if err := s.reselect(ctx, source, target, sub); err != nil {
+			return err
+		}
+	}
 	if s.Roles {
 		if err := pgx.BeginFunc(ctx, target, func(tx pgx.Tx) error { return s.makeRoles(ctx, source, tx, sub.ExcludeObjects) }); err != nil {
 			return err
@@ -33,4 +42,11 @@ func (s *Setup) Reopen(ctx context.Context, source, target *pgx.Conn, sub *origi
 		return nil
 	}
 	return s.steps().Discard(ctx, target)
+}
+
+func (s *Setup) storeCutoverPolicy(ctx context.Context, target pg.Querier) error {
+	if s.ForbidCutover == nil {
+		return nil
+	}
+	return s.Store.ForbidCutover(ctx, target, *s.ForbidCutover)
 }

@@ -87,19 +87,12 @@ func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*Findings
 	if s.Checked != nil {
 		s.Checked()
 	}
-	for _, warning := range checked.Warnings {
-		s.Observer.Log.Warn(warning.Object+" "+warning.Cause, "fix", warning.Fix)
-	}
-	plan := &dump.Plan{}
-	if checked.Scope != nil {
-		if plan, err = dump.NewPlan(ctx, s.reader, source, checked.Inventory, checked.Scope, s.Observer); err != nil {
-			return nil, err
-		}
+	plan, err := s.plan(ctx, source, checked)
+	if err != nil {
+		return nil, err
 	}
 	s.created = plan.Created
-	for _, title := range plan.Omitted {
-		s.Observer.Log.Warn("not created on the target, since it needs a table that is left out", "object", title)
-	}
+	s.Warn(checked, plan)
 	identity, err := slot.Identify(ctx, source)
 	if err != nil {
 		return nil, err
@@ -116,10 +109,12 @@ func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*Findings
 			SourceSystem: identity.System, SourceDatabase: identity.Database,
 			Slot: cmp.Or(s.Slot, s.Name), OwnsSlot: checked.OwnsSlot,
 			Publications: []string{cmp.Or(s.Publication, s.Name)}, OwnsPublications: checked.OwnsPublication,
-			Include: s.Include, Exclude: s.Exclude, ExcludeObjects: s.ExcludeObjects,
-			NoOwner: s.NoOwner, NoACL: s.NoACL, Reserved: s.Reserved,
+			Choice: s.Choice, NoOwner: s.NoOwner, NoACL: s.NoACL, Reserved: s.Reserved,
 		}
 		if err := s.Store.Create(ctx, tx, definition); err != nil {
+			return err
+		}
+		if err := s.storeCutoverPolicy(ctx, tx); err != nil {
 			return err
 		}
 		if err := s.makeRoles(ctx, source, tx, s.ExcludeObjects); err != nil {
@@ -134,6 +129,23 @@ func (s *Setup) create(ctx context.Context, source, target *pgx.Conn) (*Findings
 		}
 		return s.runQuietly(ctx, tx, steps[:min(len(steps), fit)])
 	})
+}
+
+func (s *Setup) plan(ctx context.Context, source *pgx.Conn, checked *Findings) (*dump.Plan, error) {
+	if checked.Scope == nil {
+		return &dump.Plan{}, nil
+	}
+	return dump.NewPlan(ctx, s.reader, source, checked.Inventory, checked.Scope, s.Observer)
+}
+
+// Warn logs the warnings, and what a plan leaves out.
+func (s *Setup) Warn(checked *Findings, plan *dump.Plan) {
+	for _, warning := range checked.Warnings {
+		s.Observer.Log.Warn(warning.Object+" "+warning.Cause, "fix", warning.Fix)
+	}
+	for _, title := range plan.Omitted {
+		s.Observer.Log.Warn("not created on the target, since it needs a table that is left out", "object", title)
+	}
 }
 
 func (s *Setup) createTables(ctx context.Context, target *pgx.Conn) error {

@@ -83,6 +83,12 @@ func Adopt(ctx context.Context, holder *pgx.Conn, snapshot string, position pg.L
 	return point, holder.QueryRow(ctx, "SELECT pg_export_snapshot()").Scan(&point.snapshot)
 }
 
+// TakeSnapshot returns a copy point that has no position, and so needs no slot and no primary.
+func TakeSnapshot(ctx context.Context, source *pg.Endpoint) (*CopyPoint, error) {
+	holder, snapshot, err := pg.ExportSnapshot(ctx, source)
+	return &CopyPoint{Taken: time.Now(), snapshot: snapshot, holder: holder}, err
+}
+
 // Snapshot returns the name under which other connections can import the snapshot.
 func (p *CopyPoint) Snapshot() string { return p.snapshot }
 

@@ -152,6 +152,14 @@ func (t Text) Names(name string) bool {
 	return false
 }
 
+// IsExpression reports whether the text can be put in brackets and stay inside them.
+func (t Text) IsExpression() bool {
+	closed := Lex("(" + t.String() + ")")
+	last := closed.Len() - 1
+	escapes := slices.ContainsFunc(closed.tokens[1:max(1, last)], func(inner token) bool { return inner.depth < 1 })
+	return !t.Empty() && !escapes && closed.Token(last) == ")" && closed.tokens[last].depth == 0 && !slices.Contains(t.Tokens(), ";")
+}
+
 // Replace returns the text with something else in the place of a slice of it, which must not be empty.
 func (t Text) Replace(slice Text, with string) string {
 	whole := t.String()

@@ -115,7 +115,7 @@ func (l *Lease) Keep(ctx context.Context, state *Vitals) error {
 				return conn.Ping(ctx)
 			}
 			now := state.Read()
-			return l.link.Store.Reports().Heartbeat(ctx, conn, now.SourceLSN, now.LagAge, pg.Storable(conn, waiting))
+			return l.link.Store.Reports().Heartbeat(ctx, conn, now.SourceLSN, now.LagAge, now.TimeLeft, pg.Storable(conn, waiting))
 		}); err != nil {
 			return err
 		}

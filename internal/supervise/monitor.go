@@ -154,9 +154,11 @@ func (m *monitor) watchSource(ctx context.Context) error {
 	return err
 }
 
-// measure reads what only metrics and Progress events show.
+// measure reads what only metrics and Progress events show, and what the time left of a copy is told from.
 func (m *monitor) measure(ctx context.Context) error {
-	if !m.Measure || time.Since(m.measured) < VitalsInterval {
+	now := m.Vitals.Read()
+	copying := now.Phase == origin.PhaseCopying || (now.Objects != nil && now.Objects.BytesCopied < now.Objects.Bytes)
+	if (!m.Measure && !copying) || time.Since(m.measured) < VitalsInterval {
 		return nil
 	}
 	m.measured = time.Now()
@@ -164,7 +166,7 @@ func (m *monitor) measure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	kept, err := MeasureSlot(ctx, m.SourceConn, m.State.Sub, m.Vitals.Read().SourceLSN, m.Applier.Position())
+	kept, err := MeasureSlot(ctx, m.SourceConn, m.State.Sub, now.SourceLSN, m.Applier.Position())
 	m.Vitals.SetMeasured(&objects, kept)
 	return err
 }

@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -12,6 +13,9 @@ import (
 // VitalsInterval is how often the vitals are measured and told.
 const VitalsInterval = time.Second
 
+// noticeableLag is the number of bytes from which the target has some catching up to do.
+const noticeableLag = 16 << 20
+
 // Reading is the vitals at one moment. What is not yet known is zero or nil.
 type Reading struct {
 	// Connected says that the stream is open.
@@ -22,8 +26,10 @@ type Reading struct {
 	SourceLSN pg.LSN
 	LagBytes  int64
 	LagAge    *time.Duration
-	Objects   *origin.Progress
-	Slot      *SlotUsage
+	// TimeLeft is that of the copy or, without one, of catching up.
+	TimeLeft *time.Duration
+	Objects  *origin.Progress
+	Slot     *SlotUsage
 }
 
 // Vitals is safe for concurrent use.
@@ -34,6 +40,8 @@ type Vitals struct {
 	now   Reading
 	// lag is nil until Resume.
 	lag *telemetry.Lag
+
+	copying, catchingUp telemetry.Pace
 }
 
 // NewVitals returns vitals that call healthChanged with the first health, and with each that differs from the last.
@@ -51,6 +59,7 @@ func (v *Vitals) locked(work func()) {
 func (v *Vitals) Read() (reading Reading) {
 	v.locked(func() {
 		reading = v.now
+		reading.TimeLeft = cmp.Or(v.copying.TimeLeft(), v.catchingUp.TimeLeft())
 		if v.lag != nil {
 			reading.LagBytes, reading.LagAge = v.lag.Bytes(), new(v.lag.Age(time.Now()))
 		}
@@ -78,6 +87,11 @@ func (v *Vitals) SampleSource(position pg.LSN) {
 	v.locked(func() {
 		v.now.SourceLSN = position
 		v.lag.Sample(position, time.Now())
+		behind := v.lag.Bytes()
+		if behind < noticeableLag || v.now.Phase != origin.PhaseStreaming {
+			behind = 0
+		}
+		v.catchingUp.Note(behind, time.Now())
 	})
 }
 
@@ -95,7 +109,10 @@ func (v *Vitals) SetHealth(health origin.Health) {
 
 // SetMeasured notes what takes a query to learn.
 func (v *Vitals) SetMeasured(objects *origin.Progress, slot *SlotUsage) {
-	v.locked(func() { v.now.Objects, v.now.Slot = objects, slot })
+	v.locked(func() {
+		v.now.Objects, v.now.Slot = objects, slot
+		v.copying.Note(objects.Bytes-objects.BytesCopied, time.Now())
+	})
 }
 
 // Connect notes that the stream is open, until disconnect is called.

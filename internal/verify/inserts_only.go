@@ -45,13 +45,13 @@ func (v *Verifier) RepairInsertsOnly(ctx context.Context, state control.State) e
 }
 
 // ReplaceInsertsOnly is RepairInsertsOnly for a source that is not being written and a target that has caught up.
-func (v *Verifier) ReplaceInsertsOnly(ctx context.Context, objects []origin.Object, publications []string) error {
+func (v *Verifier) ReplaceInsertsOnly(ctx context.Context, objects []origin.Object, sub origin.Definition) error {
 	tables := insertsOnly(objects)
 	if len(tables) == 0 {
 		return nil
 	}
 	defer v.Observer.WaitIfSlow("the tables without a replica identity are being compared")()
-	p := v.atRest(publications)
+	p := v.atRest(sub)
 	differing, err := p.differing(ctx, tables)
 	if err != nil {
 		return err
@@ -60,16 +60,16 @@ func (v *Verifier) ReplaceInsertsOnly(ctx context.Context, objects []origin.Obje
 }
 
 // DifferingAtRest names those of some tables that differ, while the source is not being written and the target has caught up.
-func (v *Verifier) DifferingAtRest(ctx context.Context, tables []origin.Object, publications []string) (names []string, err error) {
-	differing, err := v.atRest(publications).differing(ctx, namesOf(tables))
+func (v *Verifier) DifferingAtRest(ctx context.Context, tables []origin.Object, sub origin.Definition) (names []string, err error) {
+	differing, err := v.atRest(sub).differing(ctx, namesOf(tables))
 	for _, table := range differing {
 		names = append(names, pg.Name(table.Name).String())
 	}
 	return names, err
 }
 
-func (v *Verifier) atRest(publications []string) *pass {
-	return &pass{Link: v.Link, options: compare.Options{Publications: publications}}
+func (v *Verifier) atRest(sub origin.Definition) *pass {
+	return &pass{Link: v.Link, choice: sub.Choice, options: compare.Options{Publications: sub.Publications}}
 }
 
 func (p *pass) differing(ctx context.Context, tables []compare.Name) ([]compare.Table, error) {

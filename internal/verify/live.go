@@ -30,11 +30,16 @@ func (p *pass) compareLive(ctx context.Context, options compare.Options) (*compa
 	if err != nil {
 		return nil, err
 	}
-	report := &compare.Report{}
+	report := &compare.Report{Strict: options.Strict}
 	if !options.NoSchema || len(origin.OfKind(objects, origin.Sequence)) > 0 {
 		if report, err = p.compareAllButRows(ctx, options, objects); err != nil {
 			return nil, err
 		}
+	}
+	if options.Strict {
+		replicated := namesOf(p.state.Objects)
+		// The rest are those that only the target has.
+		tables = append(tables, slices.DeleteFunc(report.Tables, func(t compare.Table) bool { return slices.Contains(replicated, t.Name) })...)
 	}
 	slices.SortFunc(tables, func(a, b compare.Table) int { return pg.Name(a.Name).Compare(pg.Name(b.Name)) })
 	report.Tables = tables

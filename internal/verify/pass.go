@@ -8,12 +8,14 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/compare"
+	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/charset"
 	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/rowcopy"
 	"github.com/pgratchet/pgratchet/internal/schema/drift"
+	"github.com/pgratchet/pgratchet/internal/schema/follow"
 	"github.com/pgratchet/pgratchet/internal/slot"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -23,7 +25,9 @@ type pass struct {
 	*control.Link
 	state control.State
 	// live says that the target changes under the comparison.
-	live    bool
+	live bool
+	// choice is the subscription's, whose filter says what the target is meant to lack.
+	choice  origin.Choice
 	options compare.Options
 }
 
@@ -33,13 +37,18 @@ func streaming(state control.State) bool {
 
 func (v *Verifier) newPass(state control.State) *pass {
 	p := &pass{Link: v.Link, state: state, live: streaming(state)}
-	given := func(patterns []string) []string { return charset.Map(patterns, v.Target.Charset().Encode) }
-	p.options = compare.Options{ExcludeObjects: given(v.ExcludeObjects), NoOwner: v.NoOwner, NoACL: v.NoACL, PGBin: v.PGBin}
+	own := charset.Map(v.Choice, v.given)
+	p.options = compare.Options{
+		ExcludeObjects: own.ExcludeObjects, Where: own.Where, ExcludeColumns: own.ExcludeColumns, NoOwner: v.NoOwner, NoACL: v.NoACL, PGBin: v.PGBin,
+	}
 	sub := state.Sub
 	if sub == nil {
-		p.options.Include, p.options.Exclude = given(v.Include), given(v.Exclude)
+		p.options.Include, p.options.Exclude = own.Include, own.Exclude
 		return p
 	}
+	// One file of settings may serve the run too.
+	added := own.Without(sub.Choice)
+	p.choice, p.options.Where, p.options.ExcludeColumns = sub.Choice, added.Where, added.ExcludeColumns
 	p.options.Only, p.options.ExcludeObjects = namesOf(state.Objects), slices.Concat(sub.ExcludeObjects, p.options.ExcludeObjects)
 	p.options.NoOwner, p.options.NoACL = v.NoOwner || sub.NoOwner, v.NoACL || sub.NoACL
 	if !sub.OwnsPublications || sub.Phase != origin.PhaseCutOver {
@@ -48,8 +57,25 @@ func (v *Verifier) newPass(state control.State) *pass {
 	return p
 }
 
+// filter is read each time, since the run adds to it what it finds.
+func (p *pass) filter(ctx context.Context) (filter catalog.Filter, err error) {
+	if p.choice.Filter().Empty() {
+		return filter, nil
+	}
+	err = p.OnTarget(ctx, func(target *pgx.Conn) (err error) {
+		filter, err = follow.LoadFilter(ctx, target, p.Store, p.choice)
+		return err
+	})
+	return filter, err
+}
+
 // compareNow makes no allowance for changes in flight.
 func (p *pass) compareNow(ctx context.Context, options compare.Options) (*compare.Report, error) {
+	filter, err := p.filter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ctx = catalog.WithFilter(ctx, filter)
 	if sub := p.state.Sub; sub != nil {
 		ctx = drift.WithSubscription(ctx, &drift.Subscription{Definition: sub.Definition, Ledger: p.Store.Ledger(), Refusals: sub.Refusals})
 	}

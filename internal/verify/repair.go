@@ -8,10 +8,10 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/compare"
-	"github.com/pgratchet/pgratchet/internal/charset"
 	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/rowcopy"
+	"github.com/pgratchet/pgratchet/origin"
 )
 
 const (
@@ -40,9 +40,9 @@ func differingKeys(table compare.Table) (keys [][]string, complete bool) {
 // DifferingKeys compares one table of the target with the source under a snapshot, for a reconciling copy.
 // It does not wait for the source's locks: the error is then one that [pg.Yielded]. If the table has
 // changed since the snapshot, it is a [rowcopy.ErrStale].
-func (v *Verifier) DifferingKeys(ctx context.Context, publications []string, table pg.Name, snapshot string) ([][]string, bool, error) {
-	report, err := compare.Databases(charset.Inside(ctx), v.SourceString, v.TargetString, compare.Options{
-		Only: []compare.Name{compare.Name(table)}, Publications: publications, SourceSnapshot: snapshot,
+func (v *Verifier) DifferingKeys(ctx context.Context, sub origin.Definition, table pg.Name, snapshot string) ([][]string, bool, error) {
+	report, err := v.atRest(sub).compareNow(ctx, compare.Options{
+		Only: []compare.Name{compare.Name(table)}, Publications: sub.Publications, SourceSnapshot: snapshot,
 		NoSchema: true, NoWait: true, Jobs: 2, MaxRows: maxRepairRows,
 	})
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/rowcopy"
 	"github.com/pgratchet/pgratchet/internal/testbed/pgtest"
+	"github.com/pgratchet/pgratchet/origin"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -28,7 +29,7 @@ func TestDifferingKeys(t *testing.T) {
 
 	v := &Verifier{Link: &control.Link{SourceString: source.URL, TargetString: target.URL}}
 	differing := func(table string) ([][]string, bool, error) {
-		return v.DifferingKeys(t.Context(), nil, pg.Name{Schema: "public", Name: table}, snapshot)
+		return v.DifferingKeys(t.Context(), origin.Definition{}, pg.Name{Schema: "public", Name: table}, snapshot)
 	}
 	keys, complete, err := differing("kept")
 	require.NoError(t, err)

@@ -146,6 +146,10 @@ func (r *replacer) pair(ctx context.Context, tables []compare.Table) (pairs map[
 	for i, table := range tables {
 		names[i] = pg.Name(table.Name)
 	}
+	filter, err := r.filter(ctx)
+	if err != nil {
+		return nil, err
+	}
 	err = r.OnTarget(ctx, func(target *pgx.Conn) error {
 		return pg.RetryYielded(ctx, func() error {
 			return r.source.Use(ctx, func(source *pgx.Conn) error {
@@ -157,7 +161,7 @@ func (r *replacer) pair(ctx context.Context, tables []compare.Table) (pairs map[
 				if err != nil {
 					return err
 				}
-				pairs, err = rowcopy.PairsNamed(ctx, source, target, r.options.Publications, slices.Collect(maps.Keys(catalog.ByName(existing))))
+				pairs, err = rowcopy.PairsNamed(ctx, source, target, r.options.Publications, filter, slices.Collect(maps.Keys(catalog.ByName(existing))))
 				if err != nil {
 					return err
 				}

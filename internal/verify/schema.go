@@ -17,8 +17,12 @@ const driftLooks = 4
 
 // Drift compares only the schemas, once. The report may hold what the run has yet to follow.
 func (v *Verifier) Drift(ctx context.Context, state control.State) (*compare.Report, error) {
+	return v.drift(ctx, state, false)
+}
+
+func (v *Verifier) drift(ctx context.Context, state control.State, strict bool) (*compare.Report, error) {
 	p := v.newPass(state)
-	p.options.NoRows = true
+	p.options.NoRows, p.options.Strict = true, strict
 	for attempt := 1; ; attempt++ {
 		report, err := p.compareNow(ctx, p.options)
 		if err == nil {
@@ -64,7 +68,7 @@ func (v *Verifier) confirmDrift(ctx context.Context, state control.State, report
 		if err != nil {
 			return err
 		}
-		again, err := v.Drift(ctx, state)
+		again, err := v.drift(ctx, state, report.Strict)
 		if err != nil {
 			return err
 		}

@@ -11,16 +11,16 @@ import (
 	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/direction"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/origin"
 )
 
 // Verifier compares one pair of databases, with or without a subscription between them.
 type Verifier struct {
 	*control.Link
-	// Include and Exclude count only without a subscription. The next three add to its own. They are in UTF-8.
-	Include, Exclude []string
-	ExcludeObjects   []string
-	NoOwner, NoACL   bool
-	PGBin            string
+	// Choice is in UTF-8. Its Include and Exclude count only without a subscription. The rest, NoOwner and NoACL add to that one's own.
+	origin.Choice
+	NoOwner, NoACL bool
+	PGBin          string
 	// OverwriteTarget lets a repair do without the guards against swapped sides.
 	OverwriteTarget bool
 	// Progress is as in compare.Options, for Run.
@@ -30,7 +30,8 @@ type Verifier struct {
 // Options modify Run. They are those of subscriber.VerifyOptions.
 type Options struct {
 	Jobs, RowsPerSecond, MaxRows int
-	Repair, AllowDrift           bool
+	Repair, AllowDrift, Strict   bool
+	SourceSchema, TargetSchema   string
 }
 
 // Result is what Run found. After a repair it describes the repaired target.
@@ -63,14 +64,18 @@ func (v *Verifier) Run(ctx context.Context, options Options) (*Result, error) {
 }
 
 func (v *Verifier) run(ctx context.Context, options Options, withSchema bool) (*Result, error) {
-	state, err := v.currentState(ctx, withSchema && !options.AllowDrift)
+	state, err := v.stateFor(ctx, options, withSchema)
 	if err != nil {
 		return nil, err
 	}
 	p := v.newPass(state)
 	p.options.Jobs, p.options.RowsPerSecond, p.options.MaxRows = options.Jobs, options.RowsPerSecond, options.MaxRows
 	p.options.Progress, p.options.NoSchema = v.Progress, !withSchema
+	p.options.Strict, p.options.SourceSchema, p.options.TargetSchema = options.Strict, v.given(options.SourceSchema), v.given(options.TargetSchema)
 	if options.Repair {
+		if len(p.options.Where)+len(p.options.ExcludeColumns) > 0 || options.SourceSchema != "" {
+			return nil, errPartialRepair
+		}
 		if err := v.RequireSourceLeads(state.Sub); err != nil {
 			return nil, err
 		}
@@ -105,6 +110,23 @@ func (v *Verifier) run(ctx context.Context, options Options, withSchema bool) (*
 		result.Equal, result.Unreplicated = false, state.Sub.Unreplicated
 	}
 	return result, nil
+}
+
+var errPartialRepair = problem.Tag(&problem.Problem{
+	Object: "--repair", Cause: "writes whole rows under their own names, so it takes neither two schemas nor a filter other than the subscription's",
+	Fix: "repair without them; to renew a filtered clone, use `pgratchet clone --copy reconcile`",
+}, problem.ErrInvalidConfig)
+
+// given returns the user's text as the databases have it.
+func (v *Verifier) given(text string) string { return v.Target.Charset().Encode(text) }
+
+// stateFor passes over a subscription if two schemas are to be compared, since none leads from one to the other.
+func (v *Verifier) stateFor(ctx context.Context, options Options, withSchema bool) (control.State, error) {
+	if options.SourceSchema != "" {
+		// That settles the encoding.
+		return control.State{}, v.Connected(ctx, func(_, _ *pgx.Conn) error { return nil })
+	}
+	return v.currentState(ctx, withSchema && !options.AllowDrift)
 }
 
 // requireVerdict fails if nothing differs but some table could not be compared: that is neither equal nor different.

@@ -24,6 +24,8 @@ type Comparer struct {
 	HashAlike bool
 	// MaxRows is how many differing rows are listed.
 	MaxRows int
+	// WholeRows gives missing and extra rows their columns too.
+	WholeRows bool
 	// Advance, if set, is given each piece's share of its table's bytes once that has been read.
 	Advance func(bytes int64)
 }
@@ -115,7 +117,7 @@ func (c *Comparer) Count(ctx context.Context, onTarget *catalog.Table) (count in
 
 func (c *Comparer) prepare(pair *rowcopy.Pair) *comparison {
 	from := &table{Table: pair.Source.Table, side: pg.Source, snapshot: c.SourceSnapshot, filter: pair.Source.RowFilter}
-	to := &table{Table: pair.Target, side: pg.Target, snapshot: c.TargetSnapshot}
+	to := &table{Table: pair.Target, side: pg.Target, snapshot: c.TargetSnapshot, filter: pair.TargetFilter}
 	work := &comparison{Comparer: c, tables: [2]*table{from, to}, key: pair.Key}
 	for _, name := range pair.Compared() {
 		inKey := slices.Contains(pair.Key, name)

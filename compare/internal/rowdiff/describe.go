@@ -78,8 +78,11 @@ func (c *comparison) addKeys(ctx context.Context, rows []Row) error {
 func (c *comparison) addColumns(ctx context.Context, rows []Row) error {
 	var wanted [2][]address
 	for _, row := range rows {
-		if row.Kind == Different {
+		switch side := row.keySide(); {
+		case row.Kind == Different:
 			wanted[source], wanted[target] = append(wanted[source], row.at[source]), append(wanted[target], row.at[target])
+		case c.WholeRows && len(c.key) > 0:
+			wanted[side] = append(wanted[side], row.at[side])
 		}
 	}
 	// Each value comes as its hash and its beginning, and NULL as nothing.
@@ -92,12 +95,15 @@ func (c *comparison) addColumns(ctx context.Context, rows []Row) error {
 		return err
 	}
 	for i, row := range rows {
-		if row.Kind != Different {
-			continue
-		}
 		from, to := found[source][row.at[source]], found[target][row.at[target]]
+		switch row.Kind {
+		case Missing:
+			to = make([]string, len(from))
+		case Extra:
+			from = make([]string, len(to))
+		}
 		for place := range min(len(from), len(to)) {
-			if from[place] != to[place] {
+			if from[place] != to[place] || row.Kind != Different {
 				rows[i].Columns = append(rows[i].Columns,
 					Column{Name: c.columns[place], Source: c.shown(from[place], to[place]), Target: c.shown(to[place], from[place])})
 			}

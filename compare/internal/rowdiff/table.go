@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
@@ -43,11 +41,7 @@ func BeginSQL(snapshot string) string {
 
 // from returns the clauses that read the rows that count and meet the condition.
 func (t *table) from(condition string) string {
-	conditions := slices.DeleteFunc([]string{t.filter, condition, t.Pinning()}, func(c string) bool { return c == "" })
-	if len(conditions) == 0 {
-		return " FROM " + t.Only()
-	}
-	return " FROM " + t.Only() + " WHERE (" + strings.Join(conditions, ") AND (") + ")"
+	return " FROM " + t.Only() + pg.Where(t.filter, condition, t.Pinning())
 }
 
 // read runs a query under the snapshot and passes on each row's text, which is valid until the next.

@@ -63,7 +63,7 @@ type Converger struct {
 	progress progress
 	// alike holds the pairs of texts that the server has found to define the same.
 	alike map[[2]string]bool
-	// published is what the user's own publication rules out, as of a model of the source.
+	// published is what the filter or the user's own publication rules out, as of a model of the source.
 	published struct {
 		of *schema.Model
 		*dump.Scope

@@ -125,7 +125,7 @@ func (r *round) scope(ctx context.Context) (diff.Scope, error) {
 		Omitted: map[schema.Address]bool{}, Exclusions: r.exclusions, Publications: r.Definition.Publications,
 		NoOwner: r.Definition.NoOwner, NoACL: r.Definition.NoACL,
 	}
-	if !r.Definition.OwnsPublications {
+	if !r.Definition.OwnsPublications || !r.Definition.Filter().Empty() {
 		if err := r.readPublished(ctx); err != nil {
 			return scope, err
 		}
@@ -144,11 +144,16 @@ func (c *Converger) readPublished(ctx context.Context) error {
 	if c.published.of == c.source.Model {
 		return nil
 	}
-	inventory, err := catalog.TakeInventory(ctx, c.source.conn, c.target.conn, c.Inventory)
+	request := c.Inventory
+	if request.Filter = c.Shapes.Filter(); c.Definition.OwnsPublications {
+		// The shapes say which tables are replicated, and some may have been renamed out of the patterns.
+		request.Include, request.Exclude = nil, nil
+	}
+	inventory, err := catalog.TakeInventory(ctx, c.source.conn, c.target.conn, request)
 	if err != nil {
 		return err
 	}
-	if c.published.Scope, err = dump.NewScope(ctx, c.source.conn, inventory, false); err == nil {
+	if c.published.Scope, err = dump.NewScope(ctx, c.source.conn, inventory, c.Definition.OwnsPublications); err == nil {
 		c.published.of = c.source.Model
 	}
 	return err

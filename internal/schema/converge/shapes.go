@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/schema"
 	"github.com/pgratchet/pgratchet/internal/sqltext"
@@ -14,6 +15,8 @@ type Shapes interface {
 	// Progress returns the Followed and the Generation of Outline, and costs nothing.
 	Progress() (followed pg.LSN, generation uint64)
 	Outline() Outline
+	// Filter returns the rows and columns that stay behind.
+	Filter() catalog.Filter
 }
 
 // Outline is what the target has been given of the shapes, at one moment.

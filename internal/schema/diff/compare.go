@@ -265,7 +265,7 @@ func (c *comparison) extra(twin *schema.Object) {
 	case schema.Kept:
 		d.Due = true
 	default:
-		d.Drift = c.restricts(twin) && !c.tolerated(twin)
+		d.Drift = (c.Scope.Strict || c.restricts(twin)) && !c.tolerated(twin)
 	}
 	// A column that only the target has is no longer generated, whatever becomes of what it was made from.
 	leftToStream := shapesRows(twin) || twin.Kind == schema.KindInherits

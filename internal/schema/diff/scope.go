@@ -13,7 +13,7 @@ import (
 type Scope struct {
 	// Omitted holds what is not replicated. Whatever needs such an object is left out with it.
 	Omitted map[schema.Address]bool
-	// Unsent holds, by their tables' OIDs, the columns that a publication leaves out. Nothing can be required of them.
+	// Unsent holds, by their tables' OIDs, the columns that stay behind. Nothing can be required of them.
 	Unsent     map[uint32][]string
 	Exclusions schema.Exclusions
 	// Publications are those that the subscription reads.
@@ -21,6 +21,8 @@ type Scope struct {
 	NoOwner, NoACL bool
 	// WillFollow judges a target that has no ledger yet as a run will.
 	WillFollow bool
+	// Strict takes for drift even the harmless objects that only the target has.
+	Strict bool
 	// SourceRoles counts only without a ledger. A grant to one of them that only the target has is taken for one that the source revoked.
 	SourceRoles map[string]bool
 }

@@ -32,8 +32,12 @@ type Request struct {
 	// Publications are those that the rows come through, and no part of the schema.
 	Publications []string
 	Exclusions   schema.Exclusions
-	// WillFollow is as in diff.Scope.
-	WillFollow bool
+	// Dumped, if set, is the source's schema as Options.Tools read it earlier, and is not read again.
+	Dumped *schema.Dump
+	// Schemas, if set, are the only two that are compared.
+	Schemas catalog.SchemaPair
+	// WillFollow and Strict are as in diff.Scope.
+	WillFollow, Strict bool
 	// Options has as its Tools what [FindTools] returned.
 	dump.Options
 }

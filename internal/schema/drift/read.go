@@ -44,7 +44,12 @@ func (f *finder) readSchemas(ctx context.Context) (err error) {
 		if err != nil {
 			return fmt.Errorf("read the source's relations: %w", err)
 		}
-		err = f.readBoth(ctx, func(ctx context.Context, side Side) (*schema.Dump, error) { return f.dump(ctx, side, inScope) })
+		err = f.readBoth(ctx, func(ctx context.Context, side Side) (*schema.Dump, error) {
+			if side == f.Source && f.Dumped != nil {
+				return f.Dumped, nil
+			}
+			return f.dump(ctx, side, inScope)
+		})
 		// A problem says that pg_dump may not read a table, or cannot cope with the server.
 		if _, refused := errors.AsType[*problem.Problem](err); !refused {
 			return err
@@ -65,6 +70,9 @@ func (f *finder) readBoth(ctx context.Context, read func(context.Context, Side) 
 	start := func(name pg.Side, side Side, model **schema.Model) {
 		group.Go(func() error {
 			found, err := read(ctx, side)
+			if err == nil && f.Schemas.Source != "" {
+				found, err = f.narrowToSchema(ctx, name, side, found)
+			}
 			if err != nil {
 				return fmt.Errorf("read the %s's schema: %w", name, err)
 			}
@@ -75,6 +83,20 @@ func (f *finder) readBoth(ctx context.Context, read func(context.Context, Side) 
 	start(pg.Source, f.Source, &f.sides.Source)
 	start(pg.Target, f.Target, &f.sides.Target)
 	return group.Wait()
+}
+
+// narrowToSchema gives both sides the target's name for the schema, so that the SQL which closes a difference is right there.
+func (f *finder) narrowToSchema(ctx context.Context, name pg.Side, side Side, whole *schema.Dump) (*schema.Dump, error) {
+	if name == pg.Target {
+		return whole.Within(f.Schemas.Target), nil
+	}
+	var printed string
+	if err := side.Conn.QueryRow(ctx, "SELECT quote_ident($1)", f.Schemas.Target).Scan(&printed); err != nil {
+		return nil, err
+	}
+	part := whole.Within(f.Schemas.Source)
+	part.MoveTo(printed)
+	return part, nil
 }
 
 // dump reads one side until each relation has been read once, or is not worth another try.

@@ -27,7 +27,7 @@ func (f *finder) readScope(ctx context.Context) error {
 	}
 	f.sides.Scope = diff.Scope{
 		Omitted: kept.Omitted, Unsent: unsentColumns(f.Inventory), Exclusions: f.Exclusions, Publications: f.Publications,
-		NoOwner: f.NoOwner, NoACL: f.NoACL, WillFollow: f.WillFollow, SourceRoles: map[string]bool{},
+		NoOwner: f.NoOwner, NoACL: f.NoACL, WillFollow: f.WillFollow, Strict: f.Strict, SourceRoles: map[string]bool{},
 	}
 	for _, role := range roles {
 		f.sides.Scope.SourceRoles[role] = true
@@ -46,10 +46,10 @@ func (f *finder) widenToSubscription(ctx context.Context) (err error) {
 	return err
 }
 
-// unsentColumns lists the columns that a publication leaves out, for each table and for the partitions that it stands for.
+// unsentColumns lists the columns that stay behind, for each table and for the partitions that it stands for.
 func unsentColumns(inventory *catalog.Inventory) map[uint32][]string {
 	unsent := map[uint32][]string{}
-	for _, table := range inventory.Tables {
+	for _, table := range inventory.Narrowed() {
 		for _, column := range table.Columns {
 			if !column.Generated && !slices.Contains(table.Sent, column.Name) {
 				unsent[table.OID] = append(unsent[table.OID], column.Name)

@@ -25,7 +25,7 @@ type Additions struct {
 	// Selected says whether another source table is replicated or carried.
 	// A foreign key to or from one that is not is left out.
 	Selected func(oid uint32) bool
-	// Sent says how the user's own publication sends tables. What their rows would break is left out.
+	// Sent says which rows and columns of tables arrive. What their rows would break is left out.
 	Sent []*catalog.SentTable
 }
 

@@ -118,6 +118,8 @@ func (p *planner) plan(ctx context.Context, source pg.Querier) (*Plan, error) {
 		switch {
 		case p.omits(e):
 			p.omit(e)
+		case p.scope.Refreshes && e.Populated && !p.excludes(e) && p.isPresent(e):
+			p.Steps = append(p.Steps, origin.Step{Stage: origin.StageScans, Title: titleOf(e), SQL: refreshSQL(e), Optional: true})
 		case p.shapesExisting(e) || p.excludes(e) || p.isPresent(e):
 		case p.limited != nil:
 			p.addLimited(e)
@@ -161,6 +163,8 @@ func (p *planner) readValidations(ctx context.Context, source pg.Querier) error 
 func nameOf(e *schema.Entry) pg.Name {
 	return pg.Name{Schema: e.Schema, Name: e.Tag}
 }
+
+func refreshSQL(e *schema.Entry) string { return "REFRESH MATERIALIZED VIEW " + nameOf(e).Quoted() }
 
 func isPublicSchema(e *schema.Entry) bool { return e.Kind == "SCHEMA" && e.Tag == "public" }
 
@@ -242,7 +246,7 @@ func (p *planner) addStep(e *schema.Entry, step origin.Step) {
 		scan.Makes, step.Makes = step.Makes, []schema.Record{diff.Interim(step.Makes[0].Key)}
 	}
 	if e.Populated {
-		scan.SQL, scan.Optional = "REFRESH MATERIALIZED VIEW "+nameOf(e).Quoted(), true
+		scan.SQL, scan.Optional = refreshSQL(e), true
 	}
 	p.Steps = append(p.Steps, step)
 	if scan.SQL != "" {

@@ -18,9 +18,9 @@ import (
 type Scope struct {
 	// Omitted holds all that is not created.
 	Omitted map[Address]bool
-	// Unsent holds, by table, the columns that the user's publication leaves out. They can be neither NOT NULL nor checked.
+	// Unsent holds, by table, the columns that the filter or the user's publication leaves out. They can be neither NOT NULL nor checked.
 	Unsent map[uint32][]string
-	// Unkept describes the rules that the rows of that publication would break.
+	// Unkept describes the rules that what arrives would break.
 	Unkept []string
 	// Present is what the target has already. It may be nil.
 	Present *schema.Model
@@ -28,6 +28,8 @@ type Scope struct {
 	OldestMajor int
 	// GivesDatabase says that the target's database is to get the source's owner.
 	GivesDatabase bool
+	// Refreshes fills the materialized views that the target has already, too.
+	Refreshes bool
 	// leftOut holds the tables and sequences among Omitted that are not replicated, and broken the constraints and indexes of Unkept.
 	leftOut map[uint32]bool
 	broken  map[Address]bool
@@ -75,10 +77,8 @@ func NewScope(ctx context.Context, source pg.Querier, inv *catalog.Inventory, ow
 		}
 	}
 	scope := &Scope{leftOut: setOf(leftOut)}
-	if !ownPublication {
-		if err := scope.findBroken(ctx, source, inv.Tables); err != nil {
-			return nil, err
-		}
+	if err := scope.findBroken(ctx, source, inv.Narrowed()); err != nil {
+		return nil, err
 	}
 	var classes, oids []uint32
 	for address := range scope.broken {

@@ -51,7 +51,7 @@ const (
 	toFilteredSQL = familySQL + constraintRuleSQL + `WHERE k.contype = 'f' AND k.confrelid IN (SELECT oid FROM family)`
 )
 
-// findBroken finds the rules that cannot hold for the part of the rows and columns that the user's publication sends.
+// findBroken finds the rules that cannot hold for the part of the rows and columns that arrive.
 func (s *Scope) findBroken(ctx context.Context, source pg.Querier, sent []*catalog.SentTable) error {
 	var (
 		filtered, tables []uint32

@@ -183,7 +183,7 @@ func (l *look) createAndRegister(ctx context.Context, group []*shape, steps []or
 // register keeps the changes of new tables from the stream's present position. Their copy is taken
 // later still, and after they were published, so nothing falls between.
 func (l *look) register(ctx context.Context, made []*shape, addsSteps bool) error {
-	published, err := readShapes(ctx, l.source, l.Definition.Publications, oidsOf(made), nil)
+	published, err := readShapes(ctx, l.source, l.Definition.Publications, catalog.Filter{}, oidsOf(made), nil)
 	if err != nil {
 		return l.follower.retryIfChanged(ctx, l.version, err)
 	}

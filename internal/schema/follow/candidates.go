@@ -105,6 +105,8 @@ func (s *survey) refusal(found *catalog.SentTable) *problem.Problem {
 		cause, fix = "the source's role does not own it, and so cannot publish it", "on the source, grant that role membership of "+pg.Ident(found.Owner)
 	case !found.Readable || found.HidesRows:
 		cause, fix = "the source's role cannot read all its rows", "grant that role SELECT on it and, for row-level security, BYPASSRLS"
+	case s.objections[found.OID].Cause != "":
+		cause, fix = s.objections[found.OID].Cause, s.objections[found.OID].Fix
 	case s.occupied[found.OID]:
 		cause, fix = "the target's table of that name already holds rows", "on the target, rename that table or, if its rows can go, empty it"
 	default:

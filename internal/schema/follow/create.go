@@ -58,12 +58,15 @@ func (l *look) additions(wanted []dump.Address) dump.Additions {
 		onTarget[was.Name] = onTarget[was.Name] || (was.Kind != enum && !l.scope[was.OID])
 	}
 	return dump.Additions{
-		Wanted: wanted, Replicated: replicated, Sent: l.Tables,
+		Wanted: wanted, Replicated: replicated, Sent: l.narrowed(),
 		OnTarget: func(name pg.Name) bool {
 			return onTarget[name] || l.onTarget(table, name) || l.onTarget(sequence, name)
 		},
 		// A foreign key to a table that is yet to come is planned with that table.
-		Selected: func(oid uint32) bool { return l.allStored.relation(oid) != nil || isWanted[dump.Relation(oid)] },
+		Selected: func(oid uint32) bool {
+			was := l.allStored.relation(oid)
+			return (was != nil && !was.Deselected) || isWanted[dump.Relation(oid)]
+		},
 	}
 }
 

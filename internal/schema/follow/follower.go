@@ -50,7 +50,8 @@ type Follower struct {
 	converger *converge.Converger
 	view      atomic.Pointer[view]
 	// publishing keeps a table from being registered while it is being withdrawn.
-	publishing await.Lock
+	publishing  await.Lock
+	withholding withholding
 
 	mutex sync.Mutex
 	// misfits wait for the next look, by object.
@@ -103,6 +104,9 @@ func (f *Follower) load(ctx context.Context) error {
 	}
 	stored, err := loadShapes(ctx, f.target, f.Store)
 	if err != nil {
+		return err
+	}
+	if f.withholding.rules, err = f.Definition.Filter().Parse(); err != nil {
 		return err
 	}
 	f.reported = sub.SchemaReport

@@ -23,9 +23,10 @@ func (s *survey) newlyKeyed() (oids []uint32) {
 	return oids
 }
 
-// withdrawNewlyKeyed sends them the way of a table that has lost its identity and has one again: it is published anew, and repaired.
-func (l *look) withdrawNewlyKeyed(ctx context.Context) (bool, error) {
-	oids := l.newlyKeyed()
+// withdrawMispublished sends those, and tables with a new filter, the way of one that has lost its identity and has one again:
+// it is published anew, and repaired.
+func (l *look) withdrawMispublished(ctx context.Context) (bool, error) {
+	oids := slices.Concat(l.newlyKeyed(), l.refiltered())
 	for _, oid := range oids {
 		if err := l.Store.Objects().Withdraw(ctx, l.target, oid); err != nil {
 			return false, err
@@ -48,10 +49,15 @@ func (l *look) publishOne(ctx context.Context, found *catalog.SentTable) error {
 	if found.Keyless {
 		slices.Reverse(names)
 	}
-	for _, other := range names[1:] {
+	others := names[1:]
+	if l.withdrawn[found.OID] || found.RowFilter != "" {
+		// It may still be listed, with another filter.
+		others = names
+	}
+	for _, other := range others {
 		if err := catalog.UnpublishTable(ctx, l.source, other, found.Table); err != nil {
 			return err
 		}
 	}
-	return catalog.PublishTable(ctx, l.source, names[0], found.Table)
+	return catalog.PublishTable(ctx, l.source, names[0], found)
 }

@@ -44,16 +44,28 @@ func (s *survey) release(was *shape) action {
 	return a
 }
 
+// isBack reports whether a table that had left is part of the subscription again. One that the user took out stays in their publication.
+func (s *survey) isBack(was, is *shape) bool {
+	if was.Deselected {
+		return s.newTables[was.OID] != nil
+	}
+	return is.Membership != "" || s.rootOf[was.OID] != 0
+}
+
 // revive follows a table again from the shape with which it left. It is then registered as a new one is, and repaired.
 func (s *survey) revive(was *shape) action {
+	return action{shape: revived(was, s.attachedOnTarget(was.Name)), unregister: true}
+}
+
+func revived(was *shape, attached bool) *shape {
 	next := *was
-	next.Dropped, next.Gone, next.Filled = false, false, true
+	next.Dropped, next.Gone, next.Deselected, next.Filled = false, false, false, true
 	// Its schema may have been renamed without it.
 	next.Namespace = 0
-	if was.Bound != "" && !s.attachedOnTarget(was.Name) {
+	if was.Bound != "" && !attached {
 		next.Parents, next.Bound, next.OwedAttach = nil, "", false
 	}
-	return action{shape: &next, unregister: true}
+	return &next
 }
 
 // relocated reports whether a table, or one of its ancestors, has moved in a way that decides whether it is published.

@@ -59,7 +59,7 @@ func (f *Follower) Explain(ctx context.Context, misfit origin.Misfit) error {
 // explains reports whether the next look will change something that the misfit could be due to.
 func (s *survey) explains(ctx context.Context, misfit origin.Misfit) (bool, error) {
 	was := s.stored.relation(misfit.OID)
-	if was == nil || s.withdrawn[misfit.OID] || s.tampering(0) != "" || s.awaitsPartitions(was) || slices.Contains(s.newlyKeyed(), was.OID) {
+	if was == nil || s.withdrawn[misfit.OID] || s.tampering(0) != "" || s.awaitsPartitions(was) || slices.Contains(slices.Concat(s.newlyKeyed(), s.refiltered()), was.OID) {
 		return was != nil, nil
 	}
 	cures, err := s.cures(ctx, misfit)

@@ -45,7 +45,7 @@ func (s *survey) followNames() (actions []action) {
 	for _, was := range s.stored.sorted("") {
 		is := s.present[was.key()]
 		switch {
-		case was.Dropped && is != nil && (is.Membership != "" || s.rootOf[was.OID] != 0):
+		case was.Dropped && is != nil && s.isBack(was, is):
 			actions = append(actions, s.revive(was))
 		case !was.Dropped && is != nil && s.comesAnotherWay(is):
 			actions = append(actions, s.release(was))

@@ -77,7 +77,7 @@ func (s *survey) republish(ctx context.Context) error {
 	var tables []*catalog.SentTable
 	for oid, object := range s.objects {
 		if found := s.SourceTables[oid]; found != nil && !s.withdrawn[oid] {
-			tables = append(tables, &catalog.SentTable{Table: found, Keyless: object.InsertsOnly})
+			tables = append(tables, &catalog.SentTable{Table: found, Keyless: object.InsertsOnly, RowFilter: s.Narrowings[oid].Condition})
 		}
 	}
 	if err := catalog.Republish(ctx, s.source, s.Definition.Publications, tables, s.Observer); err != nil {

@@ -20,10 +20,13 @@ const enumsSQL = `SELECT jsonb_build_object('oid', t.oid::bigint, 'kind', 'TYPE'
 	FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace WHERE t.oid >= 16384 AND t.typtype = 'e' AND n.nspname !~ '^pg_'`
 
 // readShapes reads the present shapes of some tables and their ancestors, and of the sequences.
-func readShapes(ctx context.Context, source *pgx.Conn, publications []string, tables []uint32, sequences []*catalog.Sequence) (shapes, error) {
+func readShapes(ctx context.Context, source *pgx.Conn, publications []string, filter catalog.Filter, tables []uint32, sequences []*catalog.Sequence) (shapes, error) {
 	all, err := collectShapes(ctx, source, tablesSQL, tables, publications)
 	if err != nil {
 		return nil, fmt.Errorf("read the source's tables: %w", err)
+	}
+	if err := all.noteNarrowings(ctx, source, filter); err != nil {
+		return nil, err
 	}
 	members, err := catalog.Members(ctx, source, publications, oidsOf(all.sorted(table)))
 	if err != nil {

@@ -128,7 +128,7 @@ func (s *survey) kept() []string {
 	for _, was := range s.stored.sorted(table) {
 		target := s.TargetTables[was.Name]
 		switch {
-		case target == nil:
+		case target == nil || was.Deselected:
 		case was.Dropped && s.present[was.key()] != nil:
 			notes = append(notes, "table "+was.Name.String()+" has left the publication, and is no longer replicated")
 		case was.Dropped && s.FollowDrops && s.AlterTarget:

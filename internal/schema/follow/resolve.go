@@ -31,7 +31,7 @@ func (v *view) covers(c *change.Change) bool {
 	return origin.Holds(v.followed, c.Commit) && (v.snapshot == nil || v.snapshot.Sees(c.XID))
 }
 
-// columns returns, for each column of a change, its name on the target, or "" if it is no longer there.
+// columns returns, for each column of a change, its name on the target, or "" if it is withheld or no longer there.
 // It returns nil if that cannot be told.
 func (v *view) columns(c *change.Change) ([]string, error) {
 	relation := c.Relation
@@ -39,27 +39,40 @@ func (v *view) columns(c *change.Change) ([]string, error) {
 	if s == nil {
 		return nil, origin.ErrUnfollowed
 	}
+	streamed, err := v.numbers(s, c)
+	if streamed == nil {
+		return nil, err
+	}
+	names := make([]string, len(streamed))
+	for i, number := range streamed {
+		if !s.withholds(number) {
+			names[i] = s.nameOnTarget(number)
+		}
+		lacksKey := names[i] == "" && relation.Columns[i].Key && !relation.FullIdentity
+		lacksValue := names[i] != "" && relation.Columns[i].Withheld
+		if lacksKey || lacksValue {
+			return nil, nil
+		}
+	}
+	return names, nil
+}
+
+// numbers returns the attribute number of each column of a change, or nil if they cannot be told.
+func (v *view) numbers(s *shape, c *change.Change) ([]int16, error) {
 	sent := s.sent()
 	within := epoch{Before: numbers(sent), After: numbers(sent)}
 	first := slices.IndexFunc(s.Epochs, func(e epoch) bool { return origin.Holds(e.Until, c.Commit) })
 	switch {
 	case first >= 0:
 		within = s.Epochs[first]
-	case !s.Dropped && !matches(relation, sent) && (v.waiting[s.OID] || !v.covers(c)):
+	case !s.Dropped && !matches(c.Relation, sent) && (v.waiting[s.OID] || !v.covers(c)):
 		return nil, origin.ErrUnfollowed
 	}
-	streamed, ok := within.numbersOf(len(relation.Columns))
+	streamed, ok := within.numbersOf(len(c.Relation.Columns))
 	if !ok {
 		return nil, nil
 	}
-	names := make([]string, len(streamed))
-	for i, number := range streamed {
-		names[i] = s.nameOnTarget(number)
-		if names[i] == "" && relation.Columns[i].Key && !relation.FullIdentity {
-			return nil, nil
-		}
-	}
-	return names, nil
+	return append([]int16{}, streamed...), nil
 }
 
 // vanished reports whether a partition that sent a change as its root's has left again between two

@@ -43,6 +43,9 @@ type shape struct {
 	// Membership changes whenever its place in the publications does. It is "" if it has none.
 	Membership string `json:"membership,omitempty"`
 
+	// Where holds the filter's texts that pick its rows.
+	Where []string `json:"where,omitempty"`
+
 	// Unlisted says that no publication names the table itself, so that it can leave and come back unseen. The next three
 	// show that. Placement changes whenever it or an ancestor moves to another schema or parent, unless all tables are published.
 	Unlisted  bool   `json:"unlisted,omitempty"`
@@ -78,6 +81,10 @@ type history struct {
 	// Dropped says that the source no longer has or publishes it, and Gone that the stream has passed that.
 	Dropped bool `json:"dropped,omitempty"`
 	Gone    bool `json:"gone,omitempty"`
+	// Deselected says that it counts as dropped because the user has left it out.
+	Deselected bool `json:"deselected,omitempty"`
+	// WithheldDropped are the numbers of the dropped columns that stayed behind, which older changes still have.
+	WithheldDropped []int16 `json:"withheld_dropped,omitempty"`
 }
 
 // holdsLinks reports whether foreign keys and triggers have to wait for it.
@@ -116,9 +123,13 @@ type column struct {
 	// AlsoOwn says that an inherited one was declared on the table too, and so outlives the parent's.
 	AlsoOwn bool `json:"also_own,omitempty"`
 	Sent    bool `json:"sent,omitempty"`
+	// Withheld holds the filter's texts that keep its values from the target.
+	Withheld []string `json:"withheld,omitempty"`
 	// Version changes with every ALTER of the column.
 	Version string `json:"version"`
 }
+
+func (c column) isWithheld() bool { return len(c.Withheld) > 0 }
 
 func (c column) sortsLike(later column) bool {
 	return c.Collation == later.Collation && (c.CollationOID == 0 || c.CollationOID == later.CollationOID)
@@ -136,6 +147,11 @@ func (s *shape) column(number int16) *column {
 		return &s.Columns[i]
 	}
 	return nil
+}
+
+func (s *shape) withholds(number int16) bool {
+	present := s.column(number)
+	return (present != nil && present.isWithheld()) || slices.Contains(s.WithheldDropped, number)
 }
 
 // hasUserType reports whether a column could hold an enum, which can lie deep inside another type.

@@ -16,7 +16,7 @@ import (
 
 // Baseline stores the shapes that a subscription starts from: those of its tables, sequences and the enums.
 // The way back starts without the columns that the old database lacks, so that its run adds them.
-func Baseline(ctx context.Context, source, target *pgx.Conn, store origin.Store, publications []string, inv *catalog.Inventory, wayBack bool) error {
+func Baseline(ctx context.Context, source, target *pgx.Conn, store origin.Store, sub *origin.Subscription, inv *catalog.Inventory, wayBack bool) error {
 	var tables []uint32
 	for _, found := range inv.Tables {
 		tables = append(tables, found.OID)
@@ -31,7 +31,7 @@ func Baseline(ctx context.Context, source, target *pgx.Conn, store origin.Store,
 	}
 	partitions := mirroredPartitions(inv)
 	tables = append(tables, partitions...)
-	present, err := readShapes(ctx, source, publications, tables, inv.Sequences)
+	present, err := readShapes(ctx, source, sub.Publications, sub.Filter(), tables, inv.Sequences)
 	if err != nil {
 		return err
 	}

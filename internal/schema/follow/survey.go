@@ -20,8 +20,9 @@ type survey struct {
 	source, target *pgx.Conn
 
 	// scope holds the relations in the survey, and enums says that it has every enum too.
-	scope map[uint32]bool
-	enums bool
+	scope  map[uint32]bool
+	enums  bool
+	filter catalog.Filter
 	*catalog.Inventory
 	present shapes
 	// schemas names the source's, by OID.
@@ -52,6 +53,8 @@ type survey struct {
 	refused      map[uint32]*problem.Problem
 	// occupied holds the new tables whose names the target has given to tables with rows of its own.
 	occupied map[uint32]bool
+	// objections say why tables cannot be filtered.
+	objections map[uint32]catalog.Objection
 	// throughRoot holds the partitions that are published through an ancestor. rootOf maps those that the target is to have to it.
 	throughRoot map[uint32]bool
 	rootOf      map[uint32]uint32
@@ -61,7 +64,7 @@ type survey struct {
 
 // newSurvey reads some relations and, if asked, the enums. The source's connection should be under one snapshot.
 func newSurvey(ctx context.Context, config Config, source, target *pgx.Conn, stored shapes, oids []uint32, enums bool) (*survey, error) {
-	s := &survey{Config: config, source: source, target: target, scope: map[uint32]bool{}, enums: enums}
+	s := &survey{Config: config, source: source, target: target, scope: map[uint32]bool{}, enums: enums, filter: stored.filter(config.Definition.Choice)}
 	for _, oid := range oids {
 		for _, kin := range stored.lineage(oid) {
 			s.scope[kin] = true
@@ -69,7 +72,7 @@ func newSurvey(ctx context.Context, config Config, source, target *pgx.Conn, sto
 	}
 	request := InventoryRequest(config.Definition)
 	request.Within = slices.AppendSeq([]uint32{}, maps.Keys(s.scope))
-	request.ByPartition = stored.byPartition()
+	request.ByPartition, request.Filter = stored.byPartition(), s.filter
 	var err error
 	if s.Inventory, err = catalog.TakeInventory(ctx, source, target, request); err != nil {
 		return nil, err
@@ -81,6 +84,9 @@ func newSurvey(ctx context.Context, config Config, source, target *pgx.Conn, sto
 		s.scope[found.OID] = true
 	}
 	if err := s.readState(ctx, stored); err != nil {
+		return nil, err
+	}
+	if err := s.findObjections(ctx); err != nil {
 		return nil, err
 	}
 	if err := s.findOccupied(ctx); err != nil {
@@ -144,7 +150,7 @@ func (s *survey) readPresent(ctx context.Context) (err error) {
 		}
 	}
 	sequences := slices.DeleteFunc(slices.Clone(s.SourceSequences), func(q *catalog.Sequence) bool { return s.objects[q.OID] == nil && s.stored.relation(q.OID) == nil })
-	s.present, err = readShapes(ctx, s.source, s.Definition.Publications, tables, append(sequences, s.newSequences...))
+	s.present, err = readShapes(ctx, s.source, s.Definition.Publications, s.filter, tables, append(sequences, s.newSequences...))
 	if err != nil {
 		return err
 	}
@@ -220,7 +226,7 @@ func (s *survey) readTies(ctx context.Context, tables []*catalog.Table) error {
 
 // InventoryRequest asks for what a subscription that exists would select now.
 func InventoryRequest(definition origin.Definition) catalog.InventoryRequest {
-	request := catalog.InventoryRequest{Include: definition.Include, Exclude: definition.Exclude, CreateSchema: true}
+	request := catalog.InventoryRequest{Include: definition.Include, Exclude: definition.Exclude, Filter: definition.Filter(), CreateSchema: true}
 	if !definition.OwnsPublications {
 		request.Publication = definition.Publications[0]
 	}

@@ -29,6 +29,7 @@ func (s *survey) followTables() (actions []action) {
 		if target := s.TargetTables[was.Name]; target != nil {
 			(&columnChanges{survey: s, action: &a, was: was, target: target}).follow()
 			a.add(s.renameNotNulls(was, is, stageInherit)...)
+			s.followFilter(&a, was, target)
 		}
 		s.followParents(&a, was)
 		actions = append(actions, a)
@@ -40,6 +41,11 @@ func (s *survey) followTables() (actions []action) {
 func succeeding(was, is *shape) *shape {
 	next := *is
 	next.history = was.history
+	for _, old := range was.Columns {
+		if old.isWithheld() && is.column(old.Number) == nil {
+			next.WithheldDropped = append(slices.Clone(next.WithheldDropped), old.Number)
+		}
+	}
 	next.Constraints = map[string]uint32{}
 	maps.Copy(next.Constraints, was.Constraints)
 	maps.Copy(next.Constraints, is.Constraints)

@@ -88,7 +88,6 @@ func (s *survey) attach(partition *shape, target *catalog.Table) []statement {
 
 // dropForeignKeys keeps a table that is only kept from refusing writes elsewhere after a cutover.
 func dropForeignKeys(kept uint32) statement {
-	return statement{optional: true, sql: fmt.Sprintf("DO $$ DECLARE k record; BEGIN "+
-		"FOR k IN SELECT conrelid, conname FROM pg_constraint WHERE %d IN (conrelid, confrelid) AND contype = 'f' AND conparentid = 0 "+
-		"LOOP EXECUTE format('ALTER TABLE %%s DROP CONSTRAINT %%I', k.conrelid::regclass, k.conname); END LOOP; END $$", kept)}
+	return statement{optional: true, sql: eachSQL(fmt.Sprintf(`SELECT format('ALTER TABLE %%s DROP CONSTRAINT %%I', conrelid::regclass, conname)
+		FROM pg_constraint WHERE %d IN (conrelid, confrelid) AND contype = 'f' AND conparentid = 0`, kept))}
 }

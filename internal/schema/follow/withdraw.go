@@ -39,6 +39,17 @@ const unidentifiedSQL = `WITH RECURSIVE family(member, oid) AS (
 		ELSE NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indimmediate
 			AND CASE c.relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident ELSE false END) END`
 
+// beyondIdentitySQL finds the tables whose row filter in the publication $1 uses more than their identity, or a partition's. That does the same.
+const beyondIdentitySQL = `SELECT DISTINCT r.prrelid FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
+	JOIN pg_depend d ON d.classid = r.tableoid AND d.objid = r.oid AND d.refobjid = r.prrelid
+	JOIN pg_attribute used ON used.attrelid = r.prrelid AND used.attnum = d.refobjsubid
+	CROSS JOIN LATERAL (
+		WITH RECURSIVE family(oid) AS (SELECT r.prrelid UNION SELECT inhrelid FROM family JOIN pg_partitioned_table ON partrelid = oid JOIN pg_inherits ON inhparent = oid)
+		SELECT * FROM family JOIN pg_class USING (oid)) c
+	WHERE p.pubname = $1 AND c.relkind = 'r' AND c.relreplident <> 'f' AND NOT EXISTS (
+		SELECT FROM pg_index JOIN pg_attribute a ON a.attrelid = indrelid AND a.attnum = ANY (indkey[0:indnkeyatts - 1])
+		WHERE indrelid = c.oid AND a.attname = used.attname AND CASE c.relreplident WHEN 'd' THEN indisprimary ELSE indisreplident END)`
+
 func findUnidentified[Key string | uint32](ctx context.Context, source *pgx.Conn, tablesSQL string, key Key) ([]uint32, error) {
 	return pg.Collect(ctx, source, pgx.RowTo[uint32], fmt.Sprintf(unidentifiedSQL, tablesSQL), key)
 }
@@ -76,6 +87,11 @@ func (f *Follower) guardPublication(ctx context.Context) error {
 func (f *Follower) withdrawUnidentified(ctx context.Context, source *pgx.Conn) error {
 	publication := f.Definition.Publications[0]
 	oids, err := findUnidentified(ctx, source, publishedTablesSQL, publication)
+	if err == nil && len(f.Definition.Where) > 0 {
+		var more []uint32
+		more, err = pg.Collect(ctx, source, pgx.RowTo[uint32], beyondIdentitySQL, publication)
+		oids = append(oids, more...)
+	}
 	if err != nil || len(oids) == 0 {
 		return err
 	}

@@ -46,7 +46,7 @@ func (l *look) step(ctx context.Context) (bool, error) {
 	if reason := l.tampering(l.follower.reported.Schema); reason != "" {
 		return false, Tampered(reason)
 	}
-	worked, err := firstOf(ctx, l.withdrawNewlyKeyed, l.performing(l.unregisterWithdrawn), l.renameSchemas,
+	worked, err := firstOf(ctx, l.withdrawMispublished, l.performing(l.unregisterWithdrawn), l.renameSchemas,
 		l.vacateNames, l.performing(l.followNames), l.displaceKept)
 	if worked && err == nil && l.publishesNewRoot() {
 		// That was chosen by the target's names, which have just changed.

@@ -12,21 +12,41 @@ import (
 	"github.com/pgratchet/pgratchet/internal/control"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/schema"
 	"github.com/pgratchet/pgratchet/origin"
 )
 
-// Config is what carrying needs. Neither connection may be in a transaction between calls.
+// Config is what carrying needs. Neither connection may be in a transaction between calls, except the
+// source's for [Cargo.Carry], whose snapshot then holds for all that is read.
 type Config struct {
 	*control.Link
 	SourceConn, TargetConn *pgx.Conn
 	Sub                    *origin.Subscription
 	Inventory              *catalog.Inventory
+	Filter                 catalog.Filter
+	// Once is for a clone: no claim is read or stored. With Sub.WayBack, all that the target has may be replaced.
+	Once bool
+}
+
+func (c Config) claims(ctx context.Context) (origin.Claims, error) {
+	if c.Once {
+		return origin.Claims{}, nil
+	}
+	return c.Store.Claims(ctx, c.TargetConn)
+}
+
+func (c Config) storeClaims(ctx context.Context, claims origin.Claims) error {
+	if c.Once {
+		return nil
+	}
+	return c.Store.Claim(ctx, c.TargetConn, claims)
 }
 
 // Cargo is what one reading of the source's catalog found to carry.
 type Cargo struct {
 	Config
-	unlogged []*table
+	exclusions schema.Exclusions
+	unlogged   []*table
 	extensions
 	largeObjects largeObjects
 	// claimedTables are the target's that hold what a cutover has put there.
@@ -39,12 +59,15 @@ type Cargo struct {
 
 // Survey finds what there is to carry. It changes nothing.
 func Survey(ctx context.Context, config Config) (*Cargo, error) {
-	claims, err := config.Store.Claims(ctx, config.TargetConn)
+	claims, err := config.claims(ctx)
 	if err != nil {
 		return nil, err
 	}
 	c := &Cargo{Config: config, claimedTables: setOf(claims.Tables), unanalyzed: map[string]bool{}}
-	c.largeObjects = largeObjects{Config: config, claimed: setOf(claims.LargeObjects)}
+	if c.exclusions, err = schema.ParseExclusions(config.Sub.ExcludeObjects); err != nil {
+		return nil, err
+	}
+	c.largeObjects = largeObjects{Config: config, claimed: setOf(claims.LargeObjects), exclusions: c.exclusions}
 	readers, err := catalog.FindReaders(ctx, config.SourceConn)
 	if err != nil {
 		return nil, err

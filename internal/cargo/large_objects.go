@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema"
 	"github.com/pgratchet/pgratchet/internal/schema/dump"
 	"github.com/pgratchet/pgratchet/origin"
 )
@@ -26,6 +27,7 @@ var largeObjectCatalogs = []uint32{2613, 2995, 2609}
 
 type largeObjects struct {
 	Config
+	exclusions schema.Exclusions
 	// rolesToCome leaves the roles to the checks of set-up.
 	rolesToCome bool
 	// claimed are the target's that a cutover has put there.
@@ -58,20 +60,24 @@ const (
 		LEFT JOIN (SELECT loid, sum(hash_array_extended(ARRAY[xmin], pageno)) FROM pg_largeobject GROUP BY loid) AS pages(oid, version) ON pages.oid = m.oid`
 )
 
-func listLargeObjects(ctx context.Context, db pg.Querier) ([]uint32, error) {
-	return pg.Collect(ctx, db, pgx.RowTo[uint32], "SELECT oid FROM pg_catalog.pg_largeobject_metadata ORDER BY oid")
+// list leaves out those that the user has.
+func (l *largeObjects) list(ctx context.Context, db pg.Querier) ([]uint32, error) {
+	oids, err := pg.Collect(ctx, db, pgx.RowTo[uint32], "SELECT oid FROM pg_catalog.pg_largeobject_metadata ORDER BY oid")
+	return slices.DeleteFunc(oids, func(oid uint32) bool {
+		return l.exclusions.Names(schema.KindLargeObject, pg.Name{Name: fmt.Sprint(oid)})
+	}), err
 }
 
 // stock is which objects each side has.
 type stock struct{ onlySource, both, onlyTarget []uint32 }
 
 func (l *largeObjects) takeStock(ctx context.Context) (s stock, err error) {
-	onSource, err := listLargeObjects(ctx, l.SourceConn)
+	onSource, err := l.list(ctx, l.SourceConn)
 	if err != nil {
 		return s, err
 	}
 	l.count = len(onSource)
-	onTarget, err := listLargeObjects(ctx, l.TargetConn)
+	onTarget, err := l.list(ctx, l.TargetConn)
 	sourceHas, targetHas := setOf(onSource), setOf(onTarget)
 	for _, oid := range onSource {
 		if targetHas[oid] {
@@ -142,7 +148,7 @@ func (l *largeObjects) claim(ctx context.Context, oids []uint32) error {
 	for _, oid := range oids {
 		l.claimed[oid] = true
 	}
-	return l.Store.Claim(ctx, l.TargetConn, origin.Claims{LargeObjects: oids})
+	return l.storeClaims(ctx, origin.Claims{LargeObjects: oids})
 }
 
 func (l *largeObjects) withoutUnchanged(ctx context.Context, oids []uint32) ([]uint32, error) {

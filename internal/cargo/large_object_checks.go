@@ -12,7 +12,7 @@ import (
 )
 
 const unreadableSQL = `SELECT oid::text FROM pg_largeobject_metadata
-	WHERE NOT current_setting('is_superuser')::boolean AND NOT current_setting('lo_compat_privileges')::boolean AND NOT EXISTS (
+	WHERE oid = ANY ($1) AND NOT current_setting('is_superuser')::boolean AND NOT current_setting('lo_compat_privileges')::boolean AND NOT EXISTS (
 		SELECT FROM aclexplode(coalesce(lomacl, acldefault('L', lomowner)))
 		WHERE privilege_type = 'SELECT' AND CASE grantee WHEN 0 THEN true ELSE pg_has_role(grantee, 'USAGE') END)`
 
@@ -39,10 +39,11 @@ func (l *largeObjects) check(ctx context.Context) ([]*problem.Problem, error) {
 	if err != nil {
 		return nil, err
 	}
-	unreadable, err := pg.Collect(ctx, l.SourceConn, pgx.RowTo[string], unreadableSQL)
+	unreadable, err := pg.Collect(ctx, l.SourceConn, pgx.RowTo[string], unreadableSQL, slices.Concat(s.onlySource, s.both))
 	if len(unreadable) > 0 || err != nil {
 		return append(blockers, &problem.Problem{
-			Object: "large object " + pg.Some(unreadable), Cause: "cannot be read on the source", Fix: "make the source's role a member of the large objects' owner",
+			Object: "large object " + pg.Some(unreadable), Cause: "cannot be read on the source",
+			Fix: "make the source's role a member of the large objects' owner, or leave them behind with --exclude-object 'large object *'",
 		}), err
 	}
 	taken, err := l.checkTaken(ctx, s)

@@ -1,4 +1,4 @@
-package tablesync
+package rowcopy
 
 import (
 	"fmt"
@@ -19,10 +19,14 @@ const (
 	maxRangeBlocks = 32768
 )
 
-var whole = origin.Range{First: 0, End: endless}
+// LargeBytes is the estimated size from which a table is worth looking at before it is copied.
+const LargeBytes = splitBlocks * origin.BlockSize
 
-// remaining divides the blocks that are not in copied, which is sorted, into ranges.
-func remaining(copied []origin.Range, blocks int64) []origin.Range {
+// Whole is all of a table.
+var Whole = origin.Range{First: 0, End: endless}
+
+// Remaining divides the blocks that are not in copied, which is sorted, into ranges.
+func Remaining(copied []origin.Range, blocks int64) []origin.Range {
 	size := min(max(blocks/rangesPerTable, minRangeBlocks), maxRangeBlocks)
 	if blocks < splitBlocks {
 		size = endless
@@ -44,8 +48,8 @@ func remaining(copied []origin.Range, blocks int64) []origin.Range {
 	return ranges
 }
 
-// halve cuts in two each range that has an end and is longer than the shortest.
-func halve(ranges []origin.Range) (halves []origin.Range) {
+// Halve cuts in two each range that has an end and is longer than the shortest.
+func Halve(ranges []origin.Range) (halves []origin.Range) {
 	for _, blocks := range ranges {
 		if blocks.End == endless || blocks.End-blocks.First < 2*minRangeBlocks {
 			halves = append(halves, blocks)
@@ -57,15 +61,15 @@ func halve(ranges []origin.Range) (halves []origin.Range) {
 	return halves
 }
 
-// within returns the SQL condition that a row lies in one of the sorted ranges, or "" if any does.
-func within(ranges ...origin.Range) string {
+// Within returns the SQL condition that a row lies in one of the sorted ranges, or "" if any does.
+func Within(ranges ...origin.Range) string {
 	var terms []string
 	for i := 0; i < len(ranges); i++ {
 		merged := ranges[i]
 		for ; i+1 < len(ranges) && ranges[i+1].First == merged.End; i++ {
 			merged.End = ranges[i+1].End
 		}
-		if merged == whole {
+		if merged == Whole {
 			return ""
 		}
 		terms = append(terms, fmt.Sprintf("(ctid >= '(%d,0)' AND ctid < '(%d,0)')", merged.First, merged.End))

@@ -1,7 +1,7 @@
 // Package cargo carries the data that the stream never does: unlogged tables, large objects, and the user's rows in an
 // extension's configuration tables.
 //
-// Most of it is copied while the source is in use, and brought up to date inside the fence. What has provably not been
+// A clone copies it once. For a cutover, most of it is copied while the source is in use, and brought up to date inside the fence. What has provably not been
 // written in between is passed over there. The rest is compared, and what differs is copied.
 //
 // The proof is the source's statistics counters. They lag while a session that has written lives on, so the first

@@ -41,7 +41,7 @@ func (c *Cargo) checkTable(ctx context.Context, t *table) (*problem.Problem, err
 	if !t.Readable || t.HidesRows {
 		return t.refusal("cannot be read whole on the source", "grant SELECT on it, and BYPASSRLS if it has row-level security"), nil
 	}
-	pairs, err := rowcopy.PairsNamed(ctx, c.SourceConn, c.TargetConn, nil, []pg.Name{t.Name})
+	pairs, err := rowcopy.PairsNamed(ctx, c.SourceConn, c.TargetConn, nil, c.Filter, []pg.Name{t.Name})
 	if refusal, ok := errors.AsType[*problem.Problem](err); ok && !problem.Transient(err) {
 		return t.refusal(refusal.Cause, refusal.Fix), nil
 	} else if err != nil {
@@ -82,7 +82,7 @@ func (c *Cargo) claim(ctx context.Context, tables []*table) error {
 			c.claimedTables[t.pair.Target.OID] = true
 		}
 	}
-	return c.Store.Claim(ctx, c.TargetConn, claims)
+	return c.storeClaims(ctx, claims)
 }
 
 // equalize reports whether the table differed. The target must be in a transaction.
@@ -101,6 +101,9 @@ func (c *Cargo) equalize(ctx context.Context, t *table, source, target *pgx.Conn
 }
 
 func underSnapshot(ctx context.Context, source *pgx.Conn, work func() error) error {
+	if source.PgConn().TxStatus() != 'I' {
+		return work()
+	}
 	return pgx.BeginTxFunc(ctx, source, pgx.TxOptions{IsoLevel: pgx.RepeatableRead}, func(pgx.Tx) error { return work() })
 }
 

@@ -52,12 +52,8 @@ func (c *Cargo) surveyExtensions(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	exclusions, err := schema.ParseExclusions(c.Sub.ExcludeObjects)
-	if err != nil {
-		return err
-	}
 	for _, m := range members {
-		wanted := c.Inventory.Selection.Selects(m.name()) && !exclusions.Names(schema.KindExtension, pg.Name{Name: m.Extension})
+		wanted := c.Inventory.Selection.Selects(m.name()) && !c.exclusions.Names(schema.KindExtension, pg.Name{Name: m.Extension})
 		switch {
 		case wanted && slices.Contains(onTarget, m.Extension):
 			err = c.addMember(ctx, m)
@@ -158,7 +154,7 @@ func (c *Cargo) Unproven(ctx context.Context) (unproven []*problem.Problem, err 
 }
 
 func (c *Cargo) compareUnmarked(ctx context.Context, t *table) (cause string, err error) {
-	pairs, err := rowcopy.PairsNamed(ctx, c.SourceConn, c.TargetConn, nil, []pg.Name{t.Name})
+	pairs, err := rowcopy.PairsNamed(ctx, c.SourceConn, c.TargetConn, nil, c.Filter, []pg.Name{t.Name})
 	if _, refused := errors.AsType[*problem.Problem](err); refused && !problem.Transient(err) {
 		return "is not the same table on the target", nil
 	} else if err != nil {
