@@ -16,6 +16,7 @@ scripts:
 contents:
   - { src: "${STAGE}/pgratchet", dst: /usr/bin/pgratchet, expand: true, file_info: { mode: 0755 } }
   - { src: packaging/deb/pgratchet.service, dst: /usr/lib/systemd/system/pgratchet.service, file_info: { mode: 0644 } }
+  - { src: packaging/deb/pgratchet@.service, dst: /usr/lib/systemd/system/pgratchet@.service, file_info: { mode: 0644 } }
   - { src: packaging/deb/pgratchet.yaml, dst: /etc/pgratchet/pgratchet.yaml, type: config|noreplace, file_info: { mode: 0600 } }
   - { src: packaging/prometheus/alerts.yml, dst: /usr/share/pgratchet/alerts.yml, file_info: { mode: 0644 } }
   - { src: packaging/grafana/dashboard.json, dst: /usr/share/pgratchet/dashboard.json, file_info: { mode: 0644 } }

@@ -14,8 +14,10 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.subscription }} is not streaming: see pgratchet status."
+      # A run ends when its slot is lost, so its last word stands until another run speaks.
       - alert: PgratchetSlotUnhealthy
-        expr: max by (subscription) (pgratchet_slot_healthy) == 0
+        expr: >-
+          (max by (subscription) (pgratchet_slot_healthy) or min by (subscription) (last_over_time(pgratchet_slot_healthy[1h]))) == 0
         for: 1m
         labels: { severity: critical }
         annotations:

@@ -28,8 +28,9 @@ tests:
               summary: "bad is not streaming: see pgratchet status."
   - interval: 1m
     input_series:
-      - { series: 'pgratchet_slot_healthy{subscription="bad"}', values: 1x4 0x10 }
+      - { series: 'pgratchet_slot_healthy{subscription="bad"}', values: 1x4 0 stale }
       - { series: 'pgratchet_slot_healthy{subscription="good"}', values: 1x20 }
+      - { series: 'pgratchet_slot_healthy{subscription="good", instance="before"}', values: 0 stale }
     alert_rule_test:
       - { alertname: PgratchetSlotUnhealthy, eval_time: 4m }
       - alertname: PgratchetSlotUnhealthy
