@@ -7,7 +7,8 @@ import (
 	"github.com/pgratchet/pgratchet/subscriber"
 )
 
-const timeout = 2 * time.Minute
+// DefaultTimeout is how long this package waits for anything, unless it is told otherwise.
+const DefaultTimeout = 2 * time.Minute
 
 // T is the part of [testing.TB] that is used here.
 type T interface {
@@ -19,10 +20,11 @@ type T interface {
 // each differing row by key and column, unless every row and sequence equals the source's.
 // The source may be written meanwhile. Differences in the schema do not fail it.
 //
-// It gives up after two minutes. For another limit, call [subscriber.Wait] and [subscriber.Verify].
+// It gives up after DefaultTimeout. For another limit, call [subscriber.Wait] and [subscriber.Verify].
 func RequireEqual(t T, config subscriber.Config) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	config.PGBin = toolsOr(config.PGBin)
+	ctx, cancel := context.WithTimeout(context.Background(), DefaultTimeout)
 	defer cancel()
 	if err := subscriber.Wait(ctx, config); err != nil {
 		t.Fatalf("the target did not catch up: %v", err)
