@@ -24,7 +24,6 @@ func TestTheManualsTestPassesInAnotherModuleAndFailsAsShown(t *testing.T) {
 	require.NoError(t, err)
 	directory := t.TempDir()
 	for name, text := range map[string]string{
-		"go.mod":         "module shop\n",
 		"shop_test.go":   code,
 		"broken_test.go": strings.NewReplacer("trim(name)", "name", "TestNamesAreTrimmed", "TestBroken").Replace(code),
 	} {
@@ -35,6 +34,7 @@ func TestTheManualsTestPassesInAnotherModuleAndFailsAsShown(t *testing.T) {
 		command.Dir = directory
 		return spawn(t, command)
 	}
+	inModule("mod", "init", "shop").requireExit(0)
 	inModule("work", "init", ".", project).requireExit(0)
 	output := inModule("test", "-v", "-vet=off", ".").requireExit(1).stdout.String()
 	require.Contains(t, output, "--- PASS: TestNamesAreTrimmed")

@@ -63,7 +63,7 @@ func (i *Inventory) ObjectToStream(ctx context.Context, source *pgx.Conn, table 
 			return Objection{}, err
 		}
 		if refusal != nil {
-			return Objection{
+			return Objection{ //nolint:nilerr // The refusal is the objection.
 				"its condition uses more than its replica identity, so publishing it would make the application's UPDATE and DELETE fail",
 				"filter by " + pg.List(leaf.Key, pg.Display) + " alone; or " + full,
 			}, nil
