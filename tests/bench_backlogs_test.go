@@ -72,9 +72,10 @@ var awkwardBacklogs = []backlog{
 	},
 	{
 		name: "larger_than_cache", targetSettings: map[string]string{"debug_io_direct": "data", "shared_buffers": "48MB"},
-		schema: `CREATE TABLE customer (id int PRIMARY KEY, reference text NOT NULL, score int NOT NULL, note text);
-			CREATE INDEX ON customer (reference); CREATE INDEX ON customer (score)`,
-		seed:   "INSERT INTO customer SELECT g, md5(g::text), hashint4(g), repeat('x', 100) FROM generate_series(1, 1500000) g",
+		schema: "CREATE TABLE customer (id int NOT NULL, reference text NOT NULL, score int NOT NULL, note text)",
+		// The indexes come last, since filling them row by row without a cache takes minutes.
+		seed: `INSERT INTO customer SELECT g, md5(g::text), hashint4(g), repeat('x', 100) FROM generate_series(1, 1500000) g;
+			ALTER TABLE customer ADD PRIMARY KEY (id); CREATE INDEX ON customer (reference); CREATE INDEX ON customer (score)`,
 		writes: inBatches(40_000, "UPDATE customer SET score = hashint4(-g) WHERE id = 1 + abs(hashint4(g)) % 1500000"),
 	},
 	{
