@@ -28,6 +28,26 @@ var (
 			FROM generate_series(1, 3000000) g`,
 		`ALTER TABLE event ADD PRIMARY KEY (id); CREATE INDEX ON event (account); CREATE INDEX ON event (reference)`,
 	}}
+	// relatedTables is shaped like an application's database.
+	relatedTables = load{pgcopydbFlags: []string{}, statements: []string{
+		`CREATE TABLE customer AS SELECT g AS id, 'customer' || g || '@shop.example' AS email, md5(g::text) AS name,
+			timestamptz '2026-01-01' + g * interval '1 min' AS joined FROM generate_series(1, 100000) g`,
+		`CREATE TABLE product AS SELECT g AS id, 'product ' || g AS title, (g % 9000 / 100.0)::numeric(8, 2) AS price,
+			jsonb_build_object('size', g % 7, 'colour', md5(g::text)) AS traits FROM generate_series(1, 50000) g`,
+		`CREATE TABLE purchase AS SELECT g AS id, 1 + abs(hashint4(g)) % 100000 AS customer, timestamptz '2026-01-01' + g * interval '7 s' AS placed,
+			g % 9 > 0 AS shipped FROM generate_series(1, 400000) g`,
+		`CREATE TABLE line AS SELECT 1 + g / 3 AS purchase, g % 3 AS place, 1 + abs(hashint4(g)) % 50000 AS product, 1 + g % 4 AS quantity,
+			(g % 9000 / 100.0)::numeric(8, 2) AS price FROM generate_series(0, 1199999) g`,
+		`CREATE TABLE payment AS SELECT md5(g::text)::uuid AS id, g AS purchase, (g % 90000 / 100.0)::numeric(10, 2) AS amount,
+			timestamptz '2026-01-01' + g * interval '7 s' AS paid FROM generate_series(1, 400000) g`,
+		`CREATE TABLE visit AS SELECT g::bigint AS id, 1 + abs(hashint4(g)) % 100000 AS customer, timestamptz '2026-01-01' + g * interval '3 s' AS at,
+			'/product/' || g % 50000 AS page FROM generate_series(1, 800000) g`,
+		`ALTER TABLE customer ADD PRIMARY KEY (id), ADD UNIQUE (email); ALTER TABLE product ADD PRIMARY KEY (id);
+			ALTER TABLE purchase ADD PRIMARY KEY (id), ADD FOREIGN KEY (customer) REFERENCES customer; CREATE INDEX ON purchase (customer);
+			ALTER TABLE line ADD PRIMARY KEY (purchase, place), ADD FOREIGN KEY (purchase) REFERENCES purchase, ADD FOREIGN KEY (product) REFERENCES product;
+			ALTER TABLE payment ADD PRIMARY KEY (id), ADD FOREIGN KEY (purchase) REFERENCES purchase; CREATE INDEX ON payment (purchase);
+			ALTER TABLE visit ADD PRIMARY KEY (id)`,
+	}}
 	thousandTables = load{statements: []string{inBatches(1000,
 		`EXECUTE format('CREATE TABLE t%s (id int PRIMARY KEY, name text); INSERT INTO t%1$s SELECT n, md5(n::text) FROM generate_series(1, 100) n', g)`)}}
 )
@@ -37,6 +57,9 @@ func BenchmarkCopyThousandTables(b *testing.B) {
 	benchmarkCopy(b, thousandTables, firstCopy, builtInCopy)
 }
 
+func BenchmarkCloneRelatedTables(b *testing.B) {
+	benchmarkCopy(b, relatedTables, cloneCopy, pipedDump, parallelDump)
+}
 func BenchmarkCloneLargeTable(b *testing.B) {
 	benchmarkCopy(b, oneLargeTable, cloneCopy, pipedDump, parallelDump)
 }
