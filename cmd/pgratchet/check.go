@@ -15,8 +15,9 @@ func (a *app) newCheck() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check",
 		Short: "List every blocker and warning with its fix; changes nothing",
-		Long: `Try what run and cutover would do, in transactions that are rolled back, and list all that fails or would
-surprise you. Give it the flags that you will give run. Exits with 3 if there is a blocker.`,
+		Long: `Try what run and cutover would do, in transactions that are rolled back, and
+list all that fails or would surprise you. Give it the flags that you will give
+run. Exits with 3 if there is a blocker.`,
 		Example: "  pgratchet check --no-owner --no-acl\n  pgratchet check --fix-sql target > target.sql",
 		Args:    noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -21,5 +22,20 @@ func TestCompletionAndHelpWorkWithBrokenVariables(t *testing.T) {
 		a := &app{stdout: &out, stderr: io.Discard, getenv: func(name string) string { return broken[name] }}
 		require.Equal(t, exitYes, a.execute(t.Context(), strings.Fields(line)), line)
 		require.Contains(t, out.String(), want)
+	}
+}
+
+func TestHelpFitsEightyColumns(t *testing.T) {
+	pages := []string{""}
+	for _, command := range (&app{}).newRoot().Commands() {
+		pages = append(pages, command.Name())
+	}
+	for _, page := range pages {
+		var out strings.Builder
+		a := &app{stdout: &out, stderr: io.Discard, getenv: func(string) string { return "" }}
+		require.Equal(t, exitYes, a.execute(t.Context(), strings.Fields("help "+page)))
+		for line := range strings.SplitSeq(out.String(), "\n") {
+			assert.LessOrEqual(t, len(line), 80, line)
+		}
 	}
 }

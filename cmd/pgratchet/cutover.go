@@ -19,12 +19,13 @@ func (a *app) newCutover() *cobra.Command {
 	options := subscriber.CutoverOptions{MaxLag: subscriber.DefaultMaxLag, Clients: &subscriber.Clients{}}
 	command := &cobra.Command{
 		Use:   "cutover",
-		Short: "Stop writes to the source, drain, prove, and hand over to the target",
-		Long: `Refuse unless all is ready; verify and do the other slow work; then stop writes to the source, let
-the target catch up, and prove that nothing came after. The run then exits with 0. On a failure
-the source takes writes again and streaming goes on, unless clients have reached the target.`,
+		Short: "Stop writes to the source, drain, prove, and hand over",
+		Long: `Refuse unless all is ready; verify and do the other slow work; then stop writes
+to the source, let the target catch up, and prove that nothing came after. The
+run then exits with 0. On a failure the source takes writes again and streaming
+goes on, unless clients have reached the target.`,
 		Example: "  pgratchet cutover --dry-run\n  pgratchet cutover --reverse --timeout 10s\n" +
-			"  pgratchet cutover --pgbouncer postgresql://admin@pool:6432 --on-switch ./repoint.sh\n  pgratchet cutover --abort",
+			"  pgratchet cutover --pgbouncer postgresql://admin@pool:6432 \\\n    --on-switch ./repoint.sh\n  pgratchet cutover --abort",
 		Args: noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, stop := outlastSignals(command.Context())

@@ -20,9 +20,10 @@ func (a *app) newDrop() *cobra.Command {
 		options subscriber.DropOptions
 	)
 	command := &cobra.Command{
-		Use:     "drop",
-		Short:   "Remove the slot, publication and state that pgratchet created",
-		Long:    "Remove what pgratchet created for a subscription. User data stays, and so does a slot or publication that it was handed.",
+		Use:   "drop",
+		Short: "Remove the slot, publication and state that pgratchet created",
+		Long: `Remove what pgratchet created for a subscription. User data stays, and so does
+a slot or publication that it was handed.`,
 		Example: "  pgratchet drop --yes",
 		Args:    noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,11 +33,12 @@ func (a *app) newRoot() *cobra.Command {
 		Short: "Replicate a live PostgreSQL database into another, tables and sequences",
 		Long: `Replicate a live PostgreSQL database into another, tables and sequences.
 
-A flag can also be set as a variable (--table-jobs is PGRATCHET_TABLE_JOBS) or in a YAML file
-given with --config, except --yes, --lsn, --abort and --target-only. Flags beat variables, and
-variables beat the file.
+A flag can also be set as a variable (--table-jobs is PGRATCHET_TABLE_JOBS) or
+in a YAML file given with --config, except --yes, --lsn, --abort and
+--target-only. Flags beat variables, and variables beat the file.
 
-Exit codes: 0 yes or done; 1 failed or could not tell; 2 bad usage; 3 a definite no.`,
+Exit codes: 0 yes or done; 1 failed or could not tell; 2 bad usage; 3 a
+definite no.`,
 		Example: `  export PGRATCHET_SOURCE=postgresql://app@old.example/shop
   export PGRATCHET_TARGET=postgresql://app@new.example/shop
   pgratchet check
@@ -51,6 +53,7 @@ Exit codes: 0 yes or done; 1 failed or could not tell; 2 bad usage; 3 a definite
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	a.addCommonFlags(root.PersistentFlags())
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped 80 "))
 	cobra.EnableCommandSorting = false
 	root.AddCommand(a.newCheck(), a.newRun(), a.newWait(), a.newStatus(), a.newList(), a.newVerify(), a.newResync(), a.newSkip(), a.newCutover(), a.newDrop(),
 		a.newClone(), a.newVersion())

@@ -14,12 +14,14 @@ func (a *app) newRun() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run",
 		Short: "Set up, copy, and stream until stopped; the same command resumes",
-		Long: `Check both databases, create the schema, copy the data while the source is being written,
-and stream changes and sequences until stopped. Killed at any moment, the same command carries on.
+		Long: `Check both databases, create the schema, copy the data while the source is
+being written, and stream changes and sequences until stopped. Killed at any
+moment, the same command carries on.
 
 Traces and metrics are sent by OTLP if OTEL_EXPORTER_OTLP_ENDPOINT is set.`,
-		Example: `  pgratchet run --source postgresql://app@old.example/shop --target postgresql://app@new.example/shop
-  pgratchet run --name sales --include 'sales.*' --exclude '*_log' --table-jobs 8
+		Example: `  pgratchet run --source postgresql://app@old.example/shop \
+    --target postgresql://app@new.example/shop
+  pgratchet run --name sales --include 'sales.*' --exclude '*_log'
   pgratchet run --metrics localhost:9477`,
 		Args: noArguments,
 		RunE: func(command *cobra.Command, _ []string) error { return a.run(command.Context()) },

@@ -12,9 +12,10 @@ import (
 func (a *app) newSkip() *cobra.Command {
 	var lsn string
 	command := &cobra.Command{
-		Use:     "skip",
-		Short:   "Pass over the transaction that stopped the run, and record it",
-		Long:    "Have the next run pass over one failed transaction. Each of its changes is kept in the table pgratchet.conflict on the target.",
+		Use:   "skip",
+		Short: "Pass over the transaction that stopped the run, and record it",
+		Long: `Have the next run pass over one failed transaction. Each of its changes is kept
+in the table pgratchet.conflict on the target.`,
 		Example: "  pgratchet skip --lsn 0/16B3748",
 		Args:    noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -15,9 +15,10 @@ const watchInterval = time.Second
 func (a *app) newStatus() *cobra.Command {
 	var watch, all bool
 	command := &cobra.Command{
-		Use:     "status",
-		Short:   "Show phase, lag, and each table's and sequence's state",
-		Long:    "Show where a subscription stands. The target is enough; with the source too, the lag is current and the slot is shown.",
+		Use:   "status",
+		Short: "Show phase, lag, and each table's and sequence's state",
+		Long: `Show where a subscription stands. The target is enough; with the source too,
+the lag is current and the slot is shown.`,
 		Example: "  pgratchet status --watch\n  pgratchet status --json | jq .lag_bytes",
 		Args:    noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -15,9 +15,10 @@ func (a *app) newVerify() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "verify",
 		Short: "Compare every row and sequence, while the source is being written",
-		Long: `Compare every row of every replicated table, every sequence, and the schema. While a run is
-streaming, both sides are compared as of the same transaction. Without a subscription, it
-compares two quiet databases. Exits with 0 if they are equal, 3 if not, and 1 if it could not tell.`,
+		Long: `Compare every row of every replicated table, every sequence, and the schema.
+While a run is streaming, both sides are compared as of the same transaction.
+Without a subscription, it compares two quiet databases. Exits with 0 if they
+are equal, 3 if not, and 1 if it could not tell.`,
 		Example: "  pgratchet verify --jobs 8\n  pgratchet verify --repair\n  pgratchet verify --exclude-column '*.updated_at' --where 'orders: id > 1000'",
 		Args:    noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {

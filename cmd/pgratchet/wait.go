@@ -14,9 +14,10 @@ import (
 func (a *app) newWait() *cobra.Command {
 	var timeout time.Duration
 	command := &cobra.Command{
-		Use:     "wait",
-		Short:   "Return once all that the source has committed is on the target",
-		Long:    "Wait until every table and sequence is ready, and all that the source committed before this call is on the target.",
+		Use:   "wait",
+		Short: "Return once all that the source has committed is on the target",
+		Long: `Wait until every table and sequence is ready, and all that the source committed
+before this call is on the target.`,
 		Example: "  pgratchet wait --timeout 10m",
 		Args:    noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
