@@ -81,7 +81,7 @@ func (c *comparison) readChoice(ctx context.Context) (*choice, error) {
 	if err != nil {
 		return nil, err
 	}
-	if unmatched := inv.Selection.Unmatched(slices.Concat(c.Include, c.Exclude)); len(unmatched) > 0 {
+	if unmatched := inv.Selection.Unmatched(slices.Concat(c.Include, notOnTarget(c.Exclude, inv))); len(unmatched) > 0 {
 		return nil, invalid(unmatched[0])
 	}
 	published, err := c.published(ctx, inv)
@@ -104,6 +104,19 @@ func (c *comparison) readChoice(ctx context.Context) (*choice, error) {
 		return nil, err
 	}
 	return chosen, c.narrow(ctx, chosen)
+}
+
+// notOnTarget drops the patterns that match something there, such as a table which a strict comparison would count.
+func notOnTarget(patterns []string, inv *catalog.Inventory) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(inv.TargetTables)), maps.Keys(inv.TargetSequences))
+	return slices.DeleteFunc(slices.Clone(patterns), func(text string) bool {
+		pattern, err := catalog.ParsePattern(text)
+		if err != nil {
+			return false
+		}
+		_, matched := pattern.Among(names)
+		return matched
+	})
 }
 
 func (s side) begin(ctx context.Context, snapshot string) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -41,6 +42,10 @@ func endpointOf[D Database](ctx context.Context, side pg.Side, database D) (*pg.
 	)
 	switch handle := any(database).(type) {
 	case string:
+		if strings.TrimSpace(handle) == "" {
+			// To a driver that means whatever server is local.
+			return nil, invalid(&problem.Problem{Object: "the " + string(side) + " connection string", Cause: "is empty", Fix: "name a database"})
+		}
 		return pg.ParseEndpoint(side, handle)
 	case *pgxpool.Pool:
 		config, err = poolConfig(ctx, handle)

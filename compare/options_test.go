@@ -63,6 +63,13 @@ func TestStrictCountsWhatOnlyTheTargetHas(t *testing.T) {
 	}
 }
 
+func TestWhatOnlyTheTargetHasCanBeExcluded(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, notes)
+	p.target.Exec("CREATE TABLE more (id serial)")
+	p.requireEqual(compare.Options{Strict: true, Exclude: []string{"more"}})
+}
+
 func TestTwoSchemasOfOneDatabase(t *testing.T) {
 	t.Parallel()
 	db := pgtest.NewDatabase(t, pgtest.Target(t))
@@ -72,6 +79,7 @@ func TestTwoSchemasOfOneDatabase(t *testing.T) {
 			CREATE TABLE visit (person int REFERENCES person, day int) PARTITION BY LIST (day); CREATE TABLE visit_1 PARTITION OF visit FOR VALUES IN (1);
 			CREATE VIEW fine AS SELECT * FROM person WHERE mood = 'fine';
 			CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN new.id := old.id; RETURN new; END $$;
+			CREATE FUNCTION people() RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM ` + name + `.person';
 			CREATE TRIGGER keep BEFORE UPDATE ON person FOR EACH ROW EXECUTE FUNCTION keep()`)
 	}
 	db.Exec("CREATE TABLE public.apart (id serial)")
@@ -110,6 +118,8 @@ func TestPoolsAreOnlyToldHowToConnect(t *testing.T) {
 
 	_, err = compare.Between(t.Context(), pool, p.source.URL, compare.Options{})
 	require.ErrorContains(t, err, "are the same database")
+	_, err = compare.Between(t.Context(), pool, "", compare.Options{})
+	require.ErrorIs(t, err, compare.ErrInvalidOptions)
 	other, err := sql.Open("postgres", p.target.URL+"?sslmode=disable")
 	require.NoError(t, err)
 	defer other.Close()

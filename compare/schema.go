@@ -3,6 +3,9 @@ package compare
 import (
 	"context"
 
+	"github.com/pgratchet/pgratchet/internal/catalog"
+	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/schema"
 	"github.com/pgratchet/pgratchet/internal/schema/drift"
 	"github.com/pgratchet/pgratchet/internal/schema/dump"
 )
@@ -28,5 +31,20 @@ func (c *comparison) compareSchema(ctx context.Context, chosen *choice, report *
 	report.Schema = convert(found.Drift, func(d drift.Drift) Drift {
 		return Drift{Kind: d.Kind, Object: d.Object, Difference: Outcome(d.Difference), SQL: d.SQL, Reason: d.Reason, Fix: d.Fix}
 	})
+	if err != nil {
+		return err
+	}
+	return c.nameLargeObjects(ctx, report)
+}
+
+// nameLargeObjects passes over a subscription's, which only its cutover brings.
+func (c *comparison) nameLargeObjects(ctx context.Context, report *Report) error {
+	if len(c.Publications) > 0 || c.Only != nil || c.SourceSchema != "" || c.exclusions.Names(schema.KindLargeObject, pg.Name{}) {
+		return nil
+	}
+	present, err := catalog.HasLargeObjects(ctx, c.source.conn)
+	if present {
+		report.Uncompared = append(report.Uncompared, "large objects")
+	}
 	return err
 }

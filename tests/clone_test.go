@@ -50,6 +50,28 @@ func TestCloneIsTheSameDatabase(t *testing.T) {
 	requireCloned()
 }
 
+func TestRenewedCloneKeepsAndNamesWhatOnlyTheTargetHas(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec(customers + "SELECT lo_from_bytea(1, 'theirs')")
+	p.target.Exec("CREATE TABLE file AS SELECT lo_from_bytea(2, 'mine') AS content")
+	told := p.cli("clone", "--copy", "reconcile", "--exclude-column", "customer.secret").requireExit(0).stderr.String()
+	for _, warning := range []string{"tables=public.file", "kept large objects", "does not hold for large objects"} {
+		require.Contains(t, told, warning)
+	}
+	require.Equal(t, "mine", p.target.Text("SELECT encode(lo_get(content), 'escape') FROM file"))
+	require.Contains(t, p.cli("verify", "--exclude-column", "customer.secret").requireExit(0).stdout.String(), "not compared: large objects")
+}
+
+func TestCloneLeavesASubscriptionsTablesAlone(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec(customers)
+	p.replicate("--exclude-column", "customer.secret").stop()
+	require.Contains(t, p.cli("clone", "--copy", "reconcile").requireExit(3).stderr.String(), "already replicated into this target")
+	p.requireNoSecret()
+}
+
 func TestCloneOfAStandbyNeedsOnlySelect(t *testing.T) {
 	t.Parallel()
 	p := newPrivatePair(t, nil)

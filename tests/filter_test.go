@@ -9,7 +9,7 @@ import (
 )
 
 const customers = `CREATE TABLE customer (id int PRIMARY KEY, name text, secret text NOT NULL UNIQUE CHECK (secret <> ''), bio text,
-		shouted text GENERATED ALWAYS AS (upper(secret)) STORED);
+		shouted text GENERATED ALWAYS AS (upper(secret)) STORED NOT NULL);
 	ALTER TABLE customer ALTER bio SET STORAGE EXTERNAL;
 	CREATE TABLE orders (id serial PRIMARY KEY, customer int REFERENCES customer);
 	INSERT INTO customer SELECT g, 'name', 'hush' || g, repeat('long', 2000) FROM generate_series(1, 9) g; INSERT INTO orders (customer) SELECT id FROM customer;`
@@ -94,6 +94,23 @@ func TestAColumnStaysBehindUnderAnyName(t *testing.T) {
 	}
 }
 
+func TestAConditionFollowsItsColumnIntoNewPartitions(t *testing.T) {
+	t.Parallel()
+	p := newFilterPair(t)
+	partition := func(id string) string {
+		return "CREATE TABLE visit_" + id + " PARTITION OF visit FOR VALUES IN (" + id + "); ALTER TABLE visit_" + id + " REPLICA IDENTITY FULL;"
+	}
+	p.source.Exec("CREATE TABLE visit (id int, shop int, note text) PARTITION BY LIST (id);" + partition("1"))
+	p.replicate("--where", "visit: shop = 7").stop()
+	p.source.Exec("ALTER TABLE visit RENAME shop TO tenant; ALTER TABLE visit ADD shop int DEFAULT 7;" + partition("2"))
+	run := p.replicate()
+	p.source.Exec(partition("3") + "INSERT INTO visit SELECT g, 7, 'open' FROM generate_series(1, 3) g; INSERT INTO visit SELECT g, 8, 'hush' FROM generate_series(1, 3) g")
+	p.waitFor(run)
+	require.EqualValues(t, 3, p.target.Int("SELECT count(*) FROM visit"))
+	p.requireNoSecret()
+	p.cli("verify").requireExit(0)
+}
+
 func TestAColumnThatStaysBehindCanBeDropped(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
@@ -108,7 +125,8 @@ func TestAColumnThatStaysBehindCanBeDropped(t *testing.T) {
 func TestFiltersThatCannotWorkAreRefused(t *testing.T) {
 	t.Parallel()
 	p := newFilterPair(t)
-	p.source.Exec(customers + `CREATE TABLE visit (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE visit_1 PARTITION OF visit DEFAULT`)
+	p.source.Exec(customers + `CREATE TABLE visit (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE visit_1 PARTITION OF visit DEFAULT;
+		CREATE DOMAIN address AS text CHECK (VALUE IS NOT NULL); ALTER TABLE visit ADD email address`)
 	for want, flags := range map[string][]string{
 		"UPDATE and DELETE fail":      {"--where", "customer: name = 'a'"},
 		`column "ids" does not exist`: {"--where", "customer: ids = 1"},
@@ -116,6 +134,7 @@ func TestFiltersThatCannotWorkAreRefused(t *testing.T) {
 		"matches no table":            {"--where", "customer: id = 1", "--exclude", "customer"},
 		"matches no column":           {"--exclude-column", "customer.secrets"},
 		"find its rows by id":         {"--exclude-column", "orders.id"},
+		"its domain public.address":   {"--exclude-column", "*.email"},
 		"are partitioned by id":       {"--exclude-column", "visit.id"},
 	} {
 		require.Contains(t, p.run(flags...).requireExit(3).stderr.String(), want)

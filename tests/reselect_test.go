@@ -38,6 +38,7 @@ func TestAFilterComesAndGoes(t *testing.T) {
 	p.source.Exec(customers)
 	p.replicate().stop()
 	run := p.replicate("--reselect", "--where", "customer: id < 5", "--exclude-column", "customer.secret")
+	run.awaitLog("stays readable in the target's materialized views")
 	p.source.Exec("INSERT INTO customer VALUES (0, 'in', 'hush in'), (50, 'out', 'hush out')")
 	p.cli("verify").requireExit(0)
 	require.EqualValues(t, 5, p.target.Int("SELECT count(*) FROM customer"))

@@ -24,8 +24,8 @@ type Config struct {
 	Sub                    *origin.Subscription
 	Inventory              *catalog.Inventory
 	Filter                 catalog.Filter
-	// Once is for a clone: no claim is read or stored. With Sub.WayBack, all that the target has may be replaced.
-	Once bool
+	// Once is for a clone: no claim is read or stored. Renews lets it replace what the target has under the source's names and OIDs.
+	Once, Renews bool
 }
 
 func (c Config) claims(ctx context.Context) (origin.Claims, error) {
@@ -193,6 +193,9 @@ func (c *Cargo) Carried() (carried []string) {
 		return append(carried, fmt.Sprintf("%d large objects", count))
 	}
 }
+
+// Strangers counts the large objects that only the target has, and that stay.
+func (c *Cargo) Strangers() int { return c.largeObjects.strangers }
 
 // Load is about how much has to be compared inside the fence, if all of it is written meanwhile.
 type Load struct {

@@ -84,6 +84,9 @@ func (l *largeObjects) checkRoles(ctx context.Context) (blockers []*problem.Prob
 
 // checkTaken refuses an object whose OID the target uses for something else.
 func (l *largeObjects) checkTaken(ctx context.Context, s stock) (*problem.Problem, error) {
+	if l.Renews {
+		return nil, nil
+	}
 	foreign := slices.DeleteFunc(slices.Clone(s.both), l.isOurs)
 	taken, err := l.differing(ctx, foreign, "SELECT m.oid, "+contentSQL+amongSQL)
 	if len(taken) == 0 {

@@ -34,7 +34,8 @@ type largeObjects struct {
 	claimed map[uint32]bool
 	// versions are the source's from before they were copied. It is nil if the role cannot tell.
 	versions map[uint32]string
-	count    int
+	// count is how many the source has, and strangers how many only the target has and keeps.
+	count, strangers int
 }
 
 // attributesSQL is, for the pg_largeobject_metadata row m, the statements that give a new object its owner, grants and comment.
@@ -134,7 +135,8 @@ func (l *largeObjects) update(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	gone := slices.DeleteFunc(s.onlyTarget, func(oid uint32) bool { return !l.isOurs(oid) })
+	gone := slices.DeleteFunc(slices.Clone(s.onlyTarget), func(oid uint32) bool { return !l.isOurs(oid) })
+	l.strangers = len(s.onlyTarget) - len(gone)
 	for batch := range slices.Chunk(slices.Concat(gone, differing, s.onlySource), perBatch) {
 		if err := l.replace(ctx, batch); err != nil {
 			return fmt.Errorf("carry over the large objects from %d to %d: %w", batch[0], batch[len(batch)-1], err)

@@ -72,7 +72,9 @@ func unwritable(t *table) *problem.Problem {
 }
 
 // isOurs reports whether the target's rows are an older version of the source's. On the way back, all are.
-func (c *Cargo) isOurs(t *table) bool { return c.Sub.WayBack || c.claimedTables[t.pair.Target.OID] }
+func (c *Cargo) isOurs(t *table) bool {
+	return c.Sub.WayBack || c.Renews || c.claimedTables[t.pair.Target.OID]
+}
 
 func (c *Cargo) claim(ctx context.Context, tables []*table) error {
 	var claims origin.Claims

@@ -23,7 +23,11 @@ type Filter struct {
 type Matches struct {
 	Where   []string
 	Columns map[int16][]string
+	Spelt   map[int16]Spellings
 }
+
+// Spellings maps each text of Where that uses a column to the name by which it does.
+type Spellings map[string]string
 
 // Empty reports whether it leaves nothing behind.
 func (f Filter) Empty() bool { return len(f.Where)+len(f.ExcludeColumns) == 0 }

@@ -3,15 +3,15 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/advice"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
-	"github.com/pgratchet/pgratchet/internal/sqltext"
 )
 
 // Objection is why a table cannot be narrowed as the filter says. Its zero value is none.
@@ -32,11 +32,41 @@ func (i *Inventory) ObjectToCopy(ctx context.Context, source *pgx.Conn, table *S
 	if withheld := table.withheldAmong(routing); withheld != "" {
 		return Objection{"its rows are partitioned by " + withheld + ", which --exclude-column leaves out", keepColumn}, nil
 	}
+	if objection, err := i.objectToNulls(ctx, source, table); objection.Cause != "" || err != nil {
+		return objection, err
+	}
 	refusal, err := table.TryCondition(ctx, source, table.Narrowing.Condition)
 	if refusal == nil {
 		return Objection{}, err
 	}
 	return Objection{"the source refuses its condition: " + refusal.Error(), ConditionFix}, nil
+}
+
+// objectToNulls finds a column that stays behind, and whose domain refuses the NULL that it would hold.
+// A domain's rules cannot be left out for one column.
+func (i *Inventory) objectToNulls(ctx context.Context, source *pgx.Conn, table *SentTable) (Objection, error) {
+	for _, column := range table.Columns {
+		filled := column
+		if target := i.TargetTables[table.Name]; target != nil && target.Column(column.Name) != nil {
+			filled = *target.Column(column.Name)
+		}
+		if !table.Narrowing.Withholds(column.Name) || !column.Domain || !filled.Domain || filled.HasDefault {
+			continue
+		}
+		refusal, err := try(ctx, source, func() error {
+			return pg.Script(ctx, source, fmt.Sprintf("SELECT NULL::%s FROM pg_catalog.pg_type WHERE oid = %d AND typdefaultbin IS NULL", column.Type, column.TypeOID))
+		})
+		if err != nil {
+			return Objection{}, err
+		}
+		if pgerrcode.IsIntegrityConstraintViolation(problem.Code(refusal)) {
+			return Objection{
+				"column " + pg.Display(column.Name) + " would be NULL, which its domain " + column.Type + " does not allow",
+				keepColumn + "; or make the table on the target first, and give that column a default",
+			}, nil
+		}
+	}
+	return Objection{}, nil
 }
 
 // ConditionFix is the fix for a condition that a server refuses.
@@ -105,6 +135,14 @@ func (t *Table) TryCondition(ctx context.Context, conn *pgx.Conn, condition stri
 	}
 	standIns := pg.List(t.Columns, func(c Column) string { return "NULL::" + c.BaseType + " AS " + pg.Ident(c.Name) })
 	sql := "SELECT FROM (SELECT " + standIns + ") AS " + pg.Ident(t.Name.Name) + " WHERE " + condition
+	return try(ctx, conn, func() error {
+		_, err := conn.PgConn().Prepare(ctx, "", sql, nil)
+		return err
+	})
+}
+
+// try returns the server's refusal of some work, which is undone and leaves an open transaction usable.
+func try(ctx context.Context, conn *pgx.Conn, work func() error) (refusal, err error) {
 	begin, end := "BEGIN", "ROLLBACK"
 	if conn.PgConn().TxStatus() != 'I' {
 		begin, end = "SAVEPOINT trial", "ROLLBACK TO trial; RELEASE trial"
@@ -112,20 +150,9 @@ func (t *Table) TryCondition(ctx context.Context, conn *pgx.Conn, condition stri
 	if err := pg.Script(ctx, conn, begin); err != nil {
 		return nil, err
 	}
-	_, failure := conn.PgConn().Prepare(ctx, "", sql, nil)
+	failure := work()
 	if err := pg.Script(ctx, conn, end); err != nil || problem.Transient(failure) {
 		return nil, cmp.Or(failure, err)
 	}
 	return failure, nil
-}
-
-// ConditionColumns returns those of a table's columns that its condition spells.
-func (t *SentTable) ConditionColumns() (names []string) {
-	exact, folded := sqltext.Lex(t.Narrowing.Condition), sqltext.Lex(strings.ToLower(t.Narrowing.Condition))
-	for _, column := range t.Columns {
-		if exact.Names(column.Name) || folded.Names(column.Name) {
-			names = append(names, column.Name)
-		}
-	}
-	return names
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/internal/sqltext"
 )
 
 // Narrowing is what a filter leaves out of one table.
@@ -15,6 +16,8 @@ type Narrowing struct {
 	// Where holds the texts that match it, and Condition is all their conditions, or "".
 	Where     []string
 	Condition string
+	// Spelt has the columns that the conditions use, by their present names.
+	Spelt map[string]Spellings
 	// Columns holds the texts that match each column which stays behind, or one that it is generated from.
 	Columns map[string][]string
 }
@@ -65,11 +68,11 @@ func (f Filter) Resolve(ctx context.Context, source pg.Querier, oids []uint32) (
 }
 
 func (r Rules) narrow(forebears []forebear, earlier map[uint32]Matches) Narrowing {
-	narrowing := Narrowing{Columns: map[string][]string{}}
+	narrowing := Narrowing{Columns: map[string][]string{}, Spelt: map[string]Spellings{}}
 	var conditions []string
 	for _, one := range r.rows {
 		if slices.ContainsFunc(forebears, func(f forebear) bool { return one.namesTable(f) || slices.Contains(earlier[f.Holder].Where, one.text) }) {
-			narrowing.Where, conditions = append(narrowing.Where, one.text), append(conditions, one.condition)
+			narrowing.Where, conditions = append(narrowing.Where, one.text), append(conditions, narrowing.respell(one, forebears, earlier))
 		}
 	}
 	narrowing.Condition = pg.And(conditions...)
@@ -87,6 +90,34 @@ func (r Rules) narrow(forebears []forebear, earlier map[uint32]Matches) Narrowin
 		}
 	}
 	return narrowing
+}
+
+// respell returns a rule's condition with the present names of the columns that it first matched, and notes those.
+func (n Narrowing) respell(one rule, forebears []forebear, earlier map[uint32]Matches) string {
+	present := map[string]string{}
+	for _, f := range forebears {
+		if spelt := earlier[f.Holder].Spelt[f.Number][one.text]; spelt != "" {
+			present[spelt] = f.Column
+		} else if f.Number != 0 && present[f.Column] == "" {
+			present[f.Column] = f.Column
+		}
+	}
+	condition := sqltext.Lex(one.condition)
+	for i := range condition.Len() {
+		spelt := condition.Folded(i)
+		column := present[spelt]
+		if column == "" || condition.Token(i+1) == "(" {
+			continue
+		}
+		if n.Spelt[column] == nil {
+			n.Spelt[column] = Spellings{}
+		}
+		n.Spelt[column][one.text] = spelt
+		if column != spelt {
+			condition = sqltext.Lex(condition.Replace(condition.Slice(i, i+1), pg.Ident(column)))
+		}
+	}
+	return condition.String()
 }
 
 func (r rule) namesTable(f forebear) bool {

@@ -32,6 +32,8 @@ func TestWhatAFilterLeavesOutOfAPartition(t *testing.T) {
 		{Table: partition, Holder: partition, Schema: "old", Name: "part", Number: 2, Column: "id"},
 		{Table: partition, Holder: partition, Schema: "old", Name: "part", Number: 3, Column: "digits", MadeFrom: []string{"Card"}},
 	}
+	earlier := Matches{Where: []string{"was: a"}, Columns: map[int16][]string{1: {"was.x"}}}
+	const renamed = `part: Shop >= 7 AND shop("id") <> 'shop' AND digits`
 	for name, c := range map[string]struct {
 		filter    Filter
 		condition string
@@ -41,10 +43,14 @@ func TestWhatAFilterLeavesOutOfAPartition(t *testing.T) {
 		"by several patterns": {Filter{Where: []string{"part: a OR b", "*: c"}, ExcludeColumns: []string{"*.dig*"}}, "(c) AND (a OR b)", []string{"digits"}},
 		"by none":             {Filter{Where: []string{"sales.part: a"}, ExcludeColumns: []string{`*."card"`}}, "", nil},
 		"by an earlier name": {
-			Filter{Where: []string{"was: a"}, ExcludeColumns: []string{"was.x"}, Earlier: map[uint32]Matches{root: {[]string{"was: a"}, map[int16][]string{1: {"was.x"}}}}},
+			Filter{Where: []string{"was: a"}, ExcludeColumns: []string{"was.x"}, Earlier: map[uint32]Matches{root: earlier}},
 			"(a)", []string{"id"},
 		},
-		"not by a text that was taken off": {Filter{Where: []string{"x: a"}, Earlier: map[uint32]Matches{root: {[]string{"was: a"}, map[int16][]string{1: {"was.x"}}}}}, "", nil},
+		"not by a text that was taken off": {Filter{Where: []string{"x: a"}, Earlier: map[uint32]Matches{root: earlier}}, "", nil},
+		"by its columns' earlier names": {
+			Filter{Where: []string{renamed}, Earlier: map[uint32]Matches{root: {Spelt: map[int16]Spellings{1: {renamed: "shop"}, 2: {renamed: "id"}}}}},
+			`("id" >= 7 AND shop("Card") <> 'shop' AND digits)`, nil,
+		},
 	} {
 		rules, err := c.filter.Parse()
 		require.NoError(t, err, name)

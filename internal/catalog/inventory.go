@@ -240,3 +240,9 @@ func (i *Inventory) chooseSequences(request InventoryRequest) {
 		}
 	}
 }
+
+// HasLargeObjects reports whether a database has any.
+func HasLargeObjects(ctx context.Context, db pg.Querier) (present bool, err error) {
+	err = db.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_catalog.pg_largeobject_metadata)").Scan(&present)
+	return present, err
+}

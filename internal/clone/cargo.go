@@ -18,10 +18,12 @@ import (
 
 // surveyCargo finds the large objects and the extensions' rows, and fails if the check says that some cannot be copied.
 func (c *cloner) surveyCargo(ctx context.Context, check func(*cargo.Cargo, context.Context) ([]*problem.Problem, error)) (err error) {
-	sub := &origin.Subscription{Definition: c.plan.Subscription.Definition, Lifecycle: origin.Lifecycle{WayBack: c.Reconcile}}
+	sub := &origin.Subscription{Definition: c.plan.Subscription.Definition}
 	// Unlogged tables are copied as any other.
 	inventory := &catalog.Inventory{Selection: c.plan.Inventory.Selection}
-	c.cargo, err = cargo.Survey(ctx, cargo.Config{Link: c.Link, SourceConn: c.source, TargetConn: c.target, Sub: sub, Inventory: inventory, Filter: c.Filter(), Once: true})
+	c.cargo, err = cargo.Survey(ctx, cargo.Config{
+		Link: c.Link, SourceConn: c.source, TargetConn: c.target, Sub: sub, Inventory: inventory, Filter: c.Filter(), Once: true, Renews: c.Reconcile,
+	})
 	if err != nil {
 		return err
 	}

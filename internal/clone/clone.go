@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pgratchet/pgratchet/internal/cargo"
+	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
 	"github.com/pgratchet/pgratchet/internal/rowcopy"
@@ -199,6 +202,7 @@ func (c *cloner) fill(ctx context.Context, snapshot *slot.CopyPoint) error {
 
 func (c *cloner) conclude(ctx context.Context) (report *Report, err error) {
 	report = &Report{Tables: len(c.tables), Sequences: len(c.plan.Inventory.Sequences), Carried: c.cargo.Carried()}
+	c.nameLeftovers()
 	_, progress := c.tracker.read()
 	report.Rows = progress.RowsCopied
 	if report.Result, err = c.completeSchema(ctx); err != nil {
@@ -207,4 +211,25 @@ func (c *cloner) conclude(ctx context.Context) (report *Report, err error) {
 	// The copy's commits did not wait for the disk. This one does, for all of them.
 	_, err = slot.SendMarker(ctx, c.target)
 	return report, err
+}
+
+// nameLeftovers tells what a renewal has kept. With no state, what the source has dropped looks like the target's own.
+func (c *cloner) nameLeftovers() {
+	if !c.Reconcile {
+		return
+	}
+	inv := c.plan.Inventory
+	onSource := catalog.ByName(slices.Collect(maps.Values(inv.SourceTables)))
+	var names []string
+	for name := range inv.TargetTables {
+		if onSource[name] == nil && inv.Selection.Selects(name) {
+			names = append(names, name.String())
+		}
+	}
+	if slices.Sort(names); len(names) > 0 {
+		c.Observer.Log.Warn("kept tables that only the target has", "tables", pg.Some(names))
+	}
+	if count := c.cargo.Strangers(); count > 0 {
+		c.Observer.Log.Warn("kept large objects that only the target has; vacuumlo removes those that no row refers to", "count", count)
+	}
 }

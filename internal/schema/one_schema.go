@@ -19,6 +19,9 @@ func (d *Dump) Within(name string) *Dump {
 // qualifiedName is not limited to SQL proper: a function's body and a regclass literal have such names too.
 var qualifiedName = regexp.MustCompile(`("(?:[^"]|"")+"|[\w$[:^ascii:]]+)\.("(?:[^"]|"")+"|[\w$[:^ascii:]]+)`)
 
+// closingQuote ends a function's body, with no space after its last name.
+var closingQuote = regexp.MustCompile(`\$\w*\$$`)
+
 // MoveTo rewrites a dump of one schema as if its objects were in another, whose name is given as the server prints it.
 func (d *Dump) MoveTo(printed string) {
 	own := map[string]bool{}
@@ -31,7 +34,7 @@ func (d *Dump) MoveTo(printed string) {
 			return qualifiedName.ReplaceAllStringFunc(text, func(found string) string {
 				parts := qualifiedName.FindStringSubmatch(found)
 				// An alias, such as a trigger's old, may be spelt like the schema.
-				if sqltext.Unquote(parts[1]) != e.Schema || !own[sqltext.Unquote(parts[2])] {
+				if sqltext.Unquote(parts[1]) != e.Schema || !own[sqltext.Unquote(closingQuote.ReplaceAllString(parts[2], ""))] {
 					return found
 				}
 				return printed + "." + parts[2]

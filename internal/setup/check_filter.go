@@ -2,6 +2,7 @@ package setup
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/jackc/pgerrcode"
@@ -9,6 +10,7 @@ import (
 	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 	"github.com/pgratchet/pgratchet/internal/problem"
+	"github.com/pgratchet/pgratchet/internal/schema"
 )
 
 // rowFiltersSince is the version whose publications have row filters.
@@ -40,7 +42,17 @@ func (c *checker) checkFilter(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return c.checkUnfiltered(ctx)
+}
+
+// checkUnfiltered warns of large objects, which belong to no row.
+func (c *checker) checkUnfiltered(ctx context.Context) error {
+	present, err := catalog.HasLargeObjects(ctx, c.Source)
+	if present && !c.exclusions.Names(schema.KindLargeObject, pg.Name{}) {
+		c.warn("the filter", "does not hold for large objects, so those that the rows and columns left out refer to are copied too",
+			"to leave them all behind, add --exclude-object 'large object *'")
+	}
+	return err
 }
 
 func (c *checker) checkNarrowed(ctx context.Context, table *catalog.SentTable) error {
@@ -56,7 +68,7 @@ func (c *checker) checkNarrowed(ctx context.Context, table *catalog.SentTable) e
 	if err != nil || c.Once || table.Narrowing.Condition == "" {
 		return err
 	}
-	if columns := table.ConditionColumns(); len(columns) > 0 {
+	if columns := slices.Sorted(maps.Keys(table.Narrowing.Spelt)); len(columns) > 0 {
 		c.warn(object, "has its rows filtered in the publication, so the source refuses to retype or drop "+pg.List(columns, pg.Display),
 			"before such a change, leave the table out with `pgratchet run --reselect`")
 	}

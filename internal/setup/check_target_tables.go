@@ -13,7 +13,12 @@ import (
 )
 
 func (c *checker) checkTargetTables(ctx context.Context) error {
-	taken, err := c.Link.Store.Objects().TablesOfOthers(ctx, c.Target)
+	store := c.Link.Store
+	if c.Once {
+		// To a clone, every subscription is another.
+		store.Name = ""
+	}
+	taken, err := store.Objects().TablesOfOthers(ctx, c.Target)
 	if err != nil {
 		return err
 	}
@@ -49,7 +54,7 @@ func (c *checker) checkTargetTables(ctx context.Context) error {
 }
 
 func (c *checker) blockTaken(table pg.Name, by string) {
-	c.block("table "+table.String(), "is already replicated into this target by subscription "+by, "leave it out with --exclude")
+	c.block("table "+table.String(), "is already replicated into this target by subscription "+by, "leave it out with --exclude, or `pgratchet drop` that subscription")
 }
 
 func (c *checker) blockUnwritable(object string, target *catalog.Table) {

@@ -83,5 +83,9 @@ func (c *checker) checkChanges(ctx context.Context) error {
 			c.warn("the filter "+pg.Literal(text), "is taken off, so what it kept from the target may now be copied", whole)
 		}
 	}
+	if !c.added().Filter().Empty() {
+		c.warn("what the new filter leaves out", "stays readable in the target's materialized views, planner statistics and dead rows",
+			"if that matters, once `pgratchet wait` has returned, refresh those views on the target and run VACUUM (FULL, ANALYZE) there")
+	}
 	return nil
 }

@@ -3,6 +3,7 @@ package sqltext
 import (
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Text is a run of tokens. Where a method takes a phrase, that is tokens with a space between each two,
@@ -32,6 +33,20 @@ func (t Text) Token(i int) string {
 		return ""
 	}
 	return t.sql[t.tokens[i].start:t.tokens[i].end]
+}
+
+// Folded returns the name that a token stands for when a person has written it: lower case, unless it is quoted.
+func (t Text) Folded(i int) string {
+	token := t.Token(i)
+	if name := Unquote(token); name != token {
+		return name
+	}
+	return strings.Map(func(char rune) rune {
+		if char > unicode.MaxASCII {
+			return char
+		}
+		return unicode.ToLower(char)
+	}, token)
 }
 
 // Tokens returns them all.

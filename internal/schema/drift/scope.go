@@ -3,7 +3,6 @@ package drift
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -26,7 +25,7 @@ func (f *finder) readScope(ctx context.Context) error {
 		return fmt.Errorf("read the source's roles: %w", err)
 	}
 	f.sides.Scope = diff.Scope{
-		Omitted: kept.Omitted, Unsent: unsentColumns(f.Inventory), Exclusions: f.Exclusions, Publications: f.Publications,
+		Omitted: kept.Omitted, Unsent: kept.Unsent, Exclusions: f.Exclusions, Publications: f.Publications,
 		NoOwner: f.NoOwner, NoACL: f.NoACL, WillFollow: f.WillFollow, Strict: f.Strict, SourceRoles: map[string]bool{},
 	}
 	for _, role := range roles {
@@ -44,22 +43,4 @@ func (f *finder) widenToSubscription(ctx context.Context) (err error) {
 	inventory.Selection, err = catalog.ReadSelection(ctx, f.Source.Conn, f.sub.Include, f.sub.Exclude)
 	f.Inventory, f.AllSelected, f.Publications = &inventory, f.sub.OwnsPublications, f.sub.Publications
 	return err
-}
-
-// unsentColumns lists the columns that stay behind, for each table and for the partitions that it stands for.
-func unsentColumns(inventory *catalog.Inventory) map[uint32][]string {
-	unsent := map[uint32][]string{}
-	for _, table := range inventory.Narrowed() {
-		for _, column := range table.Columns {
-			if !column.Generated && !slices.Contains(table.Sent, column.Name) {
-				unsent[table.OID] = append(unsent[table.OID], column.Name)
-			}
-		}
-	}
-	for oid, table := range inventory.SourceTables {
-		for _, ancestor := range table.Ancestors {
-			unsent[oid] = slices.Concat(unsent[oid], unsent[ancestor])
-		}
-	}
-	return unsent
 }

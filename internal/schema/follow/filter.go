@@ -29,10 +29,13 @@ func (all shapes) filter(choice origin.Choice) catalog.Filter {
 	}
 	filter.Earlier = map[uint32]catalog.Matches{}
 	for _, s := range all.sorted(table) {
-		matches := catalog.Matches{Where: s.Where, Columns: map[int16][]string{}}
+		matches := catalog.Matches{Where: s.Where, Columns: map[int16][]string{}, Spelt: map[int16]catalog.Spellings{}}
 		for _, c := range s.Columns {
 			if c.isWithheld() {
 				matches.Columns[c.Number] = c.Withheld
+			}
+			if c.Spelt != nil {
+				matches.Spelt[c.Number] = c.Spelt
 			}
 		}
 		filter.Earlier[s.OID] = matches
@@ -47,6 +50,7 @@ func (all shapes) noteNarrowings(ctx context.Context, source pg.Querier, filter 
 		s := all.relation(oid)
 		s.Where = narrowing.Where
 		for i, c := range s.Columns {
+			s.Columns[i].Spelt = narrowing.Spelt[c.Name]
 			if narrowing.Withholds(c.Name) {
 				s.Columns[i].Withheld, s.Columns[i].Missing = narrowing.Columns[c.Name], nil
 			}

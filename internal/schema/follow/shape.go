@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/pgratchet/pgratchet/internal/catalog"
 	"github.com/pgratchet/pgratchet/internal/pg"
 )
 
@@ -125,6 +126,8 @@ type column struct {
 	Sent    bool `json:"sent,omitempty"`
 	// Withheld holds the filter's texts that keep its values from the target.
 	Withheld []string `json:"withheld,omitempty"`
+	// Spelt lets the filter's conditions follow it through a rename.
+	Spelt catalog.Spellings `json:"spelt,omitempty"`
 	// Version changes with every ALTER of the column.
 	Version string `json:"version"`
 }
