@@ -23,10 +23,6 @@ func hold(t *testing.T, db *pgtest.Database, sql string) (commit func()) {
 	return func() { require.NoError(t, pg.Script(t.Context(), conn, "COMMIT")) }
 }
 
-func awaitWaiter(db *pgtest.Database, relation string) {
-	db.Await("SELECT count(*) > 0 FROM pg_locks WHERE relation = $1::regclass AND NOT granted", relation)
-}
-
 // start compares in the background. The returned function waits for the report.
 func (p pair) start(options compare.Options) func() *compare.Report {
 	var (
@@ -56,7 +52,9 @@ func TestHoldsNoLockWhileItWaitsForAnother(t *testing.T) {
 			p := newPair(t, c.schema)
 			commit := hold(t, p.source, c.lock)
 			finish := p.start(compare.Options{NoRows: true})
-			awaitWaiter(p.source, c.waitsFor)
+			// Where a pg_dump is installed, the comparison does not queue for the lock, but keeps trying.
+			p.source.Await(`SELECT xact_rollback > 10 OR EXISTS (SELECT FROM pg_locks WHERE relation = $1::regclass AND NOT granted)
+				FROM pg_stat_database WHERE datname = current_database()`, c.waitsFor)
 			p.source.Exec(patient + c.application)
 			commit()
 			report := finish()

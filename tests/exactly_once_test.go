@@ -66,9 +66,10 @@ func TestNothingIsAcknowledgedBeforeItsCommit(t *testing.T) {
 
 func TestBulkFetchingMovesTheSlotOnlyToWhatIsStored(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct{ memory, stalled string }{
-		"while a chunk is read": {"1MB", "count(*) FILTER (WHERE query ~ '^FETCH') > 0"},
-		"after the last chunk":  {"256MB", "count(*) FILTER (WHERE query ~ '^(FETCH|BEGIN;)') = 0"},
+	for name, c := range map[string]struct{ memory, stalled, lastQuery string }{
+		"while a chunk is read": {"1MB", "count(*) FILTER (WHERE query ~ '^FETCH') > 0", "pg_replication_slot_advance"},
+		// The fetcher's last look at the slot comes after the last chunk.
+		"after the last chunk": {"256MB", "count(*) FILTER (WHERE query ~ '^(FETCH|BEGIN;)') = 0", "pg_replication_slot_advance|idle_replication_slot_timeout"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -77,9 +78,9 @@ func TestBulkFetchingMovesTheSlotOnlyToWhatIsStored(t *testing.T) {
 			run := p.run("--bulk-above", "64kB", "--max-memory", c.memory)
 			run.awaitLog("fetching the backlog in bulk")
 			awaitLockWaiter(t, p.target, "late")
-			p.source.Await("SELECT " + c.stalled + ` AND bool_or(query ~ 'pg_replication_slot_advance' AND query !~ '^BEGIN;'
+			p.source.Await("SELECT "+c.stalled+` AND bool_or(query ~ $1 AND query !~ '^BEGIN;'
 				AND state = 'idle' AND state_change < now() - interval '200ms' OR backend_type = 'walsender')
-				FROM pg_stat_activity WHERE pid <> pg_backend_pid()`)
+				FROM pg_stat_activity WHERE pid <> pg_backend_pid()`, c.lastQuery)
 			p.requireOnlyStoredIsAcknowledged()
 			release()
 			p.requireEqual()

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pgratchet/pgratchet/internal/pg"
+	"github.com/pgratchet/pgratchet/subscriber"
 )
 
 func TestCutoverRefusesWhatItCouldNotCompare(t *testing.T) {
@@ -25,8 +26,9 @@ func TestCutoverRefusesWhatItCouldNotCompare(t *testing.T) {
 
 	// For this role pg_dump cannot lock the partitioned table.
 	p.useSourceRole()
-	status := p.cli("status", "--json")
-	require.Contains(t, status.requireExit(0).stdout.String(), `"uncompared":["rule"],"can_cut_over":false`)
+	status := decode[subscriber.StatusReport](p.cli("status", "--json"), 0)
+	require.Equal(t, []string{"rule"}, status.Uncompared)
+	require.False(t, status.CanCutOver)
 	require.Contains(t, p.verify(0), "not compared: rule\n")
 	require.Contains(t, p.cutover("--fence", "none").requireExit(3).stderr.String(), "left out: rule\n  fix: name the directory of pg_dump")
 
