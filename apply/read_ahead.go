@@ -78,11 +78,11 @@ func (w *writer) lookupIfWorthwhile(ctx context.Context, p *plan, rows []netRow)
 		return nil, nil
 	}
 	look, err := w.lookupFor(ctx, p, rows[0].op())
-	if look == nil || always {
-		return look, err
+	if look == nil {
+		return nil, err
 	}
 	slow, err := w.sample(ctx, look, rows)
-	if !slow {
+	if err != nil || (!slow && !always) {
 		p.restUntil = time.Now().Add(cachedRest)
 		return nil, err
 	}
@@ -102,18 +102,19 @@ func (w *writer) sample(ctx context.Context, look *lookup, rows []netRow) (slow 
 	if err := w.flush(); err != nil {
 		return false, err
 	}
-	slow, err = look.run(ctx, w.conn, rows[:lookupRows])
+	count := min(lookupRows, len(rows)-len(rows)/2)
+	slow, err = look.run(ctx, w.conn, rows[:count])
 	if slow {
-		slow, err = look.run(ctx, w.conn, rows[len(rows)/2:][:lookupRows])
+		slow, err = look.run(ctx, w.conn, rows[len(rows)/2:][:count])
 	}
 	// That the target refuses a lookup says nothing of the write.
 	if problem.Code(err) != "" && !problem.Transient(err) {
 		return false, pg.Script(ctx, w.conn, "ROLLBACK TO sample; RELEASE sample")
 	}
-	if err == nil {
-		w.command(ctx, "RELEASE sample")
+	if err != nil {
+		return false, err
 	}
-	return slow, err
+	return slow, pg.Script(ctx, w.conn, "RELEASE sample")
 }
 
 // writeBehindReaders writes piece by piece for as long as the readers miss the cache, and returns the rest.
