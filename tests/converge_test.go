@@ -177,6 +177,19 @@ func TestNewExtensionHasTheSourcesOwner(t *testing.T) {
 	require.Empty(t, p.verifyReport(0).Uncompared)
 }
 
+func TestUnaskedRetryThatMeetsALockHoldsNothingBack(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.Exec(changingTable)
+	run := p.replicate("--log-level", "debug")
+	p.target.Exec("INSERT INTO item (id, n) VALUES (-1, -1)")
+	p.source.Exec("ALTER TABLE item ADD CONSTRAINT counted CHECK (n >= 0)")
+	p.waitFor(run)
+	holdLocks(t, p.target, "LOCK item IN SHARE MODE")
+	run.awaitLog("put off a retry that met a lock")
+	p.target.Await("SELECT converged_lsn >= $1::text::pg_lsn FROM pgratchet.convergence", p.source.Text("SELECT pg_logical_emit_message(true, 'test', '')"))
+}
+
 func TestChangeThatWaitsForAReaderOfTheTargetSaysSo(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)

@@ -121,3 +121,6 @@ func (a *attempt) giveUp() {
 	a.pause = min(max(2*a.pause, firstRetry), slowestRetry)
 	a.final, a.retryAt = true, time.Now().Add(a.pause)
 }
+
+// isUnaskedRetry holds for what was given up, and is tried again only because time has passed.
+func (a *attempt) isUnaskedRetry() bool { return a.pause != 0 && !a.retryAt.IsZero() }

@@ -175,6 +175,11 @@ func (r *round) runSome(ctx context.Context, tx pgx.Tx, tasks []*task) (done int
 		switch {
 		case failure == nil:
 			closed[t] = way
+		case pg.Yielded(failure) && t.isUnaskedRetry():
+			// Nobody may wait for it: the lock can be that of a cutover, which would then wait for itself.
+			r.attempts.failed(t.attempt, failure, r.outline.Followed)
+			t.giveUp()
+			r.Observer.Log.Debug("put off a retry that met a lock", "object", t.Key)
 		case heldUp(ctx, failure):
 			if t.slow = !pg.Yielded(failure); !t.slow {
 				r.locked = t.Key.String()
