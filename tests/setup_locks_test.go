@@ -147,6 +147,7 @@ func TestSourceChangesBetweenTheDumpAndTheSlot(t *testing.T) {
 		CREATE TABLE grown (id serial PRIMARY KEY, n int NOT NULL); CREATE VIEW seen AS SELECT id FROM grown;
 		CREATE TABLE old (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY); CREATE TABLE loose (id int PRIMARY KEY, n int UNIQUE);
 		CREATE TABLE event (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE event1 PARTITION OF event DEFAULT;
+		CREATE TABLE drawing (id int PRIMARY KEY DEFAULT nextval('grown_id_seq'), n int DEFAULT nextval('old_id_seq'));
 		CREATE TABLE late (id serial PRIMARY KEY)`)
 	release := holdLocks(t, p.source, "LOCK TABLE z IN SHARE UPDATE EXCLUSIVE MODE")
 	run := p.run()
@@ -164,6 +165,8 @@ func TestSourceChangesBetweenTheDumpAndTheSlot(t *testing.T) {
 	const relations = "SELECT relname::text FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind <> 'v' ORDER BY 1"
 	require.Equal(t, p.source.Texts(relations), p.target.Texts(relations))
 	require.Equal(t, "1|busy|1|one|x|1|1|x|2", p.target.Text("SELECT *, (SELECT count(*) FROM loose) FROM felt, grown, renamed, event"))
+	const defaults = "SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = 'drawing'::regclass ORDER BY adnum"
+	require.Equal(t, p.source.Texts(defaults), p.target.Texts(defaults))
 }
 
 func TestMoreTablesThanTheLockTableHolds(t *testing.T) {

@@ -102,10 +102,15 @@ type undoing struct {
 	model   *schema.Model
 	doomed  map[*schema.Object]bool
 	dropped map[schema.Address]bool
+	// drawing holds the defaults that draw on each of the target's sequences.
+	drawing map[uint32][]*schema.Object
 }
 
 func (u *undoing) run(ctx context.Context, outdated []schema.Key) error {
 	if err := u.readTarget(ctx); err != nil {
+		return err
+	}
+	if err := u.findDrawing(ctx); err != nil {
 		return err
 	}
 	ours := map[schema.Key]bool{}
@@ -157,6 +162,27 @@ func (u *undoing) readTarget(ctx context.Context) error {
 	})
 }
 
+// findDrawing asks the catalog, since a dump gives a default that is printed within its table no needs of its own.
+func (u *undoing) findDrawing(ctx context.Context) error {
+	var (
+		sequence uint32
+		key      = schema.Key{Class: schema.KindTable, Facet: schema.KindDefault}
+	)
+	u.drawing = map[uint32][]*schema.Object{}
+	rows, _ := u.target.Query(ctx, `SELECT d.refobjid, nspname, c.relname, attname FROM pg_catalog.pg_attrdef e
+		JOIN pg_catalog.pg_depend d ON d.classid = e.tableoid AND d.objid = e.oid
+		JOIN pg_catalog.pg_class s ON s.tableoid = d.refclassid AND s.oid = d.refobjid AND s.relkind = 'S'
+		JOIN pg_catalog.pg_attribute ON attrelid = adrelid AND attnum = adnum
+		JOIN pg_catalog.pg_class c ON c.oid = adrelid JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace`)
+	_, err := pgx.ForEachRow(rows, []any{&sequence, &key.Schema, &key.Name, &key.Column}, func() error {
+		if found := u.model.Find(key); found != nil {
+			u.drawing[sequence] = append(u.drawing[sequence], found)
+		}
+		return nil
+	})
+	return err
+}
+
 // bindingKinds are the parts that cannot go without their whole going too.
 var bindingKinds = []string{schema.KindColumn, schema.KindGenerated, schema.KindIdentity, schema.KindInherits, schema.KindTableAttach, schema.KindOwnedBy}
 
@@ -166,12 +192,19 @@ func (u *undoing) collect(o *schema.Object, found map[*schema.Object]bool) {
 		return
 	}
 	found[o] = true
-	for _, dependent := range slices.Concat(u.model.Dependents(o), u.identityOf(o)) {
+	for _, dependent := range slices.Concat(u.model.Dependents(o), u.identityOf(o), u.drawingOn(o)) {
 		u.collect(dependent, found)
 	}
 	if slices.Contains(bindingKinds, o.Kind) {
 		u.collect(o.Top(), found)
 	}
+}
+
+func (u *undoing) drawingOn(o *schema.Object) []*schema.Object {
+	if o.Entry.Kind != schema.KindSequence {
+		return nil
+	}
+	return u.drawing[o.Entry.Address.OID]
 }
 
 // identityOf returns what is made with an identity column's sequence.
